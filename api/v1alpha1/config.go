@@ -1,0 +1,198 @@
+package v1alpha1
+
+import (
+	"cmp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
+)
+
+// RunnerConfig says what kind of runner a pod becomes. Every kind embeds it,
+// and a plain pod carries it in the runner-config annotation.
+type RunnerConfig struct {
+	// Enterprise is the slug of the enterprise to register with.
+	// Set exactly one of enterprise, organization and repository.
+	Enterprise string `json:"enterprise,omitempty"`
+	// Organization is the organization to register with.
+	Organization string `json:"organization,omitempty"`
+	// Repository is the repository to register with, as owner/name.
+	Repository string `json:"repository,omitempty"`
+	// Labels are the runner's labels at GitHub: at most 100, of at most 256 characters, without commas.
+	Labels []string `json:"labels,omitempty"`
+	// Group is the runner group. Repository runners have none.
+	Group string `json:"group,omitempty"`
+	// Ephemeral runners take one job and are then replaced. Defaults to true.
+	Ephemeral *bool `json:"ephemeral,omitempty"`
+	// Image is the runner image. It beats the image of the runner container.
+	Image string `json:"image,omitempty"`
+	// ImageFlavor says which start-up contract the image follows. Defaults to Official for
+	// images named actions/actions-runner, and to Summerwind for all others.
+	// +kubebuilder:validation:Enum=Summerwind;Official
+	ImageFlavor ImageFlavor `json:"imageFlavor,omitempty"`
+	// WorkDir is where jobs run. Defaults to /runner/_work, or /home/runner/_work for the Official flavor.
+	WorkDir string `json:"workDir,omitempty"`
+	// DockerEnabled adds a Docker sidecar. Defaults to true.
+	DockerEnabled *bool `json:"dockerEnabled,omitempty"`
+	// DockerdWithinRunnerContainer says that the image runs dockerd itself. It beats dockerEnabled.
+	DockerdWithinRunnerContainer *bool `json:"dockerdWithinRunnerContainer,omitempty"`
+	// DockerMTU is the MTU of Docker's default bridge and of the networks that jobs create.
+	DockerMTU *int64 `json:"dockerMTU,omitempty"`
+	// DockerRegistryMirror is Docker's registry mirror. An empty string turns the operator's default off.
+	DockerRegistryMirror *string `json:"dockerRegistryMirror,omitempty"`
+	// DockerVarRunVolumeSizeLimit is the size of the volume that holds Docker's socket. Defaults to 1M.
+	DockerVarRunVolumeSizeLimit *resource.Quantity `json:"dockerVarRunVolumeSizeLimit,omitempty"`
+	// VolumeSizeLimit is the size of the volume named runner. Zero leaves that volume out.
+	VolumeSizeLimit *resource.Quantity `json:"volumeSizeLimit,omitempty"`
+	// VolumeStorageMedium is the medium of the volume named runner, such as Memory.
+	VolumeStorageMedium *string `json:"volumeStorageMedium,omitempty"`
+	// ContainerMode is empty, or kubernetes to run job containers as pods. It beats both Docker switches.
+	ContainerMode string `json:"containerMode,omitempty"`
+	// WorkVolumeClaimTemplate describes the work volume that kubernetes mode needs. Each pod gets a new one.
+	WorkVolumeClaimTemplate *WorkVolumeClaimTemplate `json:"workVolumeClaimTemplate,omitempty"`
+	// JobPodTemplate shapes the pods that jobs run in, in kubernetes mode.
+	JobPodTemplate *JobPodTemplate `json:"jobPodTemplate,omitempty"`
+	// ServiceAccountName is the runner pod's service account. It beats the one in a pod template.
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// GitHubAPICredentialsFrom names the team's own credential, to use instead of the operator's.
+	GitHubAPICredentialsFrom *CredentialsFrom `json:"githubAPICredentialsFrom,omitempty"`
+}
+
+// WorkVolumeClaimTemplate is the claim for one pod's work volume.
+type WorkVolumeClaimTemplate struct {
+	// StorageClassName is the claim's class. Left out, the cluster's default applies.
+	StorageClassName *string `json:"storageClassName,omitempty"`
+	// AccessModes holds ReadWriteOnce, ReadWriteMany or both.
+	AccessModes []corev1.PersistentVolumeAccessMode `json:"accessModes,omitempty"`
+	// Resources must request storage.
+	// +optional
+	Resources corev1.VolumeResourceRequirements `json:"resources,omitzero"`
+}
+
+// JobPodTemplate is what job pods get beyond what the container hooks give them.
+type JobPodTemplate struct {
+	// Resources are those of the job container.
+	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+	// Tolerations are the job pod's. It inherits none from the runner.
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+	// ServiceAccountName is the account that job code runs as.
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+}
+
+// CredentialsFrom points to a GitHub credential.
+type CredentialsFrom struct {
+	// SecretRef is a Secret in the same namespace.
+	// +optional
+	SecretRef SecretReference `json:"secretRef,omitzero"`
+}
+
+// SecretReference names a Secret in the same namespace.
+type SecretReference struct {
+	// Name is the Secret's name.
+	Name string `json:"name"`
+}
+
+// SecretName is the Secret's name, or empty for the operator's credential.
+func (c *CredentialsFrom) SecretName() string {
+	if c == nil {
+		return ""
+	}
+	return c.SecretRef.Name
+}
+
+// ImageFlavor is the start-up contract of a runner image.
+type ImageFlavor string
+
+// The image flavors.
+const (
+	// FlavorSummerwind images read RUNNER_* variables and register themselves.
+	FlavorSummerwind ImageFlavor = "Summerwind"
+	// FlavorOfficial images have no entrypoint, so an init container registers them.
+	FlavorOfficial ImageFlavor = "Official"
+)
+
+// Mode is where a job's containers run.
+type Mode string
+
+// The four modes.
+const (
+	ModeDockerSidecar  Mode = "docker-sidecar"
+	ModeDockerInRunner Mode = "docker-in-runner"
+	ModeNoDocker       Mode = "no-docker"
+	ModeKubernetes     Mode = "kubernetes"
+)
+
+// Mode resolves the three switches that choose it.
+func (c *RunnerConfig) Mode() Mode {
+	switch {
+	case c.ContainerMode == string(ModeKubernetes):
+		return ModeKubernetes
+	case ptr.Deref(c.DockerdWithinRunnerContainer, false):
+		return ModeDockerInRunner
+	case ptr.Deref(c.DockerEnabled, true):
+		return ModeDockerSidecar
+	default:
+		return ModeNoDocker
+	}
+}
+
+// IsEphemeral reports whether a runner takes only one job.
+func (c *RunnerConfig) IsEphemeral() bool { return ptr.Deref(c.Ephemeral, true) }
+
+// RunnerImage is the image that the runner container of a pod would run.
+func (c *RunnerConfig) RunnerImage(spec *corev1.PodSpec, defaultImage string) string {
+	if runner := FindContainer(spec.Containers, ContainerRunner); runner != nil {
+		return cmp.Or(c.Image, runner.Image, defaultImage)
+	}
+	return cmp.Or(c.Image, defaultImage)
+}
+
+// Flavor is the contract that a runner image follows. Mirrors keep an image's path, so the registry is ignored.
+func (c *RunnerConfig) Flavor(image string) ImageFlavor {
+	if c.ImageFlavor != "" {
+		return c.ImageFlavor
+	}
+	name, _, _ := strings.Cut(image, "@")
+	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
+		name = name[:colon]
+	}
+	if strings.HasSuffix("/"+name, "/actions/actions-runner") {
+		return FlavorOfficial
+	}
+	return FlavorSummerwind
+}
+
+// WorkDirectory is where jobs run.
+func (c *RunnerConfig) WorkDirectory(flavor ImageFlavor) string {
+	if flavor == FlavorOfficial {
+		return cmp.Or(c.WorkDir, "/home/runner/_work")
+	}
+	return cmp.Or(c.WorkDir, "/runner/_work")
+}
+
+// HasRunnerVolume reports whether Paddock adds the volume named runner.
+func (c *RunnerConfig) HasRunnerVolume() bool {
+	return c.VolumeSizeLimit == nil || !c.VolumeSizeLimit.IsZero()
+}
+
+// NamedServiceAccount is the account that the user chose, or empty. The API
+// server fills in "default" before any webhook runs, so that counts as none.
+func (c *RunnerConfig) NamedServiceAccount(spec *corev1.PodSpec) string {
+	if name := cmp.Or(c.ServiceAccountName, spec.ServiceAccountName, spec.DeprecatedServiceAccount); name != "default" {
+		return name
+	}
+	return ""
+}
+
+// Volume is the work volume that the template yields. Its claim is named after the pod and dies with it.
+func (t *WorkVolumeClaimTemplate) Volume() corev1.Volume {
+	return corev1.Volume{Name: VolumeWork, VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{
+		VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: corev1.PersistentVolumeClaimSpec{
+			StorageClassName: t.StorageClassName,
+			AccessModes:      t.AccessModes,
+			Resources:        t.Resources,
+			VolumeMode:       new(corev1.PersistentVolumeFilesystem),
+		}},
+	}}}
+}

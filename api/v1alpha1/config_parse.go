@@ -1,0 +1,87 @@
+package v1alpha1
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	yamlv3 "go.yaml.in/yaml/v3"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+)
+
+// ParseConfig reads the runner-config annotation, strictly: field names are case-sensitive and must be known.
+func ParseConfig(text string) (*RunnerConfig, error) {
+	if len(text) > MaxConfigBytes {
+		return nil, fmt.Errorf("is %d bytes long; shorten it to %d", len(text), MaxConfigBytes)
+	}
+	text = strings.TrimPrefix(text, "\ufeff")
+	if strings.TrimSpace(text) == "" {
+		return nil, errors.New(`is missing or empty; give at least a scope, such as "repository: acme/app"`)
+	}
+	data := []byte(text)
+	if !json.Valid(data) {
+		var err error
+		if data, err = configYAMLToJSON(text); err != nil {
+			return nil, err
+		}
+	}
+	config := &RunnerConfig{}
+	strict, err := kjson.UnmarshalStrict(data, config)
+	if err != nil {
+		return nil, fmt.Errorf("has a value of the wrong type (quote text that looks like a number or a boolean): %w", err)
+	}
+	if len(strict) > 0 {
+		return nil, fmt.Errorf("%s; the known fields are %s", strings.ReplaceAll(errors.Join(strict...).Error(), "\n", ", "), configFields())
+	}
+	return config, nil
+}
+
+// Annotation is the config as ParseConfig reads it.
+func (c *RunnerConfig) Annotation() string {
+	data, _ := json.Marshal(c) // Plain data always encodes.
+	return string(data)
+}
+
+func configYAMLToJSON(text string) ([]byte, error) {
+	// A node tree does not expand aliases, so a bomb is refused before it costs anything.
+	decoder := yamlv3.NewDecoder(strings.NewReader(text))
+	var first, second yamlv3.Node
+	if err := decoder.Decode(&first); err != nil {
+		return nil, fmt.Errorf("is not valid YAML or JSON: %w", err)
+	}
+	if decoder.Decode(&second) == nil && len(second.Content) > 0 && second.Content[0].Tag != "!!null" {
+		return nil, errors.New(`holds several YAML documents; remove the "---" between them`)
+	}
+	if line := firstAlias(&first); line > 0 {
+		return nil, fmt.Errorf("uses a YAML alias on line %d; write the value out", line)
+	}
+	data, err := yaml.YAMLToJSONStrict([]byte(text))
+	if err != nil {
+		return nil, fmt.Errorf("is not valid YAML or JSON: %w", err)
+	}
+	return data, nil
+}
+
+func firstAlias(node *yamlv3.Node) (line int) {
+	if node.Kind == yamlv3.AliasNode {
+		return node.Line
+	}
+	for _, child := range node.Content {
+		if line := firstAlias(child); line > 0 {
+			return line
+		}
+	}
+	return 0
+}
+
+func configFields() string {
+	var names []string
+	for field := range reflect.TypeFor[RunnerConfig]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,55 @@
+package v1alpha1
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// Findings is everything that validation has to say about one object.
+// +kubebuilder:object:generate=false
+type Findings struct {
+	// Errors make the object unusable.
+	Errors field.ErrorList
+	// Denials are what team policy forbids. An administrator can lift them without a change to the object.
+	Denials field.ErrorList
+	// Warnings name what is accepted but has no effect, or is unwise.
+	Warnings []string
+}
+
+// Refusals are the errors and the denials.
+func (f *Findings) Refusals() field.ErrorList { return slices.Concat(f.Errors, f.Denials) }
+
+func (f *Findings) fail(err *field.Error) { f.Errors = append(f.Errors, err) }
+
+func (f *Findings) warn(path *field.Path, format string, args ...any) {
+	f.Warnings = append(f.Warnings, path.String()+": "+fmt.Sprintf(format, args...))
+}
+
+// Policy is what an administrator allows in one namespace.
+// +kubebuilder:object:generate=false
+type Policy struct {
+	Namespace string
+	// AllowedScopes binds the use of the operator's credential.
+	AllowedScopes AllowedScopes
+	// ProvideServiceAccount lets Paddock give kubernetes-mode runners an account with the hooks' Role.
+	ProvideServiceAccount bool
+	// DefaultImage is the runner image of pods that name none.
+	DefaultImage string
+}
+
+// AllScopes allows every scope, for checks made where no namespace's policy applies.
+func AllScopes() AllowedScopes { return AllowedScopes{"*", "*/*", enterprisePrefix + "*"} }
+
+// ScopeDenial says why the namespace may not use a credential for the scope, or is empty if it may.
+func (p Policy) ScopeDenial(scope Scope, credentialSecret string) string {
+	if credentialSecret != "" || p.AllowedScopes.Allows(scope) {
+		return ""
+	}
+	return fmt.Sprintf("namespace %s may not use the shared GitHub credential for %s; set githubAPICredentialsFrom, "+
+		"or ask an administrator to run: kubectl annotate --overwrite namespace %s '%s=%s'",
+		p.Namespace, scope, p.Namespace, AnnotationAllowedScopes,
+		strings.ReplaceAll(strings.Join(append(slices.Clone(p.AllowedScopes), scope.String()), ","), "'", ""))
+}

@@ -1,0 +1,96 @@
+package v1alpha1
+
+const keyPrefix = "actions.summerwind.dev/"
+
+// Keys that administrators and teams set.
+const (
+	// LabelOptIn on a namespace names the installation that serves it. Paddock
+	// copies it to runner pods, so that each installation guards only its own.
+	LabelOptIn = keyPrefix + "runners"
+	// DefaultOptInValue is the value of LabelOptIn unless the installation has another.
+	DefaultOptInValue = "enabled"
+	// AnnotationAllowedScopes on a namespace lists what it may use the shared credential for.
+	AnnotationAllowedScopes = keyPrefix + "allowed-scopes"
+	// LabelRunner with the value "true" asks for a pod to become a runner.
+	LabelRunner = keyPrefix + "runner"
+	// AnnotationConfig holds a pod's RunnerConfig as YAML or JSON.
+	AnnotationConfig = keyPrefix + "runner-config"
+	// AnnotationAllowDisruption with the value "true" turns the busy guard off for one pod.
+	AnnotationAllowDisruption = keyPrefix + "allow-disruption"
+)
+
+// Keys that Paddock sets.
+const (
+	// LabelInstallation holds the mark of the installation that made an object.
+	LabelInstallation = keyPrefix + "installation"
+	// LabelTemplateHash holds the hash of what shaped a pod.
+	LabelTemplateHash = "runner-template-hash"
+	// LabelRunnerSet is what a RunnerSet's StatefulSet selects on.
+	LabelRunnerSet = keyPrefix + "runnerset"
+	// LabelReplicaSet names the RunnerReplicaSet of a Runner and its pod.
+	LabelReplicaSet = keyPrefix + "replica-set"
+	// LabelDeployment tells the RunnerReplicaSets that Paddock made from those that actions-runner-controller left.
+	LabelDeployment = keyPrefix + "deployment"
+	// LabelState says which part of Paddock keeps its state in a ConfigMap.
+	LabelState = keyPrefix + "state"
+
+	// AnnotationRunnerName is the runner's name at GitHub, written when the pod is released.
+	AnnotationRunnerName = keyPrefix + "runner-name"
+	// AnnotationUnregistered records that a pod's runner can take no more jobs.
+	AnnotationUnregistered = keyPrefix + "unregistered"
+	// AnnotationRemovalRequested is the time at which the busy guard first refused to let a pod go.
+	AnnotationRemovalRequested = keyPrefix + "removal-requested-at"
+	// AnnotationJobPodTemplate holds the container hooks' template file.
+	AnnotationJobPodTemplate = keyPrefix + "job-pod-template"
+	// AnnotationMetadataHash on a Runner covers the labels and annotations of its set's template.
+	AnnotationMetadataHash = keyPrefix + "metadata-hash"
+
+	// SchedulingGate holds every runner pod until the reconciler releases it.
+	SchedulingGate = keyPrefix + "release"
+	// FinalizerDrain holds an owner of runners until their jobs have ended.
+	FinalizerDrain = keyPrefix + "drain"
+	// FinalizerJobObjects holds a kubernetes-mode pod until its job's objects are gone.
+	FinalizerJobObjects = keyPrefix + "job-objects"
+)
+
+// Labels that actions-runner-controller puts on pods, and that users select on.
+const (
+	LabelActionsRunner        = "actions-runner"
+	LabelInjectToken          = "actions-runner-controller/inject-registration-token"
+	LabelRunnerSetName        = "runnerset-name"
+	LabelRunnerDeploymentName = "runner-deployment-name"
+	LabelPodTemplateHash      = "pod-template-hash"
+)
+
+// LabelRunnerPod is what the container hooks put on a job's pods, Jobs and Secrets.
+const LabelRunnerPod = "runner-pod"
+
+// Names with a meaning inside a runner pod.
+const (
+	ContainerRunner    = "runner"
+	ContainerDocker    = "docker"
+	ContainerRegister  = "paddock-register"
+	ContainerExternals = "paddock-externals"
+
+	VolumeWork      = "work"
+	VolumeRunner    = "runner"
+	VolumeVarRun    = "var-run"
+	VolumeExternals = "dind-externals"
+
+	// ProvidedServiceAccount is the account, shared by a namespace, that Paddock makes for the container hooks.
+	ProvidedServiceAccount = "paddock-runner"
+)
+
+// Limits on what users write.
+const (
+	MaxConfigBytes = 32 * 1024
+	MaxLabels      = 100
+	MaxLabelLength = 256
+	MaxReplicas    = 10000
+	// MaxSetNameLength leaves room for the revision hash in a StatefulSet's pod label.
+	MaxSetNameLength = 52
+	// MaxKubernetesModePodName is where the container hooks cut a pod's name to name its job pod.
+	MaxKubernetesModePodName = 54
+	// MaxKubernetesModeSetName leaves room for a dash and a four-digit ordinal.
+	MaxKubernetesModeSetName = MaxKubernetesModePodName - 5
+)

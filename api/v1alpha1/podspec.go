@@ -1,0 +1,44 @@
+package v1alpha1
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// FindContainer returns the named container, or nil.
+func FindContainer(containers []corev1.Container, name string) *corev1.Container {
+	for i := range containers {
+		if containers[i].Name == name {
+			return &containers[i]
+		}
+	}
+	return nil
+}
+
+// FindVolume returns the named volume, or nil.
+func FindVolume(spec *corev1.PodSpec, name string) *corev1.Volume {
+	for i := range spec.Volumes {
+		if spec.Volumes[i].Name == name {
+			return &spec.Volumes[i]
+		}
+	}
+	return nil
+}
+
+// IsMounted reports whether any container mounts the named volume.
+func IsMounted(spec *corev1.PodSpec, volume string) bool {
+	mounts := func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume })
+	}
+	return slices.ContainsFunc(spec.Containers, mounts) || slices.ContainsFunc(spec.InitContainers, mounts)
+}
+
+// IsPlaceholder reports whether a volume only stands in for one that is
+// injected later. A StatefulSet's template may not mount an undeclared volume.
+func IsPlaceholder(spec *corev1.PodSpec, volume *corev1.Volume) bool {
+	return volume.EmptyDir != nil && *volume.EmptyDir == corev1.EmptyDirVolumeSource{} && IsMounted(spec, volume.Name)
+}
+
+// AsksToBeRunner reports whether the labels of a pod or template have the runner label.
+func AsksToBeRunner(labels map[string]string) bool { return labels[LabelRunner] == "true" }

@@ -1,0 +1,170 @@
+package v1alpha1
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+)
+
+const minMTU, maxMTU = 68, 65535
+
+// checkConfig holds the rules that need nothing but the config.
+func (f *Findings) checkConfig(c *RunnerConfig, at *field.Path, policy Policy) {
+	f.checkScope(c, at, policy)
+	f.checkLabels(c, at)
+	f.checkDocker(c, at)
+	f.checkObjectName(c.GitHubAPICredentialsFrom.SecretName(), at.Child("githubAPICredentialsFrom", "secretRef", "name"))
+	f.checkObjectName(c.ServiceAccountName, at.Child("serviceAccountName"))
+	if c.WorkDir != "" && !path.IsAbs(c.WorkDir) && !windowsPath.MatchString(c.WorkDir) {
+		f.fail(field.Invalid(at.Child("workDir"), c.WorkDir, "give an absolute path, such as /runner/_work"))
+	}
+	if c.ImageFlavor != "" && c.ImageFlavor != FlavorSummerwind && c.ImageFlavor != FlavorOfficial {
+		f.fail(field.NotSupported(at.Child("imageFlavor"), c.ImageFlavor, []ImageFlavor{FlavorSummerwind, FlavorOfficial}))
+	}
+	if c.ContainerMode != "" && c.Mode() != ModeKubernetes {
+		f.fail(field.Invalid(at.Child("containerMode"), c.ContainerMode, `write "kubernetes", in lower case, or leave it out to use Docker`))
+	}
+	if c.Mode() == ModeKubernetes {
+		f.checkWorkClaim(c.WorkVolumeClaimTemplate, at.Child("workVolumeClaimTemplate"))
+		return
+	}
+	const onlyInKubernetesMode = "has no effect without containerMode: kubernetes"
+	if c.WorkVolumeClaimTemplate != nil {
+		f.warn(at.Child("workVolumeClaimTemplate"), onlyInKubernetesMode)
+	}
+	if c.JobPodTemplate != nil {
+		f.warn(at.Child("jobPodTemplate"), onlyInKubernetesMode)
+	}
+}
+
+var (
+	windowsPath = regexp.MustCompile(`^[A-Za-z]:[\\/]`)
+	urlPrefix   = regexp.MustCompile(`^([a-z+]+://[^/]+/|[^/@]+@[^/:]+:|[^/]+\.[a-z]+/)`)
+)
+
+func (f *Findings) checkScope(c *RunnerConfig, at *field.Path, policy Policy) {
+	var given []string
+	for _, scope := range []Scope{{ScopeEnterprise, c.Enterprise}, {ScopeOrganization, c.Organization}, {ScopeRepository, c.Repository}} {
+		if scope.Name == "" {
+			continue
+		}
+		given = append(given, string(scope.Kind))
+		if !NewScope(scope.Kind, scope.Name).IsValid() {
+			// A clone URL can hold a password, so the value is not repeated.
+			f.fail(field.Invalid(at.Child(string(scope.Kind)), field.OmitValueType{}, scopeSpelling(scope)))
+		}
+	}
+	switch {
+	case len(given) == 0:
+		f.fail(field.Required(at.Child("repository"), "set exactly one of enterprise, organization and repository"))
+	case len(given) > 1:
+		f.fail(field.Forbidden(at.Child(given[len(given)-1]),
+			"set exactly one of enterprise, organization and repository; found "+strings.Join(given, " and ")))
+	case c.Scope().IsValid():
+		if denial := policy.ScopeDenial(c.Scope(), c.GitHubAPICredentialsFrom.SecretName()); denial != "" {
+			f.Denials = append(f.Denials, field.Forbidden(at.Child(given[0]), denial))
+		}
+	}
+}
+
+// scopeSpelling guesses what a user meant by an invalid scope.
+func scopeSpelling(scope Scope) string {
+	name := urlPrefix.ReplaceAllString(strings.TrimSpace(scope.Name), "")
+	name = strings.TrimSuffix(strings.Trim(name, "/"), ".git")
+	name = strings.TrimPrefix(strings.TrimPrefix(name, "orgs/"), enterprisePrefix)
+	switch {
+	case NewScope(scope.Kind, name).IsValid():
+		return fmt.Sprintf("write it as %q", name)
+	case scope.Kind == ScopeRepository:
+		return `write it as owner/name, such as "acme/app"`
+	case NewScope(ScopeRepository, name).IsValid():
+		return fmt.Sprintf("this is a repository; write repository: %s", name)
+	default:
+		return `write only the name, such as "acme"`
+	}
+}
+
+func (f *Findings) checkLabels(c *RunnerConfig, at *field.Path) {
+	if strings.ContainsFunc(c.Group, unicode.IsControl) || utf8.RuneCountInString(c.Group) > MaxLabelLength {
+		f.fail(field.Invalid(at.Child("group"), field.OmitValueType{}, fmt.Sprintf("write one line of at most %d characters", MaxLabelLength)))
+	}
+	if c.Group != "" && c.Repository != "" {
+		f.warn(at.Child("group"), "has no effect: repository runners belong to no group")
+	}
+	if len(c.Labels) > MaxLabels {
+		f.fail(field.TooMany(at.Child("labels"), len(c.Labels), MaxLabels))
+		return
+	}
+	for i, label := range c.Labels {
+		switch at := at.Child("labels").Index(i); {
+		case utf8.RuneCountInString(label) > MaxLabelLength:
+			f.fail(field.Invalid(at, field.OmitValueType{}, fmt.Sprintf("shorten it to %d characters", MaxLabelLength)))
+		case strings.TrimSpace(label) == "":
+			f.fail(field.Invalid(at, label, "remove the empty label"))
+		case strings.Contains(label, ","):
+			f.fail(field.Invalid(at, label, "the runner would split it at the comma; write one list item per label"))
+		case strings.ContainsFunc(label, unicode.IsControl):
+			f.fail(field.Invalid(at, label, "remove the line break or control character"))
+		}
+	}
+}
+
+func (f *Findings) checkDocker(c *RunnerConfig, at *field.Path) {
+	if c.DockerMTU != nil && (*c.DockerMTU < minMTU || *c.DockerMTU > maxMTU) {
+		f.fail(field.Invalid(at.Child("dockerMTU"), *c.DockerMTU, validation.InclusiveRangeError(minMTU, maxMTU)))
+	}
+	f.checkSize(c.VolumeSizeLimit, at.Child("volumeSizeLimit"))
+	f.checkSize(c.DockerVarRunVolumeSizeLimit, at.Child("dockerVarRunVolumeSizeLimit"))
+	if c.Mode() != ModeKubernetes {
+		return
+	}
+	if ptr.Deref(c.DockerEnabled, false) {
+		f.warn(at.Child("dockerEnabled"), noDockerInKubernetesMode)
+	}
+	if ptr.Deref(c.DockerdWithinRunnerContainer, false) {
+		f.warn(at.Child("dockerdWithinRunnerContainer"), noDockerInKubernetesMode)
+	}
+}
+
+const noDockerInKubernetesMode = "has no effect: kubernetes mode runs no Docker"
+
+func (f *Findings) checkSize(size *resource.Quantity, at *field.Path) {
+	if size != nil && size.Sign() < 0 {
+		f.fail(field.Invalid(at, size.String(), "give a size that is not negative, such as 1Gi"))
+	}
+}
+
+func (f *Findings) checkObjectName(name string, at *field.Path) {
+	if problems := validation.IsDNS1123Subdomain(name); name != "" && len(problems) > 0 {
+		f.fail(field.Invalid(at, field.OmitValueType{}, "give an object's name: "+problems[0]))
+	}
+}
+
+func (f *Findings) checkWorkClaim(claim *WorkVolumeClaimTemplate, at *field.Path) {
+	if claim == nil {
+		f.fail(field.Required(at, "kubernetes mode shares the work directory with job pods; "+
+			"add {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}"))
+		return
+	}
+	if len(claim.AccessModes) == 0 {
+		f.fail(field.Required(at.Child("accessModes"), "give ReadWriteOnce or ReadWriteMany"))
+	}
+	for i, mode := range claim.AccessModes {
+		if mode != corev1.ReadWriteOnce && mode != corev1.ReadWriteMany {
+			f.fail(field.NotSupported(at.Child("accessModes").Index(i), mode,
+				[]corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce, corev1.ReadWriteMany}))
+		}
+	}
+	if claim.Resources.Requests.Storage().Sign() <= 0 {
+		f.fail(field.Required(at.Child("resources", "requests", "storage"), "give a size above zero, such as 10Gi"))
+	}
+}
