@@ -1,0 +1,63 @@
+// Package podtemplate makes the plain pod templates of Paddock's kinds. They
+// carry the runner label and config, and leave the rest to admission.
+package podtemplate
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/hash"
+	"github.com/paddock/paddock/webhook/inject"
+)
+
+// ForRunnerSet is the template of a RunnerSet's StatefulSet.
+func ForRunnerSet(set *v1alpha1.RunnerSet, defaults inject.Defaults) corev1.PodTemplateSpec {
+	template := set.Spec.Template.DeepCopy()
+	template.ObjectMeta = metav1.ObjectMeta{Labels: template.Labels, Annotations: template.Annotations}
+	// A StatefulSet accepts nothing else. The webhook makes it Never.
+	template.Spec.RestartPolicy = corev1.RestartPolicyAlways
+	finish(template, &set.Spec.RunnerConfig, defaults, set.Spec.VolumeClaimTemplates)
+	template.Labels[v1alpha1.LabelTemplateHash] = specHash(template, &set.Spec.RunnerConfig, defaults)
+	template.Labels[v1alpha1.LabelRunnerSet] = set.Name
+	template.Labels[v1alpha1.LabelRunnerSetName] = set.Name
+	return *template
+}
+
+// Hash is the spec hash of a template from this package.
+func Hash(template *corev1.PodTemplateSpec) string {
+	return template.Labels[v1alpha1.LabelTemplateHash]
+}
+
+func finish(template *corev1.PodTemplateSpec, config *v1alpha1.RunnerConfig, defaults inject.Defaults, claims []corev1.PersistentVolumeClaim) {
+	spec := &template.Spec
+	defaults.Complete(spec, config)
+	// Should the webhook not see the pod, it must still never start.
+	inject.Gate(spec)
+	for _, name := range inject.Volumes(config) {
+		claimed := slices.ContainsFunc(claims, func(c corev1.PersistentVolumeClaim) bool { return c.Name == name })
+		if !claimed && v1alpha1.IsMounted(spec, name) && v1alpha1.FindVolume(spec, name) == nil {
+			spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+		}
+	}
+	metav1.SetMetaDataAnnotation(&template.ObjectMeta, v1alpha1.AnnotationConfig, config.Annotation())
+	metav1.SetMetaDataLabel(&template.ObjectMeta, v1alpha1.LabelRunner, "true")
+	maps.Copy(template.Labels, map[string]string{v1alpha1.LabelActionsRunner: "", v1alpha1.LabelInjectToken: "true"})
+}
+
+// specHash covers all that shapes a pod. The config is hashed as data rather
+// than as the annotation's text, whose field order could change between versions.
+func specHash(template *corev1.PodTemplateSpec, config *v1alpha1.RunnerConfig, defaults inject.Defaults) string {
+	annotations := maps.Clone(template.Annotations)
+	delete(annotations, v1alpha1.AnnotationConfig)
+	return hash.Value(struct {
+		Labels      map[string]string      `json:"labels"`
+		Annotations map[string]string      `json:"annotations"`
+		Spec        *corev1.PodSpec        `json:"spec"`
+		Config      *v1alpha1.RunnerConfig `json:"config"`
+		Defaults    inject.Defaults        `json:"defaults"`
+	}{template.Labels, annotations, &template.Spec, config, defaults.InEffect(&template.Spec, config)})
+}

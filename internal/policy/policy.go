@@ -1,0 +1,74 @@
+// Package policy reads what an administrator allows in a namespace, which is Paddock's trust boundary.
+package policy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+)
+
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch,roleName=cluster
+
+// Settings are the parts of policy that hold for a whole installation.
+type Settings struct {
+	OptIn                 string
+	DefaultAllowedScopes  v1alpha1.AllowedScopes
+	ProvideServiceAccount bool
+	DefaultImage          string
+	// Namespaces limits the installation to these. Empty means all.
+	Namespaces []string
+}
+
+// Namespace is one namespace's standing with this installation.
+type Namespace struct {
+	v1alpha1.Policy
+	// OptedIn is true if this installation serves it.
+	OptedIn bool
+	// Foreign is true if it asks for another installation.
+	Foreign bool
+	// Unwatched is true if the installation is limited to other namespaces.
+	Unwatched   bool
+	Terminating bool
+	// OptInHint gives the command that opts it in.
+	OptInHint string
+}
+
+// Read looks a namespace up. One that the reader does not hold has not opted in.
+func (s Settings) Read(ctx context.Context, reader client.Reader, name string) (Namespace, error) {
+	namespace := &corev1.Namespace{}
+	if err := reader.Get(ctx, client.ObjectKey{Name: name}, namespace); client.IgnoreNotFound(err) != nil {
+		return Namespace{}, fmt.Errorf("read namespace %s: %w", name, err)
+	}
+	namespace.Name = name
+	return s.Of(namespace), nil
+}
+
+// Of is the standing that a namespace's label and annotation give it.
+func (s Settings) Of(namespace *corev1.Namespace) Namespace {
+	scopes := s.DefaultAllowedScopes
+	if text, ok := namespace.Annotations[v1alpha1.AnnotationAllowedScopes]; ok {
+		scopes = v1alpha1.ParseAllowedScopes(text)
+	}
+	value, labelled := namespace.Labels[v1alpha1.LabelOptIn]
+	unwatched := len(s.Namespaces) > 0 && !slices.Contains(s.Namespaces, namespace.Name)
+	standing := Namespace{
+		Policy: v1alpha1.Policy{
+			Namespace: namespace.Name, AllowedScopes: scopes,
+			ProvideServiceAccount: s.ProvideServiceAccount, DefaultImage: s.DefaultImage,
+		},
+		OptedIn:     value == s.OptIn && !unwatched,
+		Unwatched:   unwatched,
+		Foreign:     labelled && value != s.OptIn,
+		Terminating: namespace.DeletionTimestamp != nil,
+	}
+	if !standing.OptedIn {
+		standing.OptInHint = fmt.Sprintf("namespace %[1]s has not opted in to runners; an administrator can run: kubectl label namespace %[1]s %s=%s",
+			namespace.Name, v1alpha1.LabelOptIn, s.OptIn)
+	}
+	return standing
+}

@@ -1,0 +1,113 @@
+package runnerpod
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+)
+
+// Config reads the config of a pod or template. It returns nil if that is unreadable or names no valid scope.
+func Config(annotations map[string]string) *v1alpha1.RunnerConfig {
+	config, err := v1alpha1.ParseConfig(annotations[v1alpha1.AnnotationConfig])
+	if err != nil || !config.Scope().IsValid() {
+		return nil
+	}
+	return config
+}
+
+// IsGated reports whether the pod waits for Paddock to release it.
+func IsGated(spec *corev1.PodSpec) bool {
+	return slices.Contains(spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.SchedulingGate})
+}
+
+// IsUnregistered reports whether the pod's runner is known to take no more jobs.
+func IsUnregistered(pod *corev1.Pod) bool {
+	return pod.Annotations[v1alpha1.AnnotationUnregistered] != ""
+}
+
+// HasEnded reports whether the runner is over, whatever its sidecars do.
+func HasEnded(pod *corev1.Pod) bool {
+	status := runnerStatus(pod)
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded ||
+		status != nil && status.State.Terminated != nil
+}
+
+// Exit returns the container whose end ended the pod, if one did.
+func Exit(pod *corev1.Pod) (container string, exit *corev1.ContainerStateTerminated) {
+	// The kubelet reports the runner as terminated, cause unknown, when an init container kept it from starting.
+	for _, status := range pod.Status.InitContainerStatuses {
+		init := v1alpha1.FindContainer(pod.Spec.InitContainers, status.Name)
+		isSidecar := init != nil && init.RestartPolicy != nil
+		if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 && !isSidecar {
+			return status.Name, exit
+		}
+	}
+	if status := runnerStatus(pod); status != nil {
+		return status.Name, status.State.Terminated
+	}
+	return "", nil
+}
+
+// Waiting returns a container that keeps the runner from starting and that the kubelet has failed to start, or nil.
+func Waiting(pod *corev1.Pod) *corev1.ContainerStatus {
+	runner := runnerStatus(pod)
+	if runner == nil || runner.State.Waiting == nil {
+		return nil
+	}
+	for _, status := range append(slices.Clip(pod.Status.InitContainerStatuses), *runner) {
+		if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "" &&
+			waiting.Reason != "PodInitializing" && waiting.Reason != "ContainerCreating" {
+			return &status
+		}
+	}
+	return nil
+}
+
+// IsReady reports whether the pod is ready and its runner has not ended.
+func IsReady(pod *corev1.Pod) bool {
+	ready := Condition(pod, corev1.PodReady)
+	return ready != nil && ready.Status == corev1.ConditionTrue && !HasEnded(pod)
+}
+
+// IsDisrupted reports whether the cluster is ending the pod for reasons that are not the runner's.
+func IsDisrupted(pod *corev1.Pod) bool {
+	target := Condition(pod, corev1.DisruptionTarget)
+	return target != nil && target.Status == corev1.ConditionTrue || pod.Status.Reason == "Evicted"
+}
+
+// BoundAt is when the pod got its node.
+func BoundAt(pod *corev1.Pod) time.Time {
+	if scheduled := Condition(pod, corev1.PodScheduled); scheduled != nil && !scheduled.LastTransitionTime.IsZero() {
+		return scheduled.LastTransitionTime.Time
+	}
+	return pod.CreationTimestamp.Time
+}
+
+// Condition returns the pod's condition of that type, or nil.
+func Condition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
+	for i := range pod.Status.Conditions {
+		if pod.Status.Conditions[i].Type == kind {
+			return &pod.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+// IsNodeLost reports whether a node's kubelet has stopped reporting. A kubelet that says it is not ready still runs jobs.
+func IsNodeLost(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
+	})
+}
+
+func runnerStatus(pod *corev1.Pod) *corev1.ContainerStatus {
+	for i := range pod.Status.ContainerStatuses {
+		if pod.Status.ContainerStatuses[i].Name == v1alpha1.ContainerRunner {
+			return &pod.Status.ContainerStatuses[i]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package runnerpod
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+)
+
+// EnvContainerHooks is the path of the hooks that run job containers as pods.
+const EnvContainerHooks = "ACTIONS_RUNNER_CONTAINER_HOOKS"
+
+// Trim is a cache transform that keeps only what the controllers read. Most of a pod is its
+// containers and volumes. Pods are only ever patched, so what is dropped here is never lost.
+func Trim(pod *corev1.Pod) {
+	pod.ManagedFields = nil
+	spec := corev1.PodSpec{
+		NodeName: pod.Spec.NodeName, SchedulingGates: pod.Spec.SchedulingGates,
+		ServiceAccountName: pod.Spec.ServiceAccountName, TerminationGracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds,
+	}
+	for i := range pod.Spec.InitContainers {
+		if init := &pod.Spec.InitContainers[i]; init.RestartPolicy != nil {
+			spec.InitContainers = append(spec.InitContainers, corev1.Container{Name: init.Name, RestartPolicy: init.RestartPolicy})
+		}
+	}
+	if runner := v1alpha1.FindContainer(pod.Spec.Containers, v1alpha1.ContainerRunner); runner != nil {
+		if i := slices.IndexFunc(runner.Env, func(v corev1.EnvVar) bool { return v.Name == EnvContainerHooks }); i >= 0 {
+			spec.Containers = []corev1.Container{{Name: runner.Name, Env: []corev1.EnvVar{runner.Env[i]}}}
+		}
+	}
+	pod.Spec = spec
+	pod.Status = corev1.PodStatus{
+		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message,
+		Conditions: slices.Clone(slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type != corev1.PodReady && c.Type != corev1.PodScheduled && c.Type != corev1.DisruptionTarget
+		})),
+		InitContainerStatuses: trimStatuses(pod.Status.InitContainerStatuses),
+		ContainerStatuses:     trimStatuses(pod.Status.ContainerStatuses),
+	}
+}
+
+func trimStatuses(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
+	for i, status := range statuses {
+		statuses[i] = corev1.ContainerStatus{Name: status.Name, Image: status.Image, State: status.State}
+	}
+	return statuses
+}

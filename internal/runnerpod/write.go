@@ -1,0 +1,75 @@
+package runnerpod
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+)
+
+// podPatch is a strategic merge patch. Names come back, so it carries the UID, and fails on any other pod.
+type podPatch struct {
+	Metadata struct {
+		UID         types.UID         `json:"uid"`
+		Annotations map[string]string `json:"annotations"`
+	} `json:"metadata"`
+	Spec struct {
+		SchedulingGates []gateDirective `json:"schedulingGates"`
+	} `json:"spec,omitzero"`
+}
+
+type gateDirective struct {
+	Directive string `json:"$patch"`
+	Name      string `json:"name"`
+}
+
+// Release writes the runner's name and lifts the gate, in one request. It reports false if the pod is gone.
+func Release(ctx context.Context, writer client.Writer, pod *corev1.Pod, runnerName string) (bool, error) {
+	var patch podPatch
+	patch.Metadata.Annotations = map[string]string{v1alpha1.AnnotationRunnerName: runnerName}
+	patch.Spec.SchedulingGates = []gateDirective{{Directive: "delete", Name: v1alpha1.SchedulingGate}}
+	return patch.apply(ctx, writer, pod)
+}
+
+// Annotate sets one annotation. It does not change the pod in hand, and a pod that is gone is no error.
+func Annotate(ctx context.Context, writer client.Writer, pod *corev1.Pod, key, value string) error {
+	var patch podPatch
+	patch.Metadata.Annotations = map[string]string{key: value}
+	_, err := patch.apply(ctx, writer, pod)
+	return err
+}
+
+func (p podPatch) apply(ctx context.Context, writer client.Writer, pod *corev1.Pod) (found bool, err error) {
+	p.Metadata.UID = pod.UID
+	data, _ := json.Marshal(p) // Plain data always encodes.
+	target := &metav1.PartialObjectMetadata{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: v1alpha1.KindPod},
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+	}
+	switch err := writer.Patch(ctx, target, client.RawPatch(types.StrategicMergePatchType, data)); {
+	case err == nil:
+		return true, nil
+	case apierrors.IsNotFound(err), apierrors.IsConflict(err), apierrors.IsInvalid(err) && strings.Contains(err.Error(), "metadata.uid"):
+		return false, nil
+	default:
+		return false, fmt.Errorf("patch pod %s: %w", pod.Name, err)
+	}
+}
+
+// ShortGrace caps the grace period of a pod without a job. The Summerwind image would
+// otherwise spend all of it waiting for a registration that never comes.
+func ShortGrace(pod *corev1.Pod, limit time.Duration) client.GracePeriodSeconds {
+	own := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	// Zero would be a forced deletion, which does not wait for the containers to stop.
+	return client.GracePeriodSeconds(max(min(own, int64(limit.Seconds())), 1))
+}

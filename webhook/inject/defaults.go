@@ -1,0 +1,91 @@
+package inject
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/hash"
+)
+
+// Defaults are the operator's settings that shape a pod. The JSON names feed the spec hash and must not change.
+type Defaults struct {
+	RunnerImage          string   `json:"runnerImage,omitempty"`
+	DockerImage          string   `json:"dockerImage,omitempty"`
+	DockerGID            string   `json:"dockerGID,omitempty"`
+	DockerRegistryMirror string   `json:"dockerRegistryMirror,omitempty"`
+	ImagePullSecrets     []string `json:"imagePullSecrets,omitempty"`
+	CommonLabels         []string `json:"commonLabels,omitempty"`
+	// GitHubURL is the web address that goes with the operator's credential, with a trailing slash.
+	GitHubURL        string `json:"githubURL,omitempty"`
+	StatusUpdateHook bool   `json:"statusUpdateHook,omitempty"`
+}
+
+// Complete fills in what a pod spec needs to be valid before injection: the runner, images and the account.
+func (d Defaults) Complete(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) {
+	spec.EphemeralContainers = nil
+	if v1alpha1.FindContainer(spec.Containers, v1alpha1.ContainerRunner) == nil {
+		spec.Containers = slices.Insert(spec.Containers, 0, corev1.Container{Name: v1alpha1.ContainerRunner})
+	}
+	runner := v1alpha1.FindContainer(spec.Containers, v1alpha1.ContainerRunner)
+	runner.Image = config.RunnerImage(spec, d.RunnerImage)
+	runner.ImagePullPolicy = cmp.Or(runner.ImagePullPolicy, corev1.PullAlways)
+
+	if docker := findDocker(spec); docker != nil && config.Mode() == v1alpha1.ModeDockerSidecar {
+		docker.Image = cmp.Or(docker.Image, d.DockerImage)
+	}
+	account := config.NamedServiceAccount(spec)
+	if config.Mode() == v1alpha1.ModeKubernetes {
+		spec.Containers = withoutDocker(spec.Containers)
+		account = cmp.Or(account, v1alpha1.ProvidedServiceAccount)
+	}
+	if account != "" {
+		spec.ServiceAccountName, spec.DeprecatedServiceAccount = account, account
+	}
+	if len(spec.ImagePullSecrets) == 0 {
+		for _, name := range d.ImagePullSecrets {
+			spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
+		}
+	}
+}
+
+// InEffect keeps the defaults that still shape a pod whose spec Complete has filled in.
+// Hashing only these keeps a changed default from restarting runners that do not use it.
+func (d Defaults) InEffect(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) Defaults {
+	d.RunnerImage, d.ImagePullSecrets = "", nil
+	mode := config.Mode()
+	if mode != v1alpha1.ModeDockerSidecar {
+		d.DockerImage, d.DockerGID = "", ""
+	}
+	if findDocker(spec) != nil {
+		d.DockerImage = ""
+	}
+	if config.DockerRegistryMirror != nil || mode == v1alpha1.ModeKubernetes || mode == v1alpha1.ModeNoDocker {
+		d.DockerRegistryMirror = ""
+	}
+	if config.GitHubAPICredentialsFrom.SecretName() != "" {
+		d.GitHubURL = ""
+	}
+	// The hook patches a Runner, whose controller turns it on and hashes that.
+	d.StatusUpdateHook = false
+	return d
+}
+
+// RevisionHash is the spec hash of a pod from a hand-written StatefulSet. It does not read the
+// pod, which other webhooks may have changed: the controller's revision stands for the template.
+func (d Defaults) RevisionHash(revision string, config *v1alpha1.RunnerConfig) string {
+	inEffect := d.InEffect(&corev1.PodSpec{}, config)
+	inEffect.ImagePullSecrets = d.ImagePullSecrets
+	return hash.Strings(10, revision, hash.Value(inEffect))
+}
+
+func findDocker(spec *corev1.PodSpec) *corev1.Container {
+	return cmp.Or(v1alpha1.FindContainer(spec.Containers, v1alpha1.ContainerDocker),
+		v1alpha1.FindContainer(spec.InitContainers, v1alpha1.ContainerDocker))
+}
+
+func withoutDocker(containers []corev1.Container) []corev1.Container {
+	return slices.DeleteFunc(containers, func(c corev1.Container) bool { return c.Name == v1alpha1.ContainerDocker })
+}

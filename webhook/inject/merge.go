@@ -1,0 +1,96 @@
+package inject
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+)
+
+// literal keeps the kubelet from expanding $(NAME) in text that must arrive as written.
+func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+
+func textVar(name, value string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, Value: literal(value)}
+}
+
+func fieldVar(name, fieldPath string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{
+		FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: fieldPath},
+	}}
+}
+
+func secretVar(name, secret, key string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{
+		SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secret}, Key: key},
+	}}
+}
+
+func annotationPath(key string) string { return "metadata.annotations['" + key + "']" }
+
+func envNamed(name string) func(corev1.EnvVar) bool {
+	return func(v corev1.EnvVar) bool { return v.Name == name }
+}
+
+// setEnv overrides the user's variables in place, so that later ones which refer to them still resolve.
+func setEnv(container *corev1.Container, variables ...corev1.EnvVar) {
+	for _, variable := range variables {
+		i := slices.IndexFunc(container.Env, envNamed(variable.Name))
+		if i < 0 {
+			container.Env = append(container.Env, variable)
+			continue
+		}
+		container.Env = slices.Insert(slices.DeleteFunc(container.Env, envNamed(variable.Name)), i, variable)
+	}
+}
+
+// defaultEnv adds the variables that the user has not set.
+func defaultEnv(container *corev1.Container, variables ...corev1.EnvVar) {
+	for _, variable := range variables {
+		if !slices.ContainsFunc(container.Env, envNamed(variable.Name)) {
+			container.Env = append(container.Env, variable)
+		}
+	}
+}
+
+// mountAt adds a mount unless the user has put something at its path.
+func mountAt(container *corev1.Container, mount corev1.VolumeMount) {
+	if !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool {
+		return path.Clean(m.MountPath) == path.Clean(mount.MountPath)
+	}) {
+		container.VolumeMounts = append(container.VolumeMounts, mount)
+	}
+}
+
+// mountOnce adds a mount unless the user has mounted that volume, or something else at its path.
+func mountOnce(container *corev1.Container, volume, mountPath string) {
+	if !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume }) {
+		mountAt(container, corev1.VolumeMount{Name: volume, MountPath: mountPath})
+	}
+}
+
+// addVolume adds a volume or replaces its placeholder. Any other volume of that name is the user's, and stays.
+func (b builder) addVolume(volume corev1.Volume) {
+	switch existing := v1alpha1.FindVolume(&b.pod.Spec, volume.Name); {
+	case existing == nil:
+		b.pod.Spec.Volumes = append(b.pod.Spec.Volumes, volume)
+	case existing.EmptyDir != nil && *existing.EmptyDir == corev1.EmptyDirVolumeSource{}:
+		*existing = volume
+	}
+}
+
+func (b builder) addEmptyDir(name string, source corev1.EmptyDirVolumeSource) {
+	b.addVolume(corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &source}})
+}
+
+// initContainer returns the named init container, appended if it is missing.
+func (b builder) initContainer(name string) *corev1.Container {
+	spec := &b.pod.Spec
+	if v1alpha1.FindContainer(spec.InitContainers, name) == nil {
+		spec.InitContainers = append(spec.InitContainers, corev1.Container{Name: name})
+	}
+	return v1alpha1.FindContainer(spec.InitContainers, name)
+}
