@@ -1,0 +1,148 @@
+// Package github is Paddock's client for GitHub's REST API. It never sleeps or
+// retries: it returns typed errors, and refuses calls while GitHub has asked for a pause.
+package github
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Credential is a way to authenticate, and the host to do so at.
+type Credential struct {
+	Token             string
+	AppID             string
+	AppInstallationID string
+	AppPrivateKey     string
+	BasicAuthUsername string
+	BasicAuthPassword string
+
+	EnterpriseURL string
+	APIURL        string
+	RunnerURL     string
+}
+
+// String keeps a credential out of logs, should one ever be printed.
+func (Credential) String() string { return "[credential]" }
+
+// CredentialFromSecret reads the keys that actions-runner-controller defines. No value is ever taken for a path.
+func CredentialFromSecret(data map[string][]byte) Credential {
+	value := func(key string) string { return string(data[key]) }
+	return Credential{}.Over(Credential{
+		Token:             value("github_token"),
+		AppID:             value("github_app_id"),
+		AppInstallationID: value("github_app_installation_id"),
+		AppPrivateKey:     value("github_app_private_key"),
+		BasicAuthUsername: value("github_basicauth_username"),
+		BasicAuthPassword: value("github_basicauth_password"),
+		EnterpriseURL:     value("github_enterprise_url"),
+		APIURL:            value("github_url"),
+		RunnerURL:         value("github_runner_url"),
+	})
+}
+
+// Over fills the empty fields of c from base, and trims what editors and shells leave around values.
+func (c Credential) Over(base Credential) Credential {
+	pick := func(own, fallback string) string { return cmp.Or(Clean(own), Clean(fallback)) }
+	return Credential{
+		Token:             pick(c.Token, base.Token),
+		AppID:             pick(c.AppID, base.AppID),
+		AppInstallationID: pick(c.AppInstallationID, base.AppInstallationID),
+		AppPrivateKey:     pick(c.AppPrivateKey, base.AppPrivateKey),
+		BasicAuthUsername: pick(c.BasicAuthUsername, base.BasicAuthUsername),
+		BasicAuthPassword: pick(c.BasicAuthPassword, base.BasicAuthPassword),
+		EnterpriseURL:     pick(c.EnterpriseURL, base.EnterpriseURL),
+		APIURL:            pick(c.APIURL, base.APIURL),
+		RunnerURL:         pick(c.RunnerURL, base.RunnerURL),
+	}
+}
+
+// Clean removes a byte order mark and surrounding white space from a secret value.
+func Clean(value string) string { return strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")) }
+
+type method int
+
+const (
+	methodBasic method = iota
+	methodToken
+	methodApp
+)
+
+// method picks how to authenticate, in actions-runner-controller's order.
+func (c Credential) method() (method, error) {
+	switch {
+	case c.BasicAuthUsername != "" && c.BasicAuthPassword != "":
+		return methodBasic, nil
+	case strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }):
+		return 0, errors.New("github_token has white space or other stray characters inside; store only the token")
+	case c.Token != "":
+		return methodToken, nil
+	case c.AppID == "" && c.AppInstallationID == "" && c.AppPrivateKey == "":
+		return 0, errors.New("it has neither github_token nor github_app_id, github_app_installation_id and github_app_private_key")
+	case c.AppID == "" || c.AppPrivateKey == "":
+		return 0, errors.New("a GitHub App needs all of github_app_id, github_app_installation_id and github_app_private_key")
+	}
+	if _, err := strconv.ParseInt(c.AppInstallationID, 10, 64); err != nil {
+		return 0, errors.New("github_app_installation_id must be the number that ends the installation's URL")
+	}
+	return methodApp, nil
+}
+
+// Endpoint is one GitHub's two addresses. Both end in a slash.
+type Endpoint struct {
+	API, Web *url.URL
+}
+
+// Endpoint derives the addresses. An enterprise URL beats the other two.
+func (c Credential) Endpoint() (Endpoint, error) {
+	if c.EnterpriseURL != "" {
+		base, err := parseBase("github_enterprise_url", c.EnterpriseURL)
+		if err != nil {
+			return Endpoint{}, err
+		}
+		return endpointOf(base), nil
+	}
+	api, err := parseBase("github_url", cmp.Or(c.APIURL, "https://api.github.com/"))
+	if err != nil {
+		return Endpoint{}, err
+	}
+	endpoint := endpointOf(api)
+	if !isHosted(api.Hostname()) {
+		endpoint.API = api // It may be a proxy with a path of its own.
+	}
+	if c.RunnerURL != "" {
+		endpoint.Web, err = parseBase("github_runner_url", c.RunnerURL)
+	}
+	return endpoint, err
+}
+
+func isHosted(host string) bool {
+	return strings.HasSuffix("."+host, ".github.com") || strings.HasSuffix(host, ".ghe.com")
+}
+
+// endpointOf takes either of a GitHub's addresses.
+func endpointOf(base *url.URL) Endpoint {
+	api, web := *base, *base
+	web.Path = strings.TrimSuffix(base.Path, "api/v3/")
+	switch {
+	case isHosted(base.Hostname()):
+		web.Host = strings.TrimPrefix(strings.TrimPrefix(base.Host, "api."), "www.")
+		api.Host, api.Path, web.Path = "api."+web.Host, "/", "/"
+	case !strings.HasPrefix(base.Host, "api.") && !strings.Contains(base.Host, ".api."):
+		api.Path = web.Path + "api/v3/"
+	}
+	return Endpoint{API: &api, Web: &web}
+}
+
+func parseBase(key, text string) (*url.URL, error) {
+	base, err := url.Parse(text)
+	if err != nil || base.Host == "" || base.Scheme != "https" && base.Scheme != "http" || base.User != nil || base.RawQuery+base.Fragment != "" {
+		// The text is not repeated, since it may hold a password.
+		return nil, fmt.Errorf("%s must be a URL without a user or a query, such as https://github.example.com", key)
+	}
+	return &url.URL{Scheme: base.Scheme, Host: strings.ToLower(base.Host), Path: strings.TrimRight(base.Path, "/") + "/"}, nil
+}

@@ -1,0 +1,54 @@
+package github
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+)
+
+// Error is a failure to get an answer from GitHub. Its text holds no secret.
+type Error struct {
+	// Reason is one of CredentialInvalid, GitHubRefused, RateLimited and GitHubUnavailable.
+	Reason v1alpha1.Reason
+	// Status is the HTTP status, or zero if there was no reply.
+	Status  int
+	Message string
+	// RetryAt is the earliest time to ask again, if GitHub named one.
+	RetryAt time.Time
+}
+
+func (e *Error) Error() string {
+	if e.Status == 0 {
+		return e.Message
+	}
+	text := fmt.Sprintf("GitHub answered %d: %s", e.Status, e.Message)
+	switch {
+	case e.Reason == v1alpha1.ReasonRateLimited:
+		return text + "; Paddock waits as told and then goes on"
+	case e.Status == http.StatusUnauthorized:
+		return text + "; replace the credential"
+	case e.Status == http.StatusForbidden || e.Status == http.StatusNotFound:
+		return text + "; check the name, and that the credential may manage self-hosted runners there"
+	default:
+		return text
+	}
+}
+
+// InvalidCredential is the error for a credential that cannot be used as it is.
+func InvalidCredential(format string, args ...any) *Error {
+	return &Error{Reason: v1alpha1.ReasonCredentialInvalid, Message: fmt.Sprintf(format, args...)}
+}
+
+// AsError finds the *Error in err. Anything else, such as a time-out, means that GitHub is unavailable.
+func AsError(err error) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
+	}
+	return &Error{Reason: v1alpha1.ReasonGitHubUnavailable, Message: "GitHub cannot be reached: " + err.Error()}
+}
+
+// HasStatus reports whether err is a reply with that status.
+func HasStatus(err error, status int) bool { return err != nil && AsError(err).Status == status }

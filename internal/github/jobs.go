@@ -1,0 +1,139 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	gogithub "github.com/google/go-github/v93/github"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+)
+
+// JobState is how far a job has come. It only ever grows.
+type JobState int
+
+// The states, in order.
+const (
+	// JobWaiting is held for approval or by a concurrency group, and needs no runner yet.
+	JobWaiting JobState = iota
+	JobQueued
+	JobRunning
+	JobEnded
+)
+
+// Job is a workflow job. The JSON form is stored in clusters.
+type Job struct {
+	ID    int64    `json:"-"`
+	State JobState `json:"-"`
+	// Repository is owner/name, in lower case.
+	Repository string `json:"repo"`
+	Enterprise string `json:"enterprise,omitempty"`
+	// Personal repositories have no organization or enterprise runners.
+	Personal   bool      `json:"personal,omitempty"`
+	Labels     []string  `json:"labels,omitempty"`
+	RunnerName string    `json:"runner,omitempty"`
+	URL        string    `json:"url,omitempty"`
+	Conclusion string    `json:"conclusion,omitempty"`
+	CreatedAt  time.Time `json:"created,omitzero"`
+	StartedAt  time.Time `json:"started,omitzero"`
+	EndedAt    time.Time `json:"ended,omitzero"`
+}
+
+// NewJob converts a job from the API or from a webhook delivery.
+func NewJob(repository string, wire *gogithub.WorkflowJob) Job {
+	job := Job{ID: wire.GetID(), Repository: strings.ToLower(repository), Labels: wire.Labels, CreatedAt: wire.GetCreatedAt().Time}
+	switch wire.GetStatus() {
+	case "queued":
+		job.State = JobQueued
+	case "in_progress":
+		job.State = JobRunning
+		job.RunnerName, job.URL, job.StartedAt = wire.GetRunnerName(), wire.GetHTMLURL(), wire.GetStartedAt().Time
+	case "completed":
+		job.State = JobEnded
+		job.RunnerName, job.Conclusion = wire.GetRunnerName(), wire.GetConclusion()
+		job.StartedAt, job.EndedAt = wire.GetStartedAt().Time, wire.GetCompletedAt().Time
+	}
+	return job
+}
+
+// GetJob reads one job.
+func (c *Client) GetJob(ctx context.Context, repository string, id int64) (Job, error) {
+	result, err := getPage(ctx, c, fmt.Sprintf("repos/%s/actions/jobs/%d", repository, id), func(wire *gogithub.WorkflowJob) ([]Job, bool) {
+		return []Job{NewJob(repository, wire)}, wire.GetID() == id
+	})
+	if err != nil {
+		return Job{}, err
+	}
+	return result.items[0], nil
+}
+
+// ActiveJobs lists a repository's queued and running jobs. A run in progress can hold queued jobs too.
+func (c *Client) ActiveJobs(ctx context.Context, repository string) ([]Job, error) {
+	var active []Job
+	visited := map[int64]bool{}
+	for _, status := range []string{"queued", "in_progress"} {
+		runs, err := getAll(ctx, c, "repos/"+repository+"/actions/runs?status="+status+"&", convertRunIDs)
+		if err != nil {
+			return nil, err
+		}
+		for _, run := range runs {
+			if visited[run] { // It started between the two lists.
+				continue
+			}
+			visited[run] = true
+			jobs, err := getAll(ctx, c, fmt.Sprintf("repos/%s/actions/runs/%d/jobs?", repository, run), convertActiveJobs(repository))
+			if err != nil {
+				return nil, err
+			}
+			active = append(active, jobs...)
+		}
+	}
+	return active, nil
+}
+
+func convertRunIDs(list *gogithub.WorkflowRuns) ([]int64, bool) {
+	ids := make([]int64, len(list.WorkflowRuns))
+	for i, run := range list.WorkflowRuns {
+		ids[i] = run.GetID()
+	}
+	return ids, list.TotalCount != nil
+}
+
+func convertActiveJobs(repository string) func(*gogithub.Jobs) ([]Job, bool) {
+	return func(list *gogithub.Jobs) ([]Job, bool) {
+		var jobs []Job
+		for _, wire := range list.Jobs {
+			if job := NewJob(repository, wire); job.State == JobQueued || job.State == JobRunning {
+				jobs = append(jobs, job)
+			}
+		}
+		return jobs, list.TotalCount != nil
+	}
+}
+
+// Group is a runner group.
+type Group struct {
+	Name    string
+	Default bool
+	// Owner is the organization or, for an inherited group, the enterprise.
+	Owner v1alpha1.ScopeKind
+}
+
+// VisibleGroups lists the groups whose runners a repository may use.
+func (c *Client) VisibleGroups(ctx context.Context, repository string) ([]Group, error) {
+	owner, name, _ := strings.Cut(repository, "/")
+	path := "orgs/" + owner + "/actions/runner-groups?visible_to_repository=" + url.QueryEscape(name) + "&"
+	return getAll(ctx, c, path, func(list *gogithub.RunnerGroups) ([]Group, bool) {
+		groups := make([]Group, len(list.RunnerGroups))
+		for i, group := range list.RunnerGroups {
+			groups[i] = Group{Name: group.GetName(), Default: group.GetDefault(), Owner: v1alpha1.ScopeOrganization}
+			if group.GetInherited() {
+				groups[i].Owner = v1alpha1.ScopeEnterprise
+			}
+		}
+		return groups, list.RunnerGroups != nil
+	})
+}

@@ -1,0 +1,95 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	gogithub "github.com/google/go-github/v93/github"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+)
+
+// Runner is a registration at GitHub.
+type Runner struct {
+	ID     int64
+	Name   string
+	Online bool
+	// Busy is only a hint. A refused removal is the proof.
+	Busy bool
+}
+
+// RegistrationToken registers any number of runners in its scope until it expires.
+type RegistrationToken struct {
+	Value     string
+	ExpiresAt time.Time
+}
+
+// String keeps the token out of logs.
+func (RegistrationToken) String() string { return "[registration token]" }
+
+// CreateRegistrationToken asks for a new token.
+func (c *Client) CreateRegistrationToken(ctx context.Context, scope v1alpha1.Scope) (RegistrationToken, error) {
+	request, err := c.request(ctx, http.MethodPost, scopePath(scope)+"/actions/runners/registration-token")
+	if err != nil {
+		return RegistrationToken{}, err
+	}
+	var token gogithub.RegistrationToken
+	if _, err := c.api.Do(request, &token); err != nil {
+		return RegistrationToken{}, AsError(err)
+	}
+	if token.GetToken() == "" || token.ExpiresAt == nil {
+		return RegistrationToken{}, &Error{Reason: v1alpha1.ReasonGitHubUnavailable, Message: "the reply holds no token; check the API URL and any proxy"}
+	}
+	return RegistrationToken{Value: token.GetToken(), ExpiresAt: token.GetExpiresAt().Time}, nil
+}
+
+// ListRunners reads all of a scope's runners. Pages shift as runners come and go, so one may be missed.
+func (c *Client) ListRunners(ctx context.Context, scope v1alpha1.Scope) ([]Runner, error) {
+	return getAll(ctx, c, scopePath(scope)+"/actions/runners?", convertRunners)
+}
+
+// FindRunner asks for one runner by name, which is the only proof of its absence.
+func (c *Client) FindRunner(ctx context.Context, scope v1alpha1.Scope, name string) (runner Runner, listed bool, err error) {
+	runners, err := getAll(ctx, c, scopePath(scope)+"/actions/runners?name="+url.QueryEscape(name)+"&", convertRunners)
+	for _, runner := range runners {
+		if strings.EqualFold(runner.Name, name) {
+			return runner, true, nil
+		}
+	}
+	return Runner{}, false, err
+}
+
+// RemoveRunner unregisters a runner. A busy one fails with status 422.
+func (c *Client) RemoveRunner(ctx context.Context, scope v1alpha1.Scope, id int64) error {
+	if !c.removals.Allow() {
+		return &Error{
+			Reason: v1alpha1.ReasonRateLimited, RetryAt: time.Now().Add(time.Second),
+			Message: "runners are being removed as fast as GitHub's limit allows",
+		}
+	}
+	request, err := c.request(ctx, http.MethodDelete, fmt.Sprintf("%s/actions/runners/%d", scopePath(scope), id))
+	if err != nil {
+		return err
+	}
+	response, err := c.api.Do(request, nil)
+	if err != nil {
+		return AsError(err)
+	}
+	if response.StatusCode != http.StatusNoContent {
+		return &Error{Reason: v1alpha1.ReasonGitHubUnavailable, Status: response.StatusCode, Message: "expected 204 for a removal"}
+	}
+	return nil
+}
+
+func convertRunners(list *gogithub.Runners) ([]Runner, bool) {
+	runners := make([]Runner, len(list.Runners))
+	for i, runner := range list.Runners {
+		runners[i] = Runner{ID: runner.GetID(), Name: runner.GetName(), Online: runner.GetStatus() == "online", Busy: runner.GetBusy()}
+	}
+	// A proxy's "{}" must not pass for an empty list.
+	return runners, list.Runners != nil
+}

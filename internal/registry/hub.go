@@ -1,0 +1,102 @@
+// Package registry is Paddock's view of the runners at GitHub: one polled list
+// per scope and credential, shared by every pool, the busy guard and the sweeper.
+package registry
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/credentials"
+	"github.com/paddock/paddock/internal/runnerpod"
+)
+
+// linger is how long a scope is polled after its last use, which leaves the sweeper time to finish.
+const linger = 15 * time.Minute
+
+// Key identifies a list.
+type Key struct {
+	Credential credentials.Ref
+	Scope      v1alpha1.Scope
+}
+
+// KeyOf is the list in which a config's runners appear.
+func KeyOf(namespace string, config *v1alpha1.RunnerConfig) Key {
+	return Key{Credential: credentials.RefOf(namespace, config.GitHubAPICredentialsFrom), Scope: config.Scope()}
+}
+
+// Settings pace the registry.
+type Settings struct {
+	// PollInterval is the time between lists while nothing is awaited.
+	PollInterval time.Duration
+	// FastPollInterval is the time between lists while runners start or drain.
+	FastPollInterval time.Duration
+	// RegistrationLimit is how many runners may register in one scope within RegistrationWindow.
+	RegistrationLimit  int
+	RegistrationWindow time.Duration
+}
+
+// Hub starts a Scope when one is first asked for, and stops it when none has been for a while.
+type Hub struct {
+	ctx          context.Context //nolint:containedctx // Scopes start on demand and live as long as the operator.
+	credentials  *credentials.Store
+	installation runnerpod.Installation
+	settings     Settings
+
+	mu      sync.Mutex
+	scopes  map[Key]*Scope
+	windows map[v1alpha1.Scope]*Window
+}
+
+// NewHub returns a hub whose polling ends with ctx.
+func NewHub(ctx context.Context, store *credentials.Store, installation runnerpod.Installation, settings Settings) *Hub {
+	return &Hub{
+		ctx: ctx, credentials: store, installation: installation, settings: settings,
+		scopes: map[Key]*Scope{}, windows: map[v1alpha1.Scope]*Window{},
+	}
+}
+
+// Scope returns the shared view, and keeps it polled.
+func (h *Hub) Scope(key Key) *Scope {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	scope := h.scopes[key]
+	if scope == nil {
+		// GitHub counts registrations per scope, whatever the credential.
+		if h.windows[key.Scope] == nil {
+			h.windows[key.Scope] = NewWindow(h.settings.RegistrationLimit, h.settings.RegistrationWindow)
+		}
+		scope = newScope(h, key, h.windows[key.Scope])
+		h.scopes[key] = scope
+		go scope.poll(h.ctx)
+	}
+	scope.usedAt = time.Now()
+	return scope
+}
+
+// Scopes are those that are being polled.
+func (h *Hub) Scopes() []*Scope {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Values(h.scopes))
+}
+
+// retire forgets a scope that nothing has used for a while.
+func (h *Hub) retire(scope *Scope) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if time.Since(scope.usedAt) < linger {
+		return false
+	}
+	delete(h.scopes, scope.Key)
+	for key := range h.scopes {
+		if key.Scope == scope.Key.Scope {
+			return true
+		}
+	}
+	delete(h.windows, scope.Key.Scope)
+	return true
+}
