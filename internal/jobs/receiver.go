@@ -1,0 +1,107 @@
+package jobs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	gogithub "github.com/google/go-github/v93/github"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/metrics"
+)
+
+const (
+	// MaxBody is far above any workflow_job event. GitHub's own limit of 25 MB would let strangers fill the operator's memory.
+	MaxBody = 1 << 20
+	// GitHub waits ten seconds for an answer.
+	recordTimeout = 9 * time.Second
+)
+
+// Receiver is the endpoint for GitHub's webhook deliveries.
+type Receiver struct {
+	Secret []byte
+	// Record must have stored the job durably when it returns.
+	Record func(context.Context, github.Job) error
+}
+
+// ServeHTTP serves every path, as actions-runner-controller does.
+func (r Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	if request.Method == http.MethodGet || request.Method == http.MethodHead {
+		_, _ = io.WriteString(w, "ok\n") // For load balancers.
+		return
+	}
+	status, message := r.receive(w, request)
+	metrics.Deliveries.WithLabelValues(strconv.Itoa(status)).Inc()
+	http.Error(w, message, status)
+}
+
+func (r Receiver) receive(w http.ResponseWriter, request *http.Request) (status int, message string) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, MaxBody))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over %d bytes; subscribe the hook to workflow jobs only", MaxBody)
+	} else if err != nil {
+		return http.StatusBadRequest, "the body could not be read"
+	}
+	signature := request.Header.Get(gogithub.SHA256SignatureHeader)
+	if !strings.HasPrefix(signature, "sha256=") || gogithub.ValidateSignature(signature, body, r.Secret) != nil {
+		return http.StatusUnauthorized, "the signature is missing or wrong; give the hook the secret that Paddock has"
+	}
+	switch gogithub.WebHookType(request) {
+	case "workflow_job":
+	case "ping":
+		return http.StatusOK, "pong"
+	default:
+		return http.StatusOK, "ignored: only workflow_job events are used"
+	}
+	job, err := parse(request.Header.Get("Content-Type"), body)
+	if err != nil {
+		return http.StatusBadRequest, err.Error()
+	}
+	// GitHub never sends a delivery again, so it is stored even if GitHub has stopped waiting.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(request.Context()), recordTimeout)
+	defer cancel()
+	if err := r.Record(ctx, job); err != nil {
+		ctrl.Log.WithName("receiver").Error(err, "A delivery could not be stored", "job", job.ID)
+		return http.StatusServiceUnavailable, "the delivery could not be stored"
+	}
+	return http.StatusOK, "ok"
+}
+
+func parse(contentType string, body []byte) (github.Job, error) {
+	if mediaType, _, _ := mime.ParseMediaType(contentType); mediaType == "application/x-www-form-urlencoded" {
+		form, err := url.ParseQuery(string(body))
+		if err != nil || !form.Has("payload") {
+			return github.Job{}, errors.New("a form body needs the field payload; for JSON, send Content-Type: application/json")
+		}
+		body = []byte(form.Get("payload"))
+	}
+	var event struct {
+		gogithub.WorkflowJobEvent
+		Enterprise *gogithub.Enterprise `json:"enterprise"`
+	}
+	if err := json.Unmarshal(body, &event); err != nil {
+		return github.Job{}, fmt.Errorf("the body is not a workflow_job event in JSON: %w", err)
+	}
+	wire, repository := event.GetWorkflowJob(), event.GetRepo().GetFullName()
+	if wire.GetID() <= 0 || !v1alpha1.NewScope(v1alpha1.ScopeRepository, repository).IsValid() {
+		return github.Job{}, errors.New("the event needs workflow_job.id and repository.full_name")
+	}
+	// Action and status can disagree. The later of the two holds, except that "queued" is also sent for a job that awaits approval.
+	if action := event.GetAction(); action == "completed" || action == "waiting" || action == "in_progress" && wire.GetStatus() != "completed" {
+		wire.Status = &action
+	}
+	job := github.NewJob(repository, wire)
+	job.Enterprise, job.Personal = strings.ToLower(event.Enterprise.GetSlug()), event.GetRepo().GetOwner().GetType() == "User"
+	return job, nil
+}

@@ -1,0 +1,87 @@
+// Package account provides and checks the service account that the container hooks need in kubernetes mode.
+package account
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/runnerpod"
+)
+
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=localsubjectaccessreviews,verbs=create
+
+// HookRules are the permissions that the hooks check for, namespace-wide, on every call.
+func HookRules() []rbacv1.PolicyRule {
+	manage := []string{"get", "list", "create", "delete"}
+	return []rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: manage},
+		{APIGroups: []string{""}, Resources: []string{"pods/exec"}, Verbs: []string{"get", "create"}},
+		{APIGroups: []string{""}, Resources: []string{"pods/log"}, Verbs: []string{"get", "list", "watch"}},
+		{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: manage},
+		{APIGroups: []string{"batch"}, Resources: []string{"jobs"}, Verbs: manage},
+	}
+}
+
+// Need is an account and what the hooks will ask of it.
+type Need struct {
+	Namespace, Name string
+	// WithoutJobs is true for the hooks that run container steps as pods.
+	WithoutJobs bool
+}
+
+// NeedOf is what a kubernetes-mode pod or template needs.
+func NeedOf(namespace string, spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) Need {
+	need := Need{Namespace: namespace, Name: config.NamedServiceAccount(spec)}
+	if need.Name == "" {
+		need.Name = v1alpha1.ProvidedServiceAccount
+	}
+	if runner := v1alpha1.FindContainer(spec.Containers, v1alpha1.ContainerRunner); runner != nil {
+		need.WithoutJobs = slices.ContainsFunc(runner.Env, func(v corev1.EnvVar) bool {
+			return v.Name == runnerpod.EnvContainerHooks && strings.Contains(v.Value, "k8s-novolume")
+		})
+	}
+	return need
+}
+
+// MissingVerbs asks the API server what the account lacks, as items such as "pods/exec: get, create".
+func MissingVerbs(ctx context.Context, writer client.Writer, need Need) ([]string, error) {
+	var missing []string
+	for _, rule := range HookRules() {
+		if need.WithoutJobs && rule.Resources[0] == "jobs" {
+			continue
+		}
+		var verbs []string
+		resource, subresource, _ := strings.Cut(rule.Resources[0], "/")
+		for _, verb := range rule.Verbs {
+			review := &authorizationv1.LocalSubjectAccessReview{
+				ObjectMeta: metav1.ObjectMeta{Namespace: need.Namespace},
+				Spec: authorizationv1.SubjectAccessReviewSpec{
+					User:   "system:serviceaccount:" + need.Namespace + ":" + need.Name,
+					Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + need.Namespace, "system:authenticated"},
+					ResourceAttributes: &authorizationv1.ResourceAttributes{
+						Namespace: need.Namespace, Verb: verb, Group: rule.APIGroups[0], Resource: resource, Subresource: subresource,
+					},
+				},
+			}
+			if err := writer.Create(ctx, review); err != nil {
+				return nil, fmt.Errorf("review the access of service account %s: %w", need.Name, err)
+			}
+			if !review.Status.Allowed {
+				verbs = append(verbs, verb)
+			}
+		}
+		if len(verbs) > 0 {
+			missing = append(missing, rule.Resources[0]+": "+strings.Join(verbs, ", "))
+		}
+	}
+	return missing, nil
+}

@@ -1,0 +1,108 @@
+package autoscale
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/reconcile/condition"
+)
+
+// poll is the outcome of reading the pull metrics. It stands for a sync period, since
+// the busy metric multiplies the count each time that it is applied.
+type poll struct {
+	generation int64
+	due        time.Time
+	// reading is nil if the minimum applies.
+	reading         *reading
+	queued, running int32
+	problem         condition.State
+}
+
+func (r *Reconciler) poll(ctx context.Context, p *scaledPool, now time.Time) poll {
+	entry, _ := r.polls.Load(p.autoscaler)
+	if last, ok := entry.(poll); ok && last.generation == p.Generation && now.Before(last.due) {
+		return last
+	}
+	result := poll{generation: p.Generation, due: now.Add(r.SyncPeriod)}
+	for i := range p.Spec.Metrics {
+		var current reading
+		if metric := &p.Spec.Metrics[i]; metric.Type == v1alpha1.MetricPercentageBusy {
+			current = r.readBusy(p, metric, &result)
+		} else {
+			current = r.readQueue(ctx, p, &result)
+		}
+		// A first metric that says none falls back on the second, or on the minimum.
+		if current.count > 0 || i > 0 {
+			result.reading = &current
+		}
+		if result.reading != nil || result.problem.IsSet() {
+			break
+		}
+	}
+	r.polls.Store(p.autoscaler, result)
+	return result
+}
+
+// readBusy takes the target's own count, which comes from the shared runner list and costs no request.
+func (r *Reconciler) readBusy(p *scaledPool, metric *v1alpha1.MetricSpec, result *poll) reading {
+	switch reason := p.targetReason(); reason { //nolint:exhaustive // Every other reason leaves the count sound.
+	case v1alpha1.ReasonGitHubUnavailable, v1alpha1.ReasonRateLimited, v1alpha1.ReasonGitHubRefused, v1alpha1.ReasonCredentialInvalid:
+		result.problem = condition.New(reason, "the target's runners cannot be listed, so its size stays as it is; see the target's conditions")
+	}
+	return busyReading(metric.BusyRule(), p.replicas, p.targetStatus.BusyReplicas)
+}
+
+func (p *scaledPool) pollsQueue() bool {
+	return slices.ContainsFunc(p.Spec.Metrics, func(m v1alpha1.MetricSpec) bool { return m.Type == v1alpha1.MetricQueuedJobs })
+}
+
+func (r *Reconciler) readQueue(ctx context.Context, p *scaledPool, result *poll) reading {
+	repositories := p.namedRepositories()
+	if len(repositories) == 0 {
+		result.problem = condition.New(v1alpha1.ReasonInvalidSpec, "%s needs a repository target, or an organization target and "+
+			"spec.metrics[].repositoryNames; GitHub lists jobs only by repository", v1alpha1.MetricQueuedJobs)
+	}
+	for _, repository := range repositories {
+		if result.problem = r.countJobs(ctx, p, repository, result); result.problem.IsSet() {
+			break
+		}
+	}
+	return reading{result.queued + result.running, fmt.Sprintf("%d queued and %d running jobs at the last poll", result.queued, result.running)}
+}
+
+func (r *Reconciler) countJobs(ctx context.Context, p *scaledPool, repository string, result *poll) condition.State {
+	api, problem := r.Tracker.reader(ctx, p, p.Spec.GitHubAPICredentialsFrom, repository)
+	if problem.IsSet() {
+		return problem
+	}
+	if debt := api.ReadDebt(); debt > 0 {
+		return condition.New(v1alpha1.ReasonRateLimited, "the credential's budget for polling is spent; use a workflowJob trigger, or raise --sync-period")
+	}
+	active, err := api.ActiveJobs(ctx, repository)
+	if err != nil {
+		return condition.FromGitHub(v1alpha1.NewScope(v1alpha1.ScopeRepository, repository), err)
+	}
+	rivals, err := r.Tracker.pools(ctx, func(other *scaledPool) bool {
+		return other.autoscaler == p.autoscaler || other.pollsQueue() && other.mayRegister() && slices.Contains(other.namedRepositories(), repository)
+	})
+	if err != nil {
+		return condition.New(v1alpha1.ReasonStarting, "%v", err)
+	}
+	for i := range active {
+		switch chosen, settled := r.Tracker.groups.choose(ctx, rivals, &active[i]); {
+		case !settled:
+			result.due = time.Now().Add(min(time.Second, r.SyncPeriod))
+			return condition.New(v1alpha1.ReasonStarting, "asking GitHub which runner groups %s may use", repository)
+		case chosen == nil || chosen.autoscaler != p.autoscaler:
+		case active[i].State == github.JobRunning:
+			result.running++
+		default:
+			result.queued++
+		}
+	}
+	return condition.State{}
+}

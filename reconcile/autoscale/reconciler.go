@@ -1,0 +1,185 @@
+package autoscale
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/metrics"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/controller"
+)
+
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=horizontalrunnerautoscalers,verbs=get;list;watch
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=horizontalrunnerautoscalers/status;runnersets/scale;runnerdeployments/scale,verbs=update
+
+// Reconciler sets each target's size. Of users' objects it writes only the scale subresource and the autoscaler's status.
+type Reconciler struct {
+	Tracker *Tracker
+	// SyncPeriod is the time between readings of the pull metrics.
+	SyncPeriod            time.Duration
+	DefaultScaleDownDelay time.Duration
+
+	polls sync.Map
+}
+
+// Setup registers the controller.
+func (r *Reconciler) Setup(manager ctrl.Manager) error {
+	reader := r.Tracker.Client
+	toAutoscalers := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, target client.Object) (requests []reconcile.Request) {
+		var list v1alpha1.HorizontalRunnerAutoscalerList
+		_ = reader.List(ctx, &list, client.InNamespace(target.GetNamespace()), client.UnsafeDisableDeepCopy) // The next sync makes up for a failure.
+		for i := range list.Items {
+			if autoscaler := &list.Items[i]; autoscaler.Spec.ScaleTargetRef.Name == target.GetName() {
+				requests = append(requests, controller.Request(autoscaler.Namespace, autoscaler.Name))
+			}
+		}
+		return requests
+	})
+	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	return controller.New(manager, "autoscaler").
+		For(&v1alpha1.HorizontalRunnerAutoscaler{}).
+		Watches(&v1alpha1.RunnerSet{}, toAutoscalers, specChanged).
+		Watches(&v1alpha1.RunnerDeployment{}, toAutoscalers, specChanged).
+		Watches(&corev1.Namespace{}, controller.AllInNamespace(reader, &v1alpha1.HorizontalRunnerAutoscalerList{})).
+		WatchesRawSource(&r.Tracker.notify).
+		Complete(r)
+}
+
+// evaluation is one autoscaler's count at one moment.
+type evaluation struct {
+	decision
+	schedule        schedule
+	queued, running int32
+	problem         condition.State
+	// next is when the count could change by the passing of time alone.
+	next time.Time
+}
+
+// Reconcile evaluates one autoscaler.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	autoscaler, err := controller.Get[v1alpha1.HorizontalRunnerAutoscaler](ctx, r.Tracker.Client, request.NamespacedName)
+	if autoscaler == nil {
+		r.polls.Delete(request.NamespacedName)
+		metrics.ForgetAutoscaler(request.Namespace, request.Name)
+		metrics.ForgetJobs(request.Namespace, request.Name)
+		return reconcile.Result{}, err
+	}
+	p, err := r.Tracker.read(ctx, autoscaler)
+	if err != nil || p.namespace.Foreign {
+		return reconcile.Result{}, err
+	}
+	jobs := r.Tracker.current.Load().load(request.NamespacedName)
+	if !p.problem.IsSet() && p.followsEvents() && (jobs == nil || jobs.generation != p.Generation) {
+		return reconcile.Result{RequeueAfter: time.Second}, nil // An unknown number of jobs is not none.
+	}
+	now := time.Now()
+	result := r.evaluate(ctx, p, jobs, now)
+	// The status goes first: it fails if the cache was behind, and with it the previous count.
+	if err := r.writeStatus(ctx, p, result, now); err != nil {
+		return reconcile.Result{}, controller.IgnoreStale(err)
+	}
+	if err := r.scale(ctx, p, result); err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: max(time.Until(earliest(result.next, now.Add(r.SyncPeriod))), time.Millisecond)}, nil
+}
+
+func (r *Reconciler) evaluate(ctx context.Context, p *scaledPool, jobs *load, now time.Time) (result evaluation) {
+	if result.problem = p.problem; result.problem.IsSet() {
+		return result
+	}
+	var err error
+	if result.schedule, err = evaluateSchedule(&p.Spec, now); err != nil {
+		return evaluation{problem: condition.New(v1alpha1.ReasonInvalidSpec, "%v", err)}
+	}
+	polled := r.poll(ctx, p, now)
+	result.problem, result.queued, result.running = polled.problem, polled.queued, polled.running
+
+	d := demand{min: result.schedule.min, max: *p.Spec.MaxReplicas, metric: polled.reading, previous: p.Status.DesiredReplicas}
+	d.reserved, result.next = reservations(p.Spec.CapacityReservations, now)
+	if last := p.Status.LastSuccessfulScaleOutTime; last != nil {
+		d.holdUntil = last.Add(r.scaleDownDelay(p))
+	}
+	if d.holdUntil.After(now) {
+		result.next = earliest(result.next, d.holdUntil)
+	}
+	if jobs != nil {
+		d.jobs = int32(len(jobs.active))
+		result.queued, result.running = result.queued+d.jobs-jobs.running, result.running+jobs.running
+		if jobs.unsettled {
+			d.holdUntil = latest(d.holdUntil, now.Add(time.Second))
+		}
+	}
+	result.decision, result.next = decide(d, now), earliest(earliest(result.next, result.schedule.next), polled.due)
+	return result
+}
+
+func (r *Reconciler) scaleDownDelay(p *scaledPool) time.Duration {
+	if seconds := p.Spec.ScaleDownDelaySecondsAfterScaleOut; seconds != nil {
+		return time.Duration(*seconds) * time.Second
+	}
+	return r.DefaultScaleDownDelay
+}
+
+func (r *Reconciler) writeStatus(ctx context.Context, p *scaledPool, result evaluation, now time.Time) error {
+	status, state := p.Status.DeepCopy(), result.problem
+	status.ObservedGeneration, status.ScheduledOverridesSummary = p.Generation, result.schedule.summary
+	if !state.IsSet() {
+		if result.replicas > ptr.Deref(status.DesiredReplicas, 1) {
+			status.LastSuccessfulScaleOutTime = new(metav1.NewTime(now))
+		}
+		status.DesiredReplicas, state = &result.replicas, condition.State{Reason: v1alpha1.ReasonScaled, Message: result.why}
+	}
+	condition.Set(&status.Conditions, p.Generation, state)
+	if equality.Semantic.DeepEqual(status, &p.Status) {
+		return nil
+	}
+	p.Status = *status
+	return r.Tracker.Client.Status().Update(ctx, p.HorizontalRunnerAutoscaler)
+}
+
+func (r *Reconciler) scale(ctx context.Context, p *scaledPool, result evaluation) error {
+	metrics.ForgetAutoscaler(p.Namespace, p.Name) // The target's labels may have changed.
+	if result.problem.IsSet() {
+		return nil
+	}
+	exportMetrics(p, result)
+	if p.replicas == result.replicas {
+		return nil
+	}
+	scale := &autoscalingv1.Scale{Spec: autoscalingv1.ScaleSpec{Replicas: result.replicas}}
+	return r.Tracker.Client.SubResource("scale").Update(ctx, p.target, client.WithSubResourceBody(scale))
+}
+
+func exportMetrics(p *scaledPool, result evaluation) {
+	own := []string{p.Name, p.Namespace}
+	metrics.AutoscalerMin.WithLabelValues(own...).Set(float64(*p.Spec.MinReplicas))
+	metrics.AutoscalerMax.WithLabelValues(own...).Set(float64(*p.Spec.MaxReplicas))
+	metrics.AutoscalerDesired.WithLabelValues(own...).Set(float64(result.replicas))
+	target := []string{
+		p.Name, p.Namespace, p.config.Enterprise, p.config.Organization, p.config.Repository,
+		strings.ToLower(p.Spec.TargetKind()), p.Spec.ScaleTargetRef.Name,
+	}
+	metrics.TargetReplicas.WithLabelValues(target...).Set(float64(p.replicas))
+	metrics.TargetRunners.WithLabelValues(target...).Set(float64(p.targetStatus.Replicas))
+	metrics.TargetRegistered.WithLabelValues(target...).Set(float64(p.targetStatus.AvailableReplicas))
+	metrics.TargetBusy.WithLabelValues(target...).Set(float64(p.targetStatus.BusyReplicas))
+	metrics.TargetNecessary.WithLabelValues(target...).Set(float64(result.necessary))
+	metrics.TargetJobsQueued.WithLabelValues(target...).Set(float64(result.queued))
+	metrics.TargetJobsRunning.WithLabelValues(target...).Set(float64(result.running))
+}

@@ -1,0 +1,160 @@
+// Package controller holds the plumbing that all of Paddock's controllers share.
+package controller
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// Queue is a controller's work queue.
+type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// New starts a controller's definition. It has many workers, so that one waiting for a slow
+// GitHub delays no other, and a short cap on retries, so that recovery is prompt.
+func New(manager ctrl.Manager, name string) *builder.Builder {
+	return ctrl.NewControllerManagedBy(manager).Named(name).WithOptions(controller.Options{
+		MaxConcurrentReconciles: 64,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 30*time.Second),
+	})
+}
+
+// Request names one object to reconcile.
+func Request(namespace, name string) reconcile.Request {
+	return reconcile.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}}
+}
+
+// Waker is a source through which code outside a controller adds to its queue. Before the controller runs it does nothing.
+type Waker struct {
+	mu    sync.RWMutex
+	queue Queue
+}
+
+// Start implements source.Source.
+func (w *Waker) Start(_ context.Context, queue Queue) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.queue = queue
+	return nil
+}
+
+// Wake queues a request after a delay, within which further ones are merged with it.
+func (w *Waker) Wake(request reconcile.Request, after time.Duration) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if w.queue != nil {
+		w.queue.AddAfter(request, after)
+	}
+}
+
+// AllInNamespace maps a Namespace to each object of the list's kind in it, so that a change of policy takes effect at once.
+func AllInNamespace(reader client.Reader, empty client.ObjectList) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, namespace client.Object) (requests []reconcile.Request) {
+		list, _ := empty.DeepCopyObject().(client.ObjectList)
+		if err := reader.List(ctx, list, client.InNamespace(namespace.GetName()), client.UnsafeDisableDeepCopy); err != nil {
+			// An installation limited to some namespaces sees the labels of the others too.
+			ctrl.LoggerFrom(ctx).V(1).Info("Cannot list a namespace's objects", "namespace", namespace.GetName(), "error", err.Error())
+		}
+		_ = meta.EachListItem(list, func(item runtime.Object) error {
+			if object, ok := item.(client.Object); ok {
+				requests = append(requests, Request(object.GetNamespace(), object.GetName()))
+			}
+			return nil
+		})
+		return requests
+	})
+}
+
+const indexController = "controller"
+
+// IndexByController prepares ListControlled for a kind.
+func IndexByController(ctx context.Context, manager ctrl.Manager, kind client.Object) error {
+	return manager.GetFieldIndexer().IndexField(ctx, kind, indexController, func(object client.Object) []string {
+		if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+			return []string{string(owner.UID)}
+		}
+		return nil
+	})
+}
+
+// ListControlled lists an owner's children. They belong to the cache and must not be changed.
+func ListControlled(ctx context.Context, reader client.Reader, owner client.Object, list client.ObjectList) error {
+	return reader.List(ctx, list, client.InNamespace(owner.GetNamespace()),
+		client.MatchingFields{indexController: string(owner.GetUID())}, client.UnsafeDisableDeepCopy)
+}
+
+// Get reads an object, and returns nil if there is none.
+func Get[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, reader client.Reader, key client.ObjectKey) (P, error) {
+	object := P(new(T))
+	if err := reader.Get(ctx, key, object); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return object, nil
+}
+
+// Delete deletes exactly this object, since names come back. One that is gone or replaced is no error.
+func Delete(ctx context.Context, writer client.Writer, object client.Object, options ...client.DeleteOption) error {
+	return IgnoreStale(writer.Delete(ctx, object, append(options, client.Preconditions{UID: new(object.GetUID())})...))
+}
+
+// IgnoreStale drops the errors that only say that the cache was behind. Its next event brings another pass.
+func IgnoreStale(err error) error {
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
+
+// AddFinalizer adds a finalizer, unless the object is already being deleted.
+func AddFinalizer(ctx context.Context, writer client.Writer, object client.Object, finalizer string) error {
+	if object.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	return patchFinalizers(ctx, writer, object, func() bool { return controllerutil.AddFinalizer(object, finalizer) })
+}
+
+// RemoveFinalizers removes finalizers.
+func RemoveFinalizers(ctx context.Context, writer client.Writer, object client.Object, finalizers ...string) error {
+	return IgnoreStale(patchFinalizers(ctx, writer, object, func() (changed bool) {
+		for _, finalizer := range finalizers {
+			changed = controllerutil.RemoveFinalizer(object, finalizer) || changed
+		}
+		return changed
+	}))
+}
+
+func patchFinalizers(ctx context.Context, writer client.Writer, object client.Object, change func() bool) error {
+	before, _ := object.DeepCopyObject().(client.Object)
+	if !change() {
+		return nil
+	}
+	return writer.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// Each runs do for all items, several at a time, and returns the first error once all are done.
+func Each[T any](items []T, do func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(16)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,117 @@
+// Package pod ends runner pods: it deletes the finished ones, cleans up after
+// their jobs, and frees the names of those whose node is lost.
+package pod
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/ptr"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/controller"
+)
+
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=get,roleName=cluster
+
+// Settings bound each wait.
+type Settings struct {
+	// RemovalGrace is the longest grace period for a pod that has no job.
+	RemovalGrace time.Duration
+	// LostNodeWait is how long past its grace period a pod is left for its kubelet to confirm.
+	LostNodeWait time.Duration
+	// CleanupRetry is the pause after a failed clean-up, and CleanupTimeout when it is given up.
+	CleanupRetry, CleanupTimeout time.Duration
+}
+
+// Reconciler is the controller.
+type Reconciler struct {
+	Client       client.Client
+	Live         client.Reader
+	Events       events.EventRecorder
+	Installation runnerpod.Installation
+	Settings     Settings
+}
+
+// Setup registers the controller.
+func (r *Reconciler) Setup(manager ctrl.Manager) error {
+	isEnding := predicate.NewPredicateFuncs(func(object client.Object) bool {
+		pod, _ := object.(*corev1.Pod)
+		return r.Installation.Injected(pod) && (pod.DeletionTimestamp != nil || isDone(pod))
+	})
+	return controller.New(manager, "pod").For(&corev1.Pod{}, builder.WithPredicates(isEnding)).Complete(r)
+}
+
+func isDone(pod *corev1.Pod) bool { return runnerpod.HasEnded(pod) || runnerpod.IsUnregistered(pod) }
+
+// Reconcile takes one pod a step towards being gone.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	pod, err := controller.Get[corev1.Pod](ctx, r.Client, request.NamespacedName)
+	switch {
+	case pod == nil || !r.Installation.Injected(pod):
+		return reconcile.Result{}, err
+	case pod.DeletionTimestamp == nil && isDone(pod):
+		return reconcile.Result{}, controller.Delete(ctx, r.Client, pod, runnerpod.ShortGrace(pod, r.Settings.RemovalGrace))
+	case pod.DeletionTimestamp == nil:
+		return reconcile.Result{}, nil
+	case controllerutil.ContainsFinalizer(pod, v1alpha1.FinalizerJobObjects) && (runnerpod.HasEnded(pod) || hasLeftNode(pod)):
+		return r.cleanUp(ctx, pod)
+	case !hasLeftNode(pod):
+		return r.freeFromLostNode(ctx, pod)
+	default:
+		return reconcile.Result{}, nil
+	}
+}
+
+// hasLeftNode reports whether only finalizers keep a deleted pod.
+func hasLeftNode(pod *corev1.Pod) bool { return ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 }
+
+// freeFromLostNode forces out a pod that no kubelet will confirm. Should the node
+// come back, the old runner cannot clash with the new one, whose name at GitHub differs.
+func (r *Reconciler) freeFromLostNode(ctx context.Context, pod *corev1.Pod) (reconcile.Result, error) {
+	if wait := r.Settings.LostNodeWait - time.Since(pod.DeletionTimestamp.Time); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	node, err := controller.Get[corev1.Node](ctx, r.Live, client.ObjectKey{Name: pod.Spec.NodeName})
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if node != nil && !runnerpod.IsNodeLost(node) {
+		return reconcile.Result{RequeueAfter: r.Settings.LostNodeWait}, nil
+	}
+	r.warn(ctx, pod, v1alpha1.ReasonNodeLost, fmt.Sprintf("node %s has stopped reporting, so pod %s is removed by force", pod.Spec.NodeName, pod.Name))
+	return reconcile.Result{}, controller.Delete(ctx, r.Client, pod, client.GracePeriodSeconds(0))
+}
+
+func (r *Reconciler) cleanUp(ctx context.Context, pod *corev1.Pod) (reconcile.Result, error) {
+	if pod.Spec.NodeName != "" {
+		left, err := DeleteJobObjects(ctx, r.Client, r.Live, pod, r.Settings.LostNodeWait)
+		switch {
+		case err == nil && left == 0:
+		case time.Since(pod.DeletionTimestamp.Time) > r.Settings.CleanupTimeout:
+			r.warn(ctx, pod, v1alpha1.ReasonCleanupAbandoned, fmt.Sprintf("the job's objects did not go within %s; find them with: kubectl -n %s get pods,jobs,secrets -l %s=%s",
+				r.Settings.CleanupTimeout, pod.Namespace, v1alpha1.LabelRunnerPod, pod.Name))
+		case err != nil:
+			ctrl.LoggerFrom(ctx).Error(err, "The job's objects could not be deleted", "retryIn", r.Settings.CleanupRetry)
+			return reconcile.Result{RequeueAfter: r.Settings.CleanupRetry}, nil
+		default:
+			return reconcile.Result{RequeueAfter: 500 * time.Millisecond}, nil
+		}
+	}
+	return reconcile.Result{}, controller.RemoveFinalizers(ctx, r.Client, pod, v1alpha1.FinalizerJobObjects)
+}
+
+func (r *Reconciler) warn(ctx context.Context, pod *corev1.Pod, reason v1alpha1.Reason, message string) {
+	ctrl.LoggerFrom(ctx).Info(message, "reason", reason)
+	r.Events.Eventf(pod, nil, corev1.EventTypeWarning, string(reason), "Delete", "%s", message)
+}

@@ -1,0 +1,56 @@
+package pool
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/controller"
+)
+
+const statusInterval = time.Second
+
+// StatusWriter stores reports in their owners.
+type StatusWriter struct {
+	client client.Client
+	recent *cache.Expiring
+}
+
+// NewStatusWriter returns a StatusWriter.
+func NewStatusWriter(c client.Client) *StatusWriter {
+	return &StatusWriter{client: c, recent: cache.NewExpiring()}
+}
+
+// Write updates status, which must be the owner's own. Counts change with every job,
+// so on their own they are written at most once a second, by shortening the report's RequeueAfter.
+func (w *StatusWriter) Write(ctx context.Context, owner client.Object, status *v1alpha1.PoolStatus, report *Report) error {
+	next := report.Status
+	next.ObservedGeneration, next.Conditions = owner.GetGeneration(), slices.Clone(status.Conditions)
+	condition.Set(&next.Conditions, owner.GetGeneration(), report.State)
+	if equality.Semantic.DeepEqual(&next, status) {
+		return nil
+	}
+	if _, isRecent := w.recent.Get(owner.GetUID()); isRecent && equality.Semantic.DeepEqual(next.Conditions, status.Conditions) {
+		report.lookAgainWithin(statusInterval / 2)
+		return nil
+	}
+	*status = next
+	if err := w.client.Status().Update(ctx, owner); err != nil {
+		report.lookAgainWithin(statusInterval / 10)
+		return controller.IgnoreStale(err)
+	}
+	w.recent.Set(owner.GetUID(), struct{}{}, statusInterval)
+	return nil
+}
+
+func (r *Report) lookAgainWithin(wait time.Duration) {
+	if r.RequeueAfter == 0 || wait < r.RequeueAfter {
+		r.RequeueAfter = wait
+	}
+}

@@ -1,0 +1,118 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/metrics"
+	"github.com/paddock/paddock/internal/podtemplate"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/controller"
+	"github.com/paddock/paddock/reconcile/pool"
+)
+
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerdeployments,verbs=get;list;watch
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerdeployments/status;runnerdeployments/finalizers,verbs=update
+
+// DeploymentReconciler keeps one RunnerReplicaSet per template. It needs no finalizer, since its sets drain by themselves.
+type DeploymentReconciler struct {
+	Client client.Client
+	Policy policy.Settings
+	Status *pool.StatusWriter
+}
+
+// Setup registers the controller.
+func (r DeploymentReconciler) Setup(ctx context.Context, manager ctrl.Manager) error {
+	if err := controller.IndexByController(ctx, manager, &v1alpha1.RunnerReplicaSet{}); err != nil {
+		return err
+	}
+	return controller.New(manager, "runnerdeployment").
+		For(&v1alpha1.RunnerDeployment{}).
+		Owns(&v1alpha1.RunnerReplicaSet{}).
+		Watches(&corev1.Namespace{}, controller.AllInNamespace(r.Client, &v1alpha1.RunnerDeploymentList{})).
+		Complete(r)
+}
+
+// Reconcile moves one deployment towards its current template.
+func (r DeploymentReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	namespace, namespaceErr := r.Policy.Read(ctx, r.Client, request.Namespace)
+	deployment, err := controller.Get[v1alpha1.RunnerDeployment](ctx, r.Client, request.NamespacedName)
+	if err = errors.Join(err, namespaceErr); err != nil || deployment == nil || deployment.DeletionTimestamp != nil || namespace.Foreign {
+		metrics.RunnerDeploymentReplicas.DeleteLabelValues(request.Name, request.Namespace)
+		return reconcile.Result{}, err
+	}
+	sets, err := r.sets(ctx, deployment)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	report := pool.Report{State: condition.FromFindings(deployment.Validate(namespace.Policy))}
+	switch {
+	case !namespace.OptedIn:
+		report.State = condition.State{Reason: v1alpha1.ReasonNotOptedIn, Message: namespace.OptInHint}
+	case !report.State.IsSet() && !namespace.Terminating:
+		if err = r.rollOut(ctx, deployment, sets); apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
+			report.State = condition.New(v1alpha1.ReasonInvalidSpec, "the API server refuses the RunnerReplicaSet: %v", err)
+			report.RequeueAfter, err = time.Minute, nil
+		}
+	}
+	sets.summarize(deployment, &report)
+	metrics.RunnerDeploymentReplicas.WithLabelValues(request.Name, request.Namespace).Set(float64(sets.desired))
+	err = errors.Join(err, r.Status.Write(ctx, deployment, &deployment.Status, &report))
+	return pool.Result(report, err)
+}
+
+func (r DeploymentReconciler) sets(ctx context.Context, deployment *v1alpha1.RunnerDeployment) (rollout, error) {
+	var list v1alpha1.RunnerReplicaSetList
+	err := controller.ListControlled(ctx, r.Client, deployment, &list)
+	sets, name := rollout{desired: ptr.Deref(deployment.Spec.Replicas, 1)}, podtemplate.DeploymentReplicaSet(deployment).Name
+	for i := range list.Items {
+		if set := &list.Items[i]; set.Name == name {
+			sets.current = set
+		} else {
+			sets.old = append(sets.old, set)
+		}
+	}
+	// The oldest set is the one that has been seen to work, so it keeps its runners longest.
+	slices.SortFunc(sets.old, func(a, b *v1alpha1.RunnerReplicaSet) int {
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	})
+	return sets, err
+}
+
+func (r DeploymentReconciler) rollOut(ctx context.Context, deployment *v1alpha1.RunnerDeployment, sets rollout) error {
+	var err error
+	if sets.current == nil {
+		err = client.IgnoreAlreadyExists(r.Client.Create(ctx, podtemplate.DeploymentReplicaSet(deployment)))
+	} else {
+		err = r.scale(ctx, sets.current, sets.desired)
+	}
+	for i, size := range sets.oldSizes() {
+		if set := sets.old[i]; size == 0 && isEmpty(set) {
+			err = errors.Join(err, controller.Delete(ctx, r.Client, set))
+		} else {
+			err = errors.Join(err, r.scale(ctx, set, size))
+		}
+	}
+	return err
+}
+
+func (r DeploymentReconciler) scale(ctx context.Context, set *v1alpha1.RunnerReplicaSet, replicas int32) error {
+	if ptr.Deref(set.Spec.Replicas, 1) == replicas || set.DeletionTimestamp != nil {
+		return nil
+	}
+	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)
+	return controller.IgnoreStale(r.Client.Patch(ctx, set.DeepCopy(), client.RawPatch(types.MergePatchType, patch)))
+}

@@ -1,0 +1,160 @@
+// Package runner has the controllers of Runner, RunnerReplicaSet and RunnerDeployment.
+// They only make plain pods and objects; package pool does the rest, as for every other runner pod.
+package runner
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podtemplate"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/account"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/controller"
+	"github.com/paddock/paddock/reconcile/legacy"
+	"github.com/paddock/paddock/reconcile/plan"
+	"github.com/paddock/paddock/reconcile/pool"
+)
+
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runners,verbs=get;list;watch;create;update;patch;delete
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runners/status,verbs=get;update;patch
+// +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runners/finalizers,verbs=update
+
+// Reconciler keeps each Runner's pod. A Runner outside a set is also its own pool.
+type Reconciler struct {
+	*pool.Engine
+}
+
+// Setup registers the controller.
+func (r Reconciler) Setup(manager ctrl.Manager) error {
+	return r.Controller(manager, "runner", v1alpha1.KindRunner).
+		For(&v1alpha1.Runner{}).
+		Owns(&corev1.Pod{}).
+		Watches(&corev1.Namespace{}, controller.AllInNamespace(r.Client, &v1alpha1.RunnerList{})).
+		Complete(r)
+}
+
+// Reconcile keeps one Runner's pod and status.
+func (r Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	key := runnerpod.Pool{Namespace: request.Namespace, Kind: v1alpha1.KindRunner, Name: request.Name}
+	runner, runnerErr := controller.Get[v1alpha1.Runner](ctx, r.Client, request.NamespacedName)
+	pod, podErr := controller.Get[corev1.Pod](ctx, r.Client, request.NamespacedName)
+	namespace, namespaceErr := r.Namespace(ctx, poolOf(key, runner))
+	if err := errors.Join(runnerErr, podErr, namespaceErr); err != nil {
+		return reconcile.Result{}, err
+	}
+	if runner == nil || namespace.Foreign || legacy.IsRunner(runner) {
+		return pool.Result(r.Sync(ctx, pool.Spec{Pool: key}, namespace))
+	}
+	if pod != nil && !metav1.IsControlledBy(pod, runner) {
+		pod = nil
+	}
+	if namespace.OptedIn {
+		if err := controller.AddFinalizer(ctx, r.Client, runner, v1alpha1.FinalizerDrain); err != nil {
+			return reconcile.Result{}, controller.IgnoreStale(err)
+		}
+	}
+	refusal := r.ensurePod(ctx, runner, pod, namespace)
+	report, err := r.report(ctx, key, runner, pod, namespace)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if refusal.IsSet() {
+		report.RequeueAfter = min(r.Settings.Patience, 5*time.Second)
+	}
+	return pool.Result(report, errors.Join(r.writeStatus(ctx, runner, pod, report.State, refusal), r.finalize(ctx, runner, pod)))
+}
+
+func poolOf(own runnerpod.Pool, runner *v1alpha1.Runner) runnerpod.Pool {
+	if runner != nil && podtemplate.ReplicaSetOf(runner) != "" {
+		return runnerpod.Pool{Namespace: own.Namespace, Kind: v1alpha1.KindRunnerReplicaSet, Name: podtemplate.ReplicaSetOf(runner)}
+	}
+	return own
+}
+
+// ensurePod creates a missing pod, and returns why it could not.
+func (r Reconciler) ensurePod(ctx context.Context, runner *v1alpha1.Runner, pod *corev1.Pod, namespace policy.Namespace) condition.State {
+	if pod != nil || runner.DeletionTimestamp != nil || !namespace.OptedIn || namespace.Terminating {
+		return condition.State{}
+	}
+	pod = podtemplate.RunnerPod(runner, r.Defaults)
+	if r.Defaults.StatusUpdateHook {
+		if err := r.statusGrant(runner, pod).Ensure(ctx, r.Client); err != nil {
+			ctrl.LoggerFrom(ctx).Info("The status hook may lack access", "error", err.Error())
+		}
+	}
+	switch err := r.Client.Create(ctx, pod); {
+	case err == nil:
+		return condition.State{}
+	case apierrors.IsAlreadyExists(err):
+		return condition.New(v1alpha1.ReasonStarting, "waiting for the previous pod of this name to go")
+	default:
+		return pool.Refusal(err)
+	}
+}
+
+// statusGrant lets the image's hook patch this Runner's status, and no other's.
+func (r Reconciler) statusGrant(runner *v1alpha1.Runner, pod *corev1.Pod) account.Grant {
+	return account.Grant{
+		Meta: metav1.ObjectMeta{
+			Namespace: runner.Namespace, Name: runner.Name, OwnerReferences: pod.OwnerReferences,
+			Labels: map[string]string{v1alpha1.LabelInstallation: r.Installation.Mark},
+		},
+		Account: pod.Spec.ServiceAccountName,
+		Rules: []rbacv1.PolicyRule{{
+			APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"runners/status"},
+			ResourceNames: []string{runner.Name}, Verbs: []string{"get", "update", "patch"},
+		}},
+	}
+}
+
+// report syncs the pool of a Runner that has no set. One that has takes its word from the set.
+func (r Reconciler) report(ctx context.Context, key runnerpod.Pool, runner *v1alpha1.Runner, pod *corev1.Pod, namespace policy.Namespace) (pool.Report, error) {
+	if set := poolOf(key, runner); set != key {
+		if pod != nil && runnerpod.IsReady(pod) {
+			return pool.Report{State: condition.New(v1alpha1.ReasonRunnersOnline, "the pod is ready")}, nil
+		}
+		state := r.State(set)
+		if !state.IsSet() || state.IsReady() {
+			state = condition.New(v1alpha1.ReasonStarting, "the pod is not ready yet")
+		}
+		return pool.Report{State: state, RequeueAfter: r.Settings.Patience}, nil
+	}
+	if pool.IsBeingOrphaned(runner) {
+		return pool.Report{State: condition.New(v1alpha1.ReasonDraining, "the pod is left running")}, nil
+	}
+	template := podtemplate.RunnerPod(runner, r.Defaults)
+	hash := template.Labels[v1alpha1.LabelTemplateHash]
+	return r.Sync(ctx, pool.Spec{
+		Pool: key, Owner: runner, Desired: 1, Hash: hash,
+		Problem:  condition.FromFindings(runner.Validate(namespace.Policy)),
+		WasReady: condition.Get(runner.Status.Conditions, runner.Generation).IsReady(),
+		NewPod:   func(int) *corev1.Pod { return template.DeepCopy() },
+		Place: func(pod *corev1.Pod) plan.Pod {
+			stray := !metav1.IsControlledBy(pod, runner)
+			return plan.Pod{Outdated: stray || pod.Labels[v1alpha1.LabelTemplateHash] != hash, Unwanted: stray}
+		},
+	}, namespace)
+}
+
+// finalize lets a deleted Runner go once its pod can have no job. The pool has unregistered it by then.
+func (r Reconciler) finalize(ctx context.Context, runner *v1alpha1.Runner, pod *corev1.Pod) error {
+	if runner.DeletionTimestamp == nil || mayHaveJob(pod) && !pool.IsBeingOrphaned(runner) {
+		return nil
+	}
+	return controller.RemoveFinalizers(ctx, r.Client, runner, v1alpha1.FinalizerDrain)
+}
+
+func mayHaveJob(pod *corev1.Pod) bool {
+	return pod != nil && pod.DeletionTimestamp == nil && !runnerpod.IsGated(&pod.Spec) && !runnerpod.HasEnded(pod) && !runnerpod.IsUnregistered(pod)
+}

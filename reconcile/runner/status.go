@@ -1,0 +1,54 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/controller"
+)
+
+func (r Reconciler) writeStatus(ctx context.Context, runner *v1alpha1.Runner, pod *corev1.Pod, state, refusal condition.State) error {
+	// A name that is still taken is part of every replacement, and no news.
+	if refusal.IsSet() && refusal.Reason != v1alpha1.ReasonStarting && !state.Reason.NeedsAction() {
+		state = refusal
+	}
+	next := runnerStatus(runner, pod, state, r.Defaults.StatusUpdateHook)
+	if equality.Semantic.DeepEqual(next, runner.Status) {
+		return nil
+	}
+	runner.Status = next
+	return controller.IgnoreStale(r.Client.Status().Update(ctx, runner))
+}
+
+func runnerStatus(runner *v1alpha1.Runner, pod *corev1.Pod, state condition.State, statusHook bool) v1alpha1.RunnerStatus {
+	status := v1alpha1.RunnerStatus{
+		ObservedGeneration: runner.Generation, Phase: string(corev1.PodPending), Conditions: slices.Clone(runner.Status.Conditions),
+	}
+	condition.Set(&status.Conditions, runner.Generation, state)
+	if !state.IsReady() {
+		state = condition.Get(status.Conditions, runner.Generation)
+		status.Reason, status.Message = string(state.Reason), state.Message
+	}
+	if pod == nil {
+		return status
+	}
+	status.Phase, status.Ready = cmp.Or(string(pod.Status.Phase), "Created"), runnerpod.IsReady(pod)
+	if statusHook && pod.Status.Phase == corev1.PodRunning && !runnerpod.HasEnded(pod) {
+		// From here on the image writes these.
+		status.Phase, status.Workflow = cmp.Or(runner.Status.Phase, status.Phase), runner.Status.Workflow
+		if runner.Status.Reason == "" && state.IsReady() {
+			status.Message = runner.Status.Message
+		}
+		if status.Phase == string(corev1.PodPending) {
+			status.Phase = "Registering"
+		}
+	}
+	return status
+}

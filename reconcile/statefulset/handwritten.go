@@ -1,0 +1,54 @@
+package statefulset
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/plan"
+	"github.com/paddock/paddock/reconcile/pool"
+)
+
+// handWritten describes the pool of a StatefulSet that Paddock does not own, and never writes to.
+func (r *Reconciler) handWritten(key runnerpod.Pool, set *appsv1.StatefulSet) pool.Spec {
+	if set == nil || !v1alpha1.AsksToBeRunner(set.Spec.Template.Labels) || ownedByRunnerSet(set) {
+		return pool.Spec{Pool: key}
+	}
+	// A pod's own label wins at admission, so a template that sets one can only be compared by revision.
+	hash, comparesHash := set.Status.UpdateRevision, false
+	if config := runnerpod.Config(set.Spec.Template.Annotations); config != nil && set.Spec.Template.Labels[v1alpha1.LabelTemplateHash] == "" {
+		hash, comparesHash = r.Defaults.RevisionHash(set.Status.UpdateRevision, config), true
+	}
+	spec := specOf(key, set, func(pod *corev1.Pod, slot int) bool {
+		if !comesBackUpdated(set, slot) || !r.Installation.Injected(pod) {
+			return false
+		}
+		return pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision ||
+			comparesHash && pod.Labels[v1alpha1.LabelTemplateHash] != hash
+	})
+	spec.Owner, spec.Hash, spec.Desired = set, hash, int(ptr.Deref(set.Spec.Replicas, 1))
+
+	// The StatefulSet controller gives up on a surplus pod for minutes once the busy guard has refused it.
+	place := spec.Place
+	spec.Place = func(pod *corev1.Pod) plan.Pod {
+		placed := place(pod)
+		placed.Unwanted = placed.Unwanted || placed.Slot >= int(ptr.Deref(set.Spec.Replicas, 1))
+		return placed
+	}
+	return spec
+}
+
+// comesBackUpdated reports whether a deleted pod would be created from the newest template. If not, replacing it would never end.
+func comesBackUpdated(set *appsv1.StatefulSet, slot int) bool {
+	strategy := set.Spec.UpdateStrategy
+	switch {
+	case set.Status.ObservedGeneration != set.Generation:
+		return false
+	case strategy.Type == appsv1.OnDeleteStatefulSetStrategyType || set.Status.CurrentRevision == set.Status.UpdateRevision:
+		return true
+	default:
+		return strategy.RollingUpdate != nil && slot >= int(ptr.Deref(strategy.RollingUpdate.Partition, 0))
+	}
+}

@@ -1,0 +1,96 @@
+package token
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/metrics"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/controller"
+)
+
+// Reconcile keeps one token Secret.
+func (k *Keeper) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	name := request.NamespacedName
+	namespace, err := k.Policy.Read(ctx, k.Client, name.Namespace)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	secret, err := controller.Get[corev1.Secret](ctx, k.Client, name)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	e := k.snapshot(name)
+	if e.key == (registry.Key{}) && secret != nil {
+		e.key = keyOf(secret)
+	}
+	switch left := k.Retention - time.Since(e.unusedSince); {
+	case !mayHaveToken(namespace, e.key), len(e.users) == 0 && (left <= 0 || secret == nil):
+		return reconcile.Result{}, k.remove(ctx, name, secret)
+	case len(e.users) == 0:
+		// After a restart this is all that leads the sweeper to a scope whose pods are gone.
+		k.Registry.Scope(e.key)
+		return reconcile.Result{RequeueAfter: left}, nil
+	}
+	result := k.renew(ctx, e.key, e.issue)
+	result, err = k.store(ctx, name, e.key, secret, result)
+	k.publish(name, result)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: k.nextLook(result)}, nil
+}
+
+// mayHaveToken repeats the webhook's check, since policy can change after admission.
+func mayHaveToken(namespace policy.Namespace, key registry.Key) bool {
+	return namespace.OptedIn && !namespace.Terminating && key.Scope.IsValid() && namespace.ScopeDenial(key.Scope, key.Credential.Name) == ""
+}
+
+func (k *Keeper) remove(ctx context.Context, name types.NamespacedName, secret *corev1.Secret) error {
+	k.publish(name, issue{})
+	metrics.TokenExpiry.DeleteLabelValues(name.Namespace, name.Name)
+	if secret == nil || secret.Type != secretType {
+		return nil
+	}
+	return controller.Delete(ctx, k.Client, secret)
+}
+
+// renew fetches a token when the current one is old or the credential has changed.
+func (k *Keeper) renew(ctx context.Context, key registry.Key, current issue) issue {
+	client, err := k.Credentials.Client(ctx, key.Credential)
+	if err != nil {
+		current.problem, current.client = condition.FromGitHub(key.Scope, err), nil
+		return current
+	}
+	if client == current.client && time.Now().Before(current.renewAt) {
+		return current
+	}
+	current.client = client
+	token, err := client.CreateRegistrationToken(ctx, key.Scope)
+	if err != nil {
+		current.problem = condition.FromGitHub(key.Scope, err)
+		current.renewAt = time.Now().Add(min(time.Second<<min(current.failures, 8), k.Credentials.Refresh))
+		current.failures++
+		return current
+	}
+	// The floor keeps a GitHub with short-lived tokens from being asked without pause.
+	life := time.Until(token.ExpiresAt)
+	renewIn := max(life-k.MinLife, life/4, time.Second)
+	return issue{token: token, previous: current.token.Value, client: client, renewAt: time.Now().Add(renewIn)}
+}
+
+// nextLook is soon enough to notice a rotated credential, and a foreign Secret that has gone.
+func (k *Keeper) nextLook(result issue) time.Duration {
+	const soon = 2 * time.Second
+	if result.client == nil || result.problem.Reason == v1alpha1.ReasonNameConflict {
+		return min(soon, k.Credentials.Refresh)
+	}
+	return max(min(time.Until(result.renewAt), k.Credentials.Refresh), time.Millisecond)
+}
