@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/inventory"
+	"github.com/paddock/paddock/internal/manifest"
+	"github.com/paddock/paddock/internal/operator"
+	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/webhook"
+	"github.com/paddock/paddock/webhook/inject"
+)
+
+// renderer prints pods to out, and everything else to messages.
+type renderer struct {
+	operator.PodOptions
+	allowedScopes v1alpha1.AllowedScopes
+	out, messages io.Writer
+
+	checked int
+	failed  bool
+}
+
+func newRender() *cobra.Command {
+	var (
+		r          renderer
+		files      []string
+		scopes     string
+		credential github.Credential
+	)
+	command := &cobra.Command{
+		Use:   "render -f FILE",
+		Short: "Print the pod that a manifest would run, or what admission would say of it",
+		Long: "Render needs no cluster. It applies the webhooks' rules and injection to each of Paddock's kinds, and to each StatefulSet or\n" +
+			"pod with the runner label, and skips other objects. Give it the operator's flags to see the same defaults.",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			endpoint, err := credential.Endpoint()
+			if err = errors.Join(err, r.Check()); err != nil {
+				return err
+			}
+			r.Defaults.GitHubURL, r.out, r.messages = endpoint.Web.String(), command.OutOrStdout(), command.ErrOrStderr()
+			if r.allowedScopes = v1alpha1.AllScopes(); command.Flags().Changed("allowed-scopes") {
+				r.allowedScopes = v1alpha1.ParseAllowedScopes(scopes)
+			}
+			return r.renderFiles(files, command.InOrStdin())
+		},
+	}
+	r.AddFlags(command.Flags())
+	command.Flags().StringArrayVarP(&files, "filename", "f", []string{"-"}, "File to read, or - for standard input. May be repeated.")
+	command.Flags().StringVar(&scopes, "allowed-scopes", "", "The namespace's allowed scopes. Left out, every scope passes.")
+	command.Flags().StringVar(&credential.EnterpriseURL, "github-enterprise-url", "", "Address of the operator's Enterprise Server.")
+	return command
+}
+
+func (r *renderer) renderFiles(names []string, stdin io.Reader) error {
+	for _, name := range names {
+		documents, err := readFile(name, stdin)
+		if name == "-" {
+			name = "standard input"
+		}
+		if err != nil {
+			r.fail(name, err)
+		}
+		for _, document := range documents {
+			r.render(fmt.Sprintf("%s:%d: %s", name, document.Line, document.Kind), document)
+		}
+	}
+	if r.failed {
+		return errReported
+	}
+	if r.checked == 0 {
+		fmt.Fprintln(r.messages, "warning: nothing here is one of Paddock's kinds, or has the runner label")
+	}
+	return nil
+}
+
+func readFile(name string, stdin io.Reader) ([]manifest.Document, error) {
+	if name == "-" {
+		return manifest.Read(stdin)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, errors.Unwrap(err) // The caller names the file.
+	}
+	defer file.Close()
+	return manifest.Read(file)
+}
+
+func (r *renderer) fail(where string, errs ...error) {
+	for _, err := range errs {
+		r.failed = true
+		fmt.Fprintf(r.messages, "error: %s: %v\n", where, err)
+	}
+}
+
+func (r *renderer) render(where string, document manifest.Document) {
+	object, err := newObject(document.TypeMeta)
+	if object == nil {
+		if err != nil {
+			r.fail(where, err)
+		}
+		return
+	}
+	strict, err := kjson.UnmarshalStrict(document.JSON, object)
+	if err != nil {
+		r.fail(where, err)
+		return
+	}
+	pod := inventory.FirstPod(object, r.Defaults)
+	if pod == nil && document.Kind != v1alpha1.KindAutoscaler {
+		return
+	}
+	r.checked++
+	where += " " + object.GetName()
+	if object.GetName()+object.GetGenerateName() == "" {
+		strict = append(strict, field.Required(field.NewPath("metadata", "name"), "give the object a name"))
+	}
+	r.fail(where, strict...)
+	if r.admit(where, object) && len(strict) == 0 && pod != nil {
+		r.print(where, pod)
+	}
+}
+
+// newObject returns nil, without an error, for the kinds that are not Paddock's business.
+func newObject(kind metav1.TypeMeta) (client.Object, error) {
+	switch object, ours := webhook.NewObject(kind.Kind), v1alpha1.GroupVersion.String(); {
+	case kind.APIVersion == "v1" && kind.Kind == v1alpha1.KindPod:
+		return &corev1.Pod{}, nil
+	case kind.Kind == v1alpha1.KindStatefulSet && kind.APIVersion == "apps/v1", kind.APIVersion == ours && object != nil && kind.Kind != v1alpha1.KindStatefulSet:
+		return object, nil
+	case kind.APIVersion == ours:
+		return nil, fmt.Errorf("%s has no such kind; check its spelling", ours)
+	case kind.GroupVersionKind().Group == v1alpha1.GroupVersion.Group, kind.GroupVersionKind().Group == "actions.summerwind.net":
+		return nil, fmt.Errorf("write apiVersion: %s", ours)
+	default:
+		return nil, nil
+	}
+}
+
+func (r *renderer) admit(where string, object client.Object) bool {
+	policy := v1alpha1.Policy{
+		Namespace: cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), AllowedScopes: r.allowedScopes,
+		ProvideServiceAccount: r.ProvideServiceAccount, DefaultImage: r.Defaults.RunnerImage,
+	}
+	refusals, warnings := webhook.Verdict(object, webhook.Validate(object, policy))
+	for _, warning := range warnings {
+		fmt.Fprintf(r.messages, "warning: %s: %s\n", where, warning)
+	}
+	for _, refusal := range refusals {
+		r.fail(where, refusal)
+	}
+	return len(refusals) == 0
+}
+
+func (r *renderer) print(where string, pod *corev1.Pod) {
+	// The mark comes from the cluster, so it and the token Secret's name will differ there.
+	injector := inject.Injector{Installation: runnerpod.NewInstallation("", r.OptIn), Defaults: r.Defaults}
+	injector.Inject(pod, runnerpod.Config(pod.Annotations))
+	pod.APIVersion, pod.Kind = "v1", v1alpha1.KindPod
+	text, err := yaml.Marshal(pod)
+	if err != nil {
+		r.fail(where, err)
+		return
+	}
+	fmt.Fprintf(r.out, "---\n%s", text)
+}

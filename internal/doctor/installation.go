@@ -1,0 +1,172 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/certs"
+)
+
+const (
+	// The chart puts these on the mutating webhook configuration.
+	annotationServingSecret    = "actions.summerwind.dev/serving-secret"
+	annotationCredentialSecret = "actions.summerwind.dev/credential-secret"
+	annotationInjectCA         = "cert-manager.io/inject-ca-from"
+
+	installCommand = "helm upgrade --install paddock manifests/chart -n paddock-system --create-namespace"
+)
+
+// installation is what the webhook configuration says of the operator that serves the namespace.
+type installation struct {
+	configuration *admissionv1.MutatingWebhookConfiguration
+	optIn         string
+	servingSecret client.ObjectKey
+}
+
+func parseKey(text string) client.ObjectKey {
+	namespace, name, _ := strings.Cut(text, "/")
+	return client.ObjectKey{Namespace: namespace, Name: name}
+}
+
+func (i installation) operatorNamespace() string {
+	return cmp.Or(i.servingSecret.Namespace, "paddock-system")
+}
+
+func (i installation) lookAtOperator() string {
+	return fmt.Sprintf("kubectl -n %[1]s get pods && kubectl -n %[1]s logs -l app.kubernetes.io/name=paddock", i.operatorNamespace())
+}
+
+func (e *examination) checkCRDs() Result {
+	const check = "CRDs"
+	var missing []string
+	for _, kind := range []string{v1alpha1.KindRunnerSet, v1alpha1.KindRunner, v1alpha1.KindRunnerReplicaSet, v1alpha1.KindRunnerDeployment, v1alpha1.KindAutoscaler} {
+		_, err := e.cluster.RESTMapper().RESTMapping(v1alpha1.GroupVersion.WithKind(kind).GroupKind(), v1alpha1.GroupVersion.Version)
+		if meta.IsNoMatchError(err) {
+			missing = append(missing, kind)
+		} else if err != nil {
+			return unreadable(check, err)
+		}
+	}
+	if len(missing) > 0 {
+		return fail(check, "the cluster does not know "+strings.Join(missing, ", "), "kubectl apply -f manifests/base/crds.yaml")
+	}
+	return ok(check, "all five kinds are served")
+}
+
+func (e *examination) findInstallation(ctx context.Context) Result {
+	const check = "installation"
+	var list admissionv1.MutatingWebhookConfigurationList
+	if err := e.cluster.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/name": "paddock"}); err != nil {
+		return unreadable(check, err)
+	}
+	for i := range list.Items {
+		configuration := &list.Items[i]
+		if len(configuration.Webhooks) == 0 || configuration.Webhooks[0].NamespaceSelector == nil {
+			continue
+		}
+		optIn := configuration.Webhooks[0].NamespaceSelector.MatchLabels[v1alpha1.LabelOptIn]
+		if e.configuration == nil || optIn == cmp.Or(e.namespace.Labels[v1alpha1.LabelOptIn], v1alpha1.DefaultOptInValue) {
+			e.installation = installation{configuration, optIn, parseKey(configuration.Annotations[annotationServingSecret])}
+		}
+	}
+	if e.configuration == nil {
+		return fail(check, "there is no mutating webhook configuration of Paddock's", installCommand)
+	}
+	return ok(check, "%s, in namespace %s", e.configuration.Name, e.operatorNamespace())
+}
+
+func (e *examination) isOptedIn() bool {
+	value := e.namespace.Labels[v1alpha1.LabelOptIn]
+	return value != "" && value == cmp.Or(e.optIn, value)
+}
+
+func (e *examination) checkOptIn() Result {
+	const check = "opt-in"
+	if !e.isOptedIn() {
+		return fail(check, "no installation serves namespace "+e.namespace.Name,
+			"kubectl label --overwrite namespace %s %s=%s", e.namespace.Name, v1alpha1.LabelOptIn, cmp.Or(e.optIn, v1alpha1.DefaultOptInValue))
+	}
+	return ok(check, "namespace %s has the label", e.namespace.Name)
+}
+
+func (e *examination) checkCertificate(ctx context.Context) Result {
+	const check = "certificate"
+	if e.configuration == nil {
+		return skip(check, "the installation is not known")
+	}
+	secret := &corev1.Secret{}
+	err := e.cluster.Get(ctx, e.servingSecret, secret)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return unreadable(check, err)
+	}
+	var expiry time.Time
+	if err == nil {
+		expiry, err = verify(secret.Data[corev1.TLSCertKey], e.configuration.Webhooks[0].ClientConfig.CABundle)
+	}
+	if err == nil {
+		return ok(check, "trusted by the API server until %s", expiry.Format(time.RFC3339))
+	}
+	if from := e.configuration.Annotations[annotationInjectCA]; from != "" {
+		name := parseKey(from)
+		return fail(check, fmt.Sprintf("%v; %s", err, certs.ExplainCertificate(ctx, e.cluster, name)),
+			"kubectl -n %s describe certificates,issuers", name.Namespace)
+	}
+	return fail(check, err.Error(), "kubectl -n %s create secret tls %s --cert=tls.crt --key=tls.key --dry-run=client -o yaml | kubectl apply -f -",
+		e.servingSecret.Namespace, e.servingSecret.Name)
+}
+
+func verify(chainPEM, caBundle []byte) (expiry time.Time, err error) {
+	chain, err := cert.ParseCertsPEM(chainPEM)
+	if err != nil {
+		return expiry, errors.New("the serving Secret holds no certificate")
+	}
+	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
+	if !options.Roots.AppendCertsFromPEM(caBundle) {
+		return expiry, errors.New("the webhook configuration has no CA")
+	}
+	for _, intermediate := range chain[1:] {
+		options.Intermediates.AddCert(intermediate)
+	}
+	_, err = chain[0].Verify(options)
+	return chain[0].NotAfter, err
+}
+
+// checkWebhook sends a pod that only Paddock would refuse, so that no quota or other policy can blur the answer.
+func (e *examination) checkWebhook(ctx context.Context) Result {
+	const check, canary = "webhook", "paddockDoctor"
+	if !e.isOptedIn() {
+		return skip(check, "the namespace has not opted in")
+	}
+	err := e.cluster.Create(ctx, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: e.namespace.Name, GenerateName: "paddock-doctor-",
+			Labels:      map[string]string{v1alpha1.LabelRunner: "true"},
+			Annotations: map[string]string{v1alpha1.AnnotationConfig: canary + ": true"},
+		},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: v1alpha1.ContainerRunner, Image: "none"}}},
+	}, client.DryRunAll)
+	switch {
+	case err == nil:
+		return fail(check, "a runner pod was admitted without reaching Paddock", installCommand)
+	case strings.Contains(err.Error(), canary):
+		return ok(check, "the API server reaches it")
+	case apierrors.IsForbidden(err):
+		return unreadable(check, err)
+	default:
+		return fail(check, err.Error(), "%s", e.lookAtOperator())
+	}
+}

@@ -1,0 +1,192 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/inventory"
+	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/account"
+	"github.com/paddock/paddock/webhook/inject"
+)
+
+// poolExamination checks one pool. Scopes and credentials are known only to the operator, so there it goes by the pool's state.
+type poolExamination struct {
+	*examination
+	inventory.Pool
+	pod    *corev1.Pod
+	config *v1alpha1.RunnerConfig
+}
+
+func (e *examination) checkPool(ctx context.Context, pool inventory.Pool) []Result {
+	// The pod is only ever a dry run, for which any image will do.
+	p := poolExamination{examination: e, Pool: pool, pod: inventory.FirstPod(pool.Object, inject.Defaults{RunnerImage: "runner", DockerImage: "docker"})}
+	var results []Result
+	if p.config = runnerpod.Config(p.pod.Annotations); p.config != nil && e.isOptedIn() {
+		results = append([]Result{p.checkScope(), p.checkCredential(), p.checkStorage(ctx), p.checkHooksAccess(ctx)}, p.checkAdmission(ctx)...)
+	}
+	if !slices.ContainsFunc(results, func(r Result) bool { return r.Verdict == Fail }) && e.isOptedIn() {
+		results = append(results, p.checkState())
+	}
+	results = slices.DeleteFunc(results, func(r Result) bool { return r == Result{} })
+	for i := range results {
+		results[i].Check = p.reference() + " " + results[i].Check
+	}
+	return results
+}
+
+func (p poolExamination) reference() string { return strings.ToLower(p.Kind) + "/" + p.Name }
+
+func (p poolExamination) checkScope() Result {
+	const check = "scope"
+	switch {
+	case p.Reason == v1alpha1.ReasonScopeNotAllowed:
+		why, command, _ := strings.Cut(p.Message, ", or ask an administrator to run: ")
+		return fail(check, why, "%s", command)
+	case !p.IsSet():
+		return skip(check, "the operator has not reported on this pool")
+	default:
+		return ok(check, "%s is allowed", p.Scope)
+	}
+}
+
+func (p poolExamination) checkCredential() Result {
+	const check = "credential"
+	secret := client.ObjectKey{Namespace: p.Namespace, Name: p.config.GitHubAPICredentialsFrom.SecretName()}
+	if secret.Name == "" {
+		secret = client.ObjectKey{Namespace: p.operatorNamespace(), Name: "controller-manager"}
+		if p.configuration != nil {
+			secret.Name = cmp.Or(p.configuration.Annotations[annotationCredentialSecret], secret.Name)
+		}
+	}
+	switch p.Reason { //nolint:exhaustive // Any other reason arises only after GitHub has taken the credential.
+	case v1alpha1.ReasonCredentialInvalid, v1alpha1.ReasonGitHubRefused:
+		return fail(check, p.Message+"; "+neededPermission(p.config.Scope().Kind),
+			"kubectl -n %s create secret generic %s --from-literal=github_token=TOKEN --dry-run=client -o yaml | kubectl apply -f -", secret.Namespace, secret.Name)
+	case "", v1alpha1.ReasonScopeNotAllowed, v1alpha1.ReasonWaitingForToken, v1alpha1.ReasonGitHubUnavailable, v1alpha1.ReasonRateLimited, v1alpha1.ReasonInvalidSpec:
+		return skip(check, "GitHub has not answered for it")
+	default:
+		return ok(check, "GitHub accepts it")
+	}
+}
+
+func neededPermission(kind v1alpha1.ScopeKind) string {
+	switch kind {
+	case v1alpha1.ScopeRepository:
+		return "it needs the repo scope, or write access to the repository's administration"
+	case v1alpha1.ScopeOrganization:
+		return "it needs the admin:org scope, or write access to the organization's self-hosted runners"
+	default:
+		return "it must be a classic token with the manage_runners:enterprise scope"
+	}
+}
+
+func (p poolExamination) storageClasses() (classes []*string) {
+	if claim := p.config.WorkVolumeClaimTemplate; claim != nil && p.config.Mode() == v1alpha1.ModeKubernetes {
+		classes = append(classes, claim.StorageClassName)
+	}
+	var claims []corev1.PersistentVolumeClaim
+	switch set := p.Object.(type) {
+	case *v1alpha1.RunnerSet:
+		claims = set.Spec.VolumeClaimTemplates
+	case *appsv1.StatefulSet:
+		claims = set.Spec.VolumeClaimTemplates
+	}
+	for i := range claims {
+		classes = append(classes, claims[i].Spec.StorageClassName)
+	}
+	return classes
+}
+
+func (p poolExamination) checkStorage(ctx context.Context) Result {
+	const check, defaultClass = "storage class", "storageclass.kubernetes.io/is-default-class"
+	wanted := p.storageClasses()
+	if len(wanted) == 0 {
+		return Result{}
+	}
+	var list storagev1.StorageClassList
+	if err := p.cluster.List(ctx, &list); err != nil {
+		return unreadable(check, err)
+	}
+	for _, name := range wanted {
+		switch {
+		case name == nil && !slices.ContainsFunc(list.Items, func(c storagev1.StorageClass) bool { return c.Annotations[defaultClass] == "true" }):
+			return fail(check, "a claim names no class, and the cluster has no default", "kubectl annotate storageclass CLASS %s=true", defaultClass)
+		case name != nil && *name != "" && !slices.ContainsFunc(list.Items, func(c storagev1.StorageClass) bool { return c.Name == *name }):
+			return fail(check, "there is no class named "+*name, "kubectl get storageclasses && kubectl -n %s edit %s", p.Namespace, p.reference())
+		}
+	}
+	return ok(check, "every claim has one")
+}
+
+func (p poolExamination) checkHooksAccess(ctx context.Context) Result {
+	const check = "hooks' access"
+	if p.config.Mode() != v1alpha1.ModeKubernetes || p.Desired == 0 {
+		return Result{}
+	}
+	need := account.NeedOf(p.Namespace, &p.pod.Spec, p.config)
+	missing, err := account.MissingVerbs(ctx, p.cluster, need)
+	if err != nil {
+		return unreadable(check, err)
+	}
+	if len(missing) == 0 {
+		return ok(check, "service account %s has every verb", need.Name)
+	}
+	return fail(check, fmt.Sprintf("service account %s lacks %s", need.Name, strings.Join(missing, "; ")),
+		"kubectl -n %[1]s apply -f manifests/examples/hooks-role.yaml && "+
+			"kubectl -n %[1]s create rolebinding container-hooks-%[2]s --role=container-hooks --serviceaccount=%[1]s:%[2]s", p.Namespace, need.Name)
+}
+
+// checkAdmission tries one more pod. Pod Security is enforced before quota, and hides it.
+func (p poolExamination) checkAdmission(ctx context.Context) []Result {
+	const security, quota = "Pod Security", "quota"
+	pod := p.pod.DeepCopy()
+	pod.Name, pod.GenerateName, pod.ResourceVersion, pod.UID, pod.Spec.NodeName = "", "paddock-doctor-", "", "", ""
+	if p.Kind != v1alpha1.KindPod {
+		// As in a real pod of the pool, an owner makes team policy no ground for refusal.
+		pod.OwnerReferences = []metav1.OwnerReference{{
+			APIVersion: "apps/v1", Kind: v1alpha1.KindStatefulSet, Name: p.Name, UID: p.Object.GetUID(), Controller: new(true),
+		}}
+	}
+	err := p.cluster.Create(ctx, pod, client.DryRunAll)
+	admits := ok(security, "the namespace's level admits the pod")
+	switch {
+	case err == nil:
+		return []Result{admits, ok(quota, "there is room for a pod")}
+	case strings.Contains(err.Error(), "violates PodSecurity"):
+		return []Result{fail(security, err.Error(), "kubectl label --overwrite namespace %s pod-security.kubernetes.io/enforce=privileged", p.Namespace)}
+	case strings.Contains(err.Error(), "exceeded quota") && len(p.Runners) >= int(p.Desired):
+		return []Result{admits, ok(quota, "it is full, but every pod of this pool exists")}
+	case strings.Contains(err.Error(), " quota"):
+		return []Result{admits, fail(quota, err.Error(), "kubectl -n %s edit resourcequotas", p.Namespace)}
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot create resource"):
+		return []Result{unreadable(security+" and "+quota, err)}
+	default:
+		return []Result{fail("pod", err.Error(), "kubectl -n %s edit %s", p.Namespace, p.reference())}
+	}
+}
+
+func (p poolExamination) checkState() Result {
+	const check = "runners"
+	switch {
+	case !p.IsSet():
+		return fail(check, "the operator has not reported on this pool", "%s", p.lookAtOperator())
+	case p.IsReady() && p.Desired == 0:
+		return ok(check, "none are asked for")
+	case slices.Contains([]v1alpha1.Reason{v1alpha1.ReasonRunnersOnline, v1alpha1.ReasonRollingOut, v1alpha1.ReasonScalingDown}, p.Reason):
+		return ok(check, "%s", p.Message)
+	default:
+		return fail(check, string(p.Reason)+": "+p.Message, "kubectl -n %s describe %s", p.Namespace, p.reference())
+	}
+}

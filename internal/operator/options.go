@@ -1,0 +1,138 @@
+// Package operator reads the operator's settings and wires its parts together.
+package operator
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/reconcile/pod"
+	"github.com/paddock/paddock/reconcile/pool"
+	"github.com/paddock/paddock/webhook/inject"
+)
+
+// PodOptions are the settings that decide what a pod becomes. "paddock render" takes them too.
+type PodOptions struct {
+	Defaults              inject.Defaults
+	ProvideServiceAccount bool
+	OptIn                 string
+}
+
+// Options are all of the operator's settings.
+type Options struct {
+	PodOptions
+
+	Kubeconfig, Namespace string
+	WatchNamespaces       []string
+	QPS                   float32
+	Burst                 int
+	LeaderElection        bool
+	LeaderElectionID      string
+
+	Port                        int
+	Host, CertDir               string
+	Certificate, SelfManagedTLS string
+	ServiceNames                []string
+	WebhookConfiguration        string
+	MetricsAddr                 string
+	MetricsSecure               bool
+	ProbeAddr, PprofAddr        string
+	LogLevel, LogFormat         string
+	ShutdownDelay               time.Duration
+
+	Credential           github.Credential
+	CredentialSecret     string
+	CredentialRefresh    time.Duration
+	DefaultAllowedScopes string
+	AllowedHosts         []string
+	CAFile               string
+	GitHub               github.Options
+	Registry             registry.Settings
+
+	Pool                         pool.Settings
+	Pod                          pod.Settings
+	TokenMinLife, TokenRetention time.Duration
+	SweepInterval                time.Duration
+
+	ReceiverAddr, ReceiverSecret     string
+	SyncPeriod, ScaleDownDelay       time.Duration
+	JobQuietAfter, DiscoveryInterval time.Duration
+
+	// Ignored names the settings that were given and have no meaning here.
+	Ignored []string
+}
+
+// environment maps actions-runner-controller's variables, and POD_NAMESPACE, to the flags that beat them.
+var environment = map[string]string{
+	"GITHUB_TOKEN":                "github-token",
+	"GITHUB_APP_ID":               "github-app-id",
+	"GITHUB_APP_INSTALLATION_ID":  "github-app-installation-id",
+	"GITHUB_APP_PRIVATE_KEY":      "github-app-private-key",
+	"GITHUB_BASICAUTH_USERNAME":   "github-basicauth-username",
+	"GITHUB_BASICAUTH_PASSWORD":   "github-basicauth-password",
+	"GITHUB_ENTERPRISE_URL":       "github-enterprise-url",
+	"GITHUB_URL":                  "github-url",
+	"GITHUB_UPLOAD_URL":           "github-upload-url",
+	"GITHUB_RUNNER_GIT_HUB_URL":   "runner-github-url",
+	"GITHUB_WEBHOOK_SECRET_TOKEN": "github-webhook-secret-token",
+	"POD_NAMESPACE":               "namespace",
+}
+
+// Complete reads the environment and checks the result. Variables are not flag defaults, which --help would print.
+func (o *Options) Complete(flags *pflag.FlagSet) error {
+	var errs []error
+	for variable, flag := range environment {
+		if value := os.Getenv(variable); value != "" && !flags.Changed(flag) {
+			errs = append(errs, flags.Set(flag, value))
+		}
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && flag.Usage == ignoredUsage {
+			o.Ignored = append(o.Ignored, "--"+flag.Name)
+		}
+		errs = append(errs, checkPositive(flag))
+	})
+	o.Credential = o.Credential.Over(github.Credential{})
+	o.ReceiverSecret, o.Pod.RemovalGrace = github.Clean(o.ReceiverSecret), o.Pool.RemovalGrace
+	o.Namespace = cmp.Or(o.Namespace, "paddock-system")
+	if endpoint, err := o.Credential.Endpoint(); err == nil {
+		o.Defaults.GitHubURL = endpoint.Web.String()
+	} else {
+		errs = append(errs, err)
+	}
+	if o.ReceiverAddr != "" && o.ReceiverSecret == "" {
+		errs = append(errs, errors.New("--webhook-addr needs a secret, or anyone could scale the runners; set GITHUB_WEBHOOK_SECRET_TOKEN"))
+	}
+	if o.SelfManagedTLS != "" && (len(o.ServiceNames) == 0 || o.WebhookConfiguration == "") {
+		errs = append(errs, errors.New("--self-managed-cert-secret needs --webhook-dns-names and --webhook-configuration"))
+	}
+	return errors.Join(append(errs, o.Check())...)
+}
+
+// Check reports settings that would make every pod invalid.
+func (o *PodOptions) Check() error {
+	if problems := validation.IsValidLabelValue(o.OptIn); len(problems) > 0 || o.OptIn == "" {
+		return fmt.Errorf("--opt-in-value %q must be a label value, such as enabled", o.OptIn)
+	}
+	return nil
+}
+
+func checkPositive(flag *pflag.Flag) error {
+	kind, value := flag.Value.Type(), flag.Value.String()
+	if kind != "duration" && kind != "int" {
+		return nil
+	}
+	zeroMeansOff := strings.Contains(flag.Usage, "0 turns") || flag.Usage == ignoredUsage
+	if strings.HasPrefix(value, "-") || !zeroMeansOff && (value == "0" || value == "0s") {
+		return fmt.Errorf("--%s is %s; give a value above zero", flag.Name, value)
+	}
+	return nil
+}

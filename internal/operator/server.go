@@ -1,0 +1,104 @@
+package operator
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/paddock/paddock/certs"
+)
+
+// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create,roleName=metrics
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create,roleName=metrics
+
+// server is everything that the operator listens on, and the order in which that starts and stops.
+type server struct {
+	options     *Options
+	stop        context.Context //nolint:containedctx // Every handler needs to know that the operator is stopping.
+	certificate *certs.Source
+	webhooks    webhook.Server
+}
+
+func newServer(stop context.Context, o *Options, live client.Reader) *server {
+	s := &server{options: o, stop: stop, certificate: &certs.Source{Dir: o.CertDir, Interval: 2 * time.Second}}
+	if o.Certificate != "" {
+		s.certificate.Explain = func(ctx context.Context) string {
+			return certs.ExplainCertificate(ctx, live, types.NamespacedName{Namespace: o.Namespace, Name: o.Certificate})
+		}
+	}
+	s.certificate.Load(stop)
+	s.webhooks = webhook.NewServer(webhook.Options{Host: o.Host, Port: o.Port, TLSOpts: s.tlsOptions()})
+	return s
+}
+
+func (s *server) tlsOptions() []func(*tls.Config) {
+	return []func(*tls.Config){func(config *tls.Config) { config.GetCertificate = s.certificate.GetCertificate }}
+}
+
+func (s *server) metricsOptions() metricsserver.Options {
+	options := metricsserver.Options{BindAddress: s.options.MetricsAddr}
+	if s.options.MetricsSecure {
+		options.SecureServing, options.TLSOpts = true, s.tlsOptions()
+		options.FilterProvider = filters.WithAuthenticationAndAuthorization
+	}
+	return options
+}
+
+// lifetime ends a while after the stop signal, since requests keep coming until the Service has dropped the pod.
+func (s *server) lifetime() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(s.stop))
+	context.AfterFunc(s.stop, func() { time.AfterFunc(s.options.ShutdownDelay, cancel) })
+	return ctx, cancel
+}
+
+// draining moves callers with open connections to another replica before this one closes them.
+func (s *server) draining(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if s.stop.Err() != nil {
+			w.Header().Set("Connection", "close")
+		}
+		handler.ServeHTTP(w, request)
+	})
+}
+
+func (s *server) setUp(m ctrl.Manager) error {
+	err := errors.Join(
+		m.Add(s.certificate),
+		m.AddHealthzCheck("ping", healthz.Ping),
+		m.AddReadyzCheck("certificate", s.certificate.Check),
+		m.AddReadyzCheck("webhook", m.GetWebhookServer().StartedChecker()),
+		m.AddReadyzCheck("cache", func(request *http.Request) error {
+			ctx, cancel := context.WithTimeout(request.Context(), 500*time.Millisecond)
+			defer cancel()
+			if !m.GetCache().WaitForCacheSync(ctx) {
+				return errors.New("the cache has not synced")
+			}
+			return s.stop.Err()
+		}))
+	if o := s.options; o.SelfManagedTLS != "" {
+		err = errors.Join(err, certs.SelfManaged{
+			Secret: types.NamespacedName{Namespace: o.Namespace, Name: o.SelfManagedTLS}, Dir: o.CertDir,
+			DNSNames: o.ServiceNames, WebhookConfiguration: o.WebhookConfiguration,
+		}.Setup(m))
+	}
+	return err
+}
+
+// receiver serves GitHub's deliveries on every replica.
+func (s *server) receiver(handler http.Handler) manager.Runnable {
+	return &manager.Server{Name: "receiver", ShutdownTimeout: new(10 * time.Second), Server: &http.Server{
+		Addr: s.options.ReceiverAddr, Handler: s.draining(handler),
+		ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	}}
+}
