@@ -1,0 +1,55 @@
+{{/* The operator's flags, as a YAML list. */}}
+{{- define "paddock.args" -}}
+{{- $v := .Values -}}
+{{- $name := include "paddock.fullname" . -}}
+{{- $mode := include "paddock.certificateMode" . -}}
+{{- $flags := dict
+  "namespace" .Release.Namespace
+  "port" (include "paddock.webhookPort" .)
+  "cert-dir" "/var/run/paddock/tls"
+  "cert-manager-certificate" (ternary (printf "%s-serving" $name) "" (eq $mode "cert-manager"))
+  "health-probe-bind-address" $v.healthProbeBindAddress
+  "metrics-addr" (printf ":%d" (int $v.metrics.port))
+  "metrics-secure" $v.metrics.secure
+  "shutdown-delay" "10s"
+  "enable-leader-election" $v.enableLeaderElection
+  "leader-election-id" (default $name $v.leaderElectionId)
+  "log-level" (include "paddock.text" $v.logLevel)
+  "log-format" $v.logFormat
+  "opt-in-value" $v.optInValue
+  "watch-namespace" (include "paddock.namespaces" . | fromJsonArray | join ",")
+  "default-allowed-scopes" (join "," $v.defaultAllowedScopes)
+  "github-secret" (ternary $v.authSecret.name "" $v.authSecret.enabled)
+  "github-enterprise-url" $v.githubEnterpriseServerURL
+  "github-url" $v.githubURL
+  "github-upload-url" $v.githubUploadURL
+  "runner-github-url" $v.runnerGithubURL
+  "runner-image" $v.image.actionsRunnerRepositoryAndTag
+  "docker-image" $v.image.dindSidecarRepositoryAndTag
+  "docker-gid" (include "paddock.text" $v.dockerGID)
+  "docker-registry-mirror" $v.dockerRegistryMirror
+  "common-runner-labels" (join "," $v.commonRunnerLabels)
+  "runner-status-update-hook" $v.runner.statusUpdateHook.enabled
+  "provide-service-account" $v.rbac.allowGrantingKubernetesContainerModePermissions
+  "sync-period" $v.syncPeriod
+  "default-scale-down-delay" $v.defaultScaleDownDelay
+  "webhook-addr" (ternary (printf ":%d" (int $v.githubWebhookServer.port)) "" $v.githubWebhookServer.enabled)
+-}}
+{{- if eq $mode "self-managed" -}}
+{{- $_ := set $flags "self-managed-cert-secret" (include "paddock.servingSecret" .) -}}
+{{- $_ := set $flags "webhook-dns-names" (include "paddock.dnsNames" .) -}}
+{{- $_ := set $flags "webhook-configuration" $name -}}
+{{- end -}}
+{{- $args := list (printf "--allowed-github-hosts=%s" (join "," $v.allowedGitHubHosts)) -}}
+{{- range $flag, $value := $flags -}}
+{{- if $value -}}{{- $args = append $args (printf "--%s=%v" $flag $value) -}}{{- end -}}
+{{- end -}}
+{{- range $v.image.actionsRunnerImagePullSecrets -}}
+{{- if kindIs "map" . -}}
+{{- $args = append $args (printf "--runner-image-pull-secret=%s" .name) -}}
+{{- else -}}
+{{- $args = append $args (printf "--runner-image-pull-secret=%s" .) -}}
+{{- end -}}
+{{- end -}}
+{{- concat $args $v.extraArgs | toYaml -}}
+{{- end -}}

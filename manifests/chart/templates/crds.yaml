@@ -1,0 +1,3 @@
+{{- if .Values.crds.enabled }}
+{{ .Files.Get "generated/crds.yaml" }}
+{{- end }}

@@ -1,0 +1,146 @@
+{{- define "paddock.webhookMetadata" -}}
+{{ include "paddock.clusterMetadata" (list . "") }}
+annotations:
+  # For "paddock doctor".
+  actions.summerwind.dev/serving-secret: {{ .Release.Namespace }}/{{ include "paddock.servingSecret" . }}
+  actions.summerwind.dev/credential-secret: {{ .Values.authSecret.name | quote }}
+  {{- if eq (include "paddock.certificateMode" .) "cert-manager" }}
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "paddock.fullname" . }}-serving
+  {{- end }}
+{{- end -}}
+
+{{/* Takes the root and the path. */}}
+{{- define "paddock.webhookClient" -}}
+{{- $root := first . -}}
+admissionReviewVersions: [v1]
+clientConfig:
+  service: {name: {{ include "paddock.fullname" $root }}, namespace: {{ $root.Release.Namespace }}, path: {{ last . }}}
+  {{- if eq (include "paddock.certificateMode" $root) "supplied" }}
+  caBundle: {{ required "admissionWebHooks.existingSecret needs admissionWebHooks.caBundle" $root.Values.admissionWebHooks.caBundle }}
+  {{- end }}
+{{- end -}}
+
+{{- define "paddock.servedNamespaces" -}}
+{{- with include "paddock.namespaces" . | fromJsonArray -}}
+- {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
+{{- else -}}
+- {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}
+{{- end -}}
+{{- end -}}
+
+{{- define "paddock.optedIn" -}}
+namespaceSelector:
+  matchLabels:
+    actions.summerwind.dev/runners: {{ .Values.optInValue | quote }}
+  matchExpressions:
+    {{- include "paddock.servedNamespaces" . | nindent 4 }}
+{{- end -}}
+
+{{- define "paddock.runnerPods" -}}
+{{ include "paddock.optedIn" . }}
+objectSelector:
+  matchLabels:
+    actions.summerwind.dev/runner: "true"
+sideEffects: None
+failurePolicy: Fail
+timeoutSeconds: {{ .Values.admissionWebHooks.timeoutSeconds }}
+{{- end -}}
+
+{{- define "paddock.objectRules" -}}
+{{ include "paddock.webhookClient" (list . "/validate") }}
+sideEffects: None
+rules:
+  - apiGroups: [actions.summerwind.dev]
+    apiVersions: [v1alpha1]
+    operations: [CREATE, UPDATE]
+    resources: [runnersets, runners, runnerreplicasets, runnerdeployments, horizontalrunnerautoscalers]
+  - apiGroups: [apps]
+    apiVersions: [v1]
+    operations: [CREATE, UPDATE]
+    resources: [statefulsets]
+matchConditions:
+  - name: asks-for-runners
+    expression: >-
+      request.kind.kind != 'StatefulSet' ||
+      object.?spec.?template.?metadata.?labels[?'actions.summerwind.dev/runner'].orValue('') == 'true'
+  # So a finalizer can be removed even while Paddock is down.
+  - name: spec-changes
+    expression: oldObject == null || object.?spec != oldObject.?spec
+{{- end -}}
+
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "paddock.webhookMetadata" . | nindent 2 }}
+webhooks:
+  - name: inject.actions.summerwind.dev
+    {{- include "paddock.webhookClient" (list . "/mutate-pod") | nindent 4 }}
+    {{- include "paddock.runnerPods" . | nindent 4 }}
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "paddock.webhookMetadata" . | nindent 2 }}
+webhooks:
+  - name: pod.actions.summerwind.dev
+    {{- include "paddock.webhookClient" (list . "/validate-pod") | nindent 4 }}
+    {{- include "paddock.runnerPods" . | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}
+    matchConditions:
+      - name: new-or-changes-identity
+        expression: >-
+          oldObject == null ||
+          ['runner', 'runners', 'installation'].exists(key,
+            object.metadata.?labels[?'actions.summerwind.dev/' + key] != oldObject.metadata.?labels[?'actions.summerwind.dev/' + key]) ||
+          object.metadata.?annotations[?'actions.summerwind.dev/runner-config'] != oldObject.metadata.?annotations[?'actions.summerwind.dev/runner-config']
+
+  - name: validate.actions.summerwind.dev
+    {{- include "paddock.objectRules" . | nindent 4 }}
+    {{- include "paddock.optedIn" . | nindent 4 }}
+    failurePolicy: Fail
+    timeoutSeconds: {{ .Values.admissionWebHooks.timeoutSeconds }}
+
+  # Warns that the namespace has not opted in. It must not block one that Paddock does not serve.
+  - name: not-opted-in.actions.summerwind.dev
+    {{- include "paddock.objectRules" . | nindent 4 }}
+    namespaceSelector:
+      matchExpressions:
+        - {key: actions.summerwind.dev/runners, operator: DoesNotExist}
+        {{- include "paddock.servedNamespaces" . | nindent 8 }}
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+
+  # Selects on the pod's label, so jobs stay guarded while a namespace that has opted out drains.
+  - name: busy-delete.actions.summerwind.dev
+    {{- include "paddock.webhookClient" (list . "/guard") | nindent 4 }}
+    namespaceSelector:
+      matchExpressions:
+        {{- include "paddock.servedNamespaces" . | nindent 8 }}
+    objectSelector:
+      matchLabels:
+        actions.summerwind.dev/runners: {{ .Values.optInValue | quote }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+    matchConditions:
+      # Spares a call for the deletion that follows every job.
+      - name: may-have-a-job
+        expression: >-
+          !has(oldObject.metadata.deletionTimestamp) && oldObject.spec.?nodeName.orValue('') != '' &&
+          !(oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed'])
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+
+  # An object selector would be matched against the Eviction, not the pod.
+  - name: busy-evict.actions.summerwind.dev
+    {{- include "paddock.webhookClient" (list . "/guard") | nindent 4 }}
+    {{- include "paddock.optedIn" . | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 10

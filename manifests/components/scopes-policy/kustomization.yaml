@@ -1,0 +1,5 @@
+# Reserves the allowed-scopes annotation to administrators.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - resources.yaml

@@ -1,0 +1,19 @@
+# Unprivileged runners that start each job's containers as pods. Jobs must have a "container:".
+# Paddock provides the service account where the administrator allows that; see hooks-role.yaml for the other way.
+apiVersion: actions.summerwind.dev/v1alpha1
+kind: RunnerSet
+metadata:
+  name: kubernetes-mode
+spec:
+  organization: acme
+  labels: [kubernetes-mode]
+  containerMode: kubernetes
+  workVolumeClaimTemplate:
+    accessModes: [ReadWriteOnce]
+    resources:
+      requests:
+        storage: 10Gi
+  jobPodTemplate:
+    resources:
+      requests:
+        cpu: 500m
