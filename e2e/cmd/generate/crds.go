@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/e2e/harness"
+	"github.com/paddock/paddock/e2e/tools"
+	"github.com/paddock/paddock/webhook"
+)
+
+type schema = apiextensionsv1.JSONSchemaProps
+
+func (g *generator) crds(ctx context.Context) error {
+	output, err := tools.Output(ctx, "controller-gen", "crd:generateEmbeddedObjectMeta=true", "paths=./api/...", "output:stdout")
+	if err != nil {
+		return err
+	}
+	objects, err := harness.Decode(output)
+	if err != nil {
+		return err
+	}
+	var kinds []documentedKind
+	for _, object := range objects {
+		var crd apiextensionsv1.CustomResourceDefinition
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd); err != nil {
+			return err
+		}
+		kind := documentedKind{reflect.TypeOf(webhook.NewObject(crd.Spec.Names.Kind)).Elem(), crd.Spec.Versions[0].Schema.OpenAPIV3Schema}
+		slim(kind.schema, kind.goType)
+		kinds = append(kinds, kind)
+		// Removing a CRD would delete every user's objects.
+		crd.Annotations = map[string]string{"helm.sh/resource-policy": "keep"}
+		if object.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&crd); err != nil {
+			return err
+		}
+		unstructured.RemoveNestedField(object.Object, "status")
+	}
+	return errors.Join(g.writeObjects("manifests/chart/generated/crds.yaml", objects), g.fieldReference(kinds))
+}
+
+func isOurs(t reflect.Type) bool { return t.PkgPath() == reflect.TypeFor[v1alpha1.Runner]().PkgPath() }
+
+func element(t reflect.Type) reflect.Type {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	return t
+}
+
+// jsonFields are a struct's fields by their JSON name, those of inlined structs included.
+func jsonFields(t reflect.Type) map[string]reflect.Type {
+	fields := map[string]reflect.Type{}
+	for field := range t.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			fields[name] = field.Type
+		} else {
+			maps.Copy(fields, jsonFields(field.Type))
+		}
+	}
+	return fields
+}
+
+// slim keeps the descriptions of our own fields. With Kubernetes' too, a CRD would be too large for client-side apply.
+func slim(s *schema, t reflect.Type) {
+	if s.Items != nil {
+		s = s.Items.Schema
+	}
+	fields := jsonFields(t)
+	for name, property := range s.Properties {
+		if inner := element(fields[name]); isOurs(inner) && inner.Kind() == reflect.Struct {
+			slim(&property, inner)
+		} else if name != "conditions" {
+			description := property.Description
+			relax(&property)
+			property.Description = description
+		}
+		s.Properties[name] = property
+	}
+}
+
+// relax keeps every field of a built-in type, so that typos are caught, and drops what would refuse
+// manifests that actions-runner-controller takes: a missing container list, and repeated variables.
+func relax(s *schema) {
+	s.Description, s.XListType, s.XListMapKeys = "", nil, nil
+	s.Required = slices.DeleteFunc(s.Required, func(name string) bool { return name == "containers" })
+	for name, property := range s.Properties {
+		relax(&property)
+		s.Properties[name] = property
+	}
+	if s.Items != nil {
+		relax(s.Items.Schema)
+	}
+	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
+		relax(s.AdditionalProperties.Schema)
+	}
+}

@@ -1,0 +1,161 @@
+package githubsim
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+// account is one value of the Authorization header.
+type account struct {
+	// owners are the users, organizations and "enterprises/SLUG" whose runners it may manage.
+	owners  []string
+	isApp   bool
+	expires time.Time
+	used    int
+	resetAt time.Time
+}
+
+// App is a GitHub App with one installation.
+type App struct {
+	ID, InstallationID string
+	Key                *rsa.PublicKey
+	Owners             []string
+}
+
+// AddToken issues a personal access token.
+func (s *Server) AddToken(owners ...string) string {
+	token := "ghp_" + rand.Text()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.accounts["Bearer "+token] = &account{owners: owners}
+	return token
+}
+
+// Revoke ends a token.
+func (s *Server) Revoke(token string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.accounts, "Bearer "+token)
+}
+
+// AddBasicAuth admits a user and password, as a proxy in front of GitHub would.
+func (s *Server) AddBasicAuth(user, password string, owners ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.accounts["Basic "+base64.StdEncoding.EncodeToString([]byte(user+":"+password))] = &account{owners: owners}
+}
+
+// AddApp registers an App.
+func (s *Server) AddApp(app App) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.apps[app.ID] = &app
+}
+
+// Secrets are all the tokens that have been issued, for checking that none has leaked.
+func (s *Server) Secrets() (secrets []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for header := range s.accounts {
+		_, value, _ := strings.Cut(header, " ")
+		secrets = append(secrets, value)
+	}
+	for token := range s.tokens {
+		secrets = append(secrets, token)
+	}
+	return secrets
+}
+
+// authorize returns the zero reply if the call may go on.
+func (s *Server) authorize(c call) (*account, reply) {
+	a := s.accounts[c.Header.Get("Authorization")]
+	owner, _, _ := strings.Cut(c.scope, "/")
+	isEnterprise := owner == "enterprises"
+	if isEnterprise {
+		owner = c.scope
+	}
+	switch version := c.Header.Get("X-Github-Api-Version"); {
+	case c.UserAgent() == "":
+		return nil, refusal(http.StatusForbidden, "Request forbidden by administrative rules. Please make sure your request has a User-Agent header")
+	case version != "" && version != "2022-11-28":
+		return nil, refusal(http.StatusBadRequest, "Unsupported 'X-GitHub-Api-Version' header")
+	case a == nil || !a.expires.IsZero() && time.Now().After(a.expires):
+		return nil, refusal(http.StatusUnauthorized, "Bad credentials")
+	case a.used >= s.settings.RateLimit && time.Now().Before(a.resetAt):
+		return a, refusal(http.StatusForbidden, "API rate limit exceeded")
+	case a.isApp && isEnterprise:
+		return a, refusal(http.StatusForbidden, "Resource not accessible by integration")
+	case !slices.Contains(a.owners, owner) || slices.Contains(s.settings.Missing, c.scope):
+		return a, refusal(http.StatusNotFound, "Not Found")
+	default:
+		return a, reply{}
+	}
+}
+
+func (s *Server) charge(a *account, header http.Header, costs bool) {
+	if !time.Now().Before(a.resetAt) {
+		a.used, a.resetAt = 0, time.Now().Add(s.settings.RateWindow).Truncate(time.Second)
+	}
+	if costs {
+		a.used++
+	}
+	header.Set("X-Ratelimit-Limit", strconv.Itoa(s.settings.RateLimit))
+	header.Set("X-Ratelimit-Remaining", strconv.Itoa(max(s.settings.RateLimit-a.used, 0)))
+	header.Set("X-Ratelimit-Used", strconv.Itoa(a.used))
+	header.Set("X-Ratelimit-Reset", strconv.FormatInt(a.resetAt.Unix(), 10))
+	header.Set("X-Ratelimit-Resource", "core")
+}
+
+// SpendBudget uses up a token's budget until the given time, as another program of the same user might.
+func (s *Server) SpendBudget(token string, until time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a := s.accounts["Bearer "+token]
+	a.used, a.resetAt = s.settings.RateLimit, until
+}
+
+func (s *Server) createInstallationToken(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var claims jwt.RegisteredClaims
+	_, err := jwt.ParseWithClaims(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), &claims, func(*jwt.Token) (any, error) {
+		if app := s.apps[claims.Issuer]; app != nil {
+			return app.Key, nil
+		}
+		return nil, errors.New("no such App")
+	}, jwt.WithValidMethods([]string{"RS256"}), jwt.WithExpirationRequired(), jwt.WithIssuedAt())
+	switch {
+	case err != nil:
+		write(w, refusal(http.StatusUnauthorized, "A JSON web token could not be decoded"))
+	case time.Until(claims.ExpiresAt.Time) > 10*time.Minute:
+		write(w, refusal(http.StatusUnauthorized, "'Expiration time' claim ('exp') is too far in the future"))
+	case s.apps[claims.Issuer].InstallationID != r.PathValue("id"):
+		write(w, refusal(http.StatusNotFound, "Not Found"))
+	default:
+		token, expires := "ghs_"+rand.Text()+"."+rand.Text(), time.Now().Add(s.settings.TokenLife)
+		s.accounts["Bearer "+token] = &account{owners: s.apps[claims.Issuer].Owners, isApp: true, expires: expires}
+		write(w, reply{http.StatusCreated, map[string]string{"token": token, "expires_at": expires.UTC().Format(time.RFC3339)}})
+	}
+}
+
+type registrationToken struct {
+	scope   string
+	expires time.Time
+}
+
+func (s *Server) createRegistrationToken(c call) reply {
+	token, expires := "A"+rand.Text()+"XY", time.Now().Add(s.settings.TokenLife)
+	s.tokens[token] = registrationToken{c.scope, expires}
+	// GitHub gives milliseconds and an offset here.
+	text := expires.In(time.FixedZone("", -8*3600)).Format("2006-01-02T15:04:05.000-07:00")
+	return reply{http.StatusCreated, map[string]string{"token": token, "expires_at": text}}
+}

@@ -1,0 +1,58 @@
+package githubsim
+
+import (
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Fault stands in front of GitHub, which is next.
+type Fault func(w http.ResponseWriter, r *http.Request, next http.Handler)
+
+// When applies a fault to the requests that match.
+func When(matches func(*http.Request) bool, fault Fault) Fault {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if matches(r) {
+			fault(w, r, next)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	}
+}
+
+// IsAPI matches the REST API, and not the agents' requests.
+func IsAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
+
+// Outage fails the REST API and registration. Jobs that run go on.
+func Outage() Fault {
+	return When(func(r *http.Request) bool { return IsAPI(r) || r.URL.Path == "/_agent/register" },
+		func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			http.Error(w, "<html>Service Unavailable</html>", http.StatusServiceUnavailable)
+		})
+}
+
+// SecondaryLimit refuses API calls until the given time, and says how long that is.
+func SecondaryLimit(until time.Time) Fault {
+	return When(func(r *http.Request) bool { return IsAPI(r) && time.Now().Before(until) },
+		func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(time.Until(until).Seconds()))))
+			write(w, refusal(http.StatusForbidden, "You have exceeded a secondary rate limit."))
+		})
+}
+
+// LostReplies carries out each API write, and then drops the connection.
+func LostReplies() Fault {
+	return When(func(r *http.Request) bool { return IsAPI(r) && r.Method != http.MethodGet },
+		func(_ http.ResponseWriter, r *http.Request, next http.Handler) {
+			next.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		})
+}
+
+// Hang never answers an API call.
+func Hang() Fault {
+	return When(IsAPI, func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
+}

@@ -1,0 +1,218 @@
+// Package githubsim simulates the parts of GitHub Enterprise Server that runners and their operator use:
+// the REST API under /api/v3, webhook deliveries, job routing, and under /_agent a stand-in for the runner protocol.
+package githubsim
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Server is one GitHub. Its exported methods are safe for concurrent use.
+type Server struct {
+	mux *http.ServeMux
+
+	mu       sync.Mutex
+	settings Settings
+	nextID   int64
+
+	accounts map[string]*account
+	apps     map[string]*App
+	tokens   map[string]registrationToken
+	runners  []*Runner
+	jobs     map[int64]*Job
+	queue    []*Job
+	requests []Request
+	// registrations holds the time of each, by scope.
+	registrations map[string][]time.Time
+	hook          *Hook
+}
+
+// Settings vary GitHub's behaviour.
+type Settings struct {
+	// TokenLife is that of registration tokens and installation tokens.
+	TokenLife time.Duration
+	// RateLimit is each credential's budget per RateWindow.
+	RateLimit  int
+	RateWindow time.Duration
+	// ZombieTime is how long a runner that died mid-job stays busy.
+	ZombieTime time.Duration
+	// HideBusy makes lists say that no runner is busy, as they sometimes do.
+	HideBusy bool
+	// Missing are scopes that do not exist.
+	Missing []string
+	Groups  []Group
+	// Enterprise is the slug that events carry.
+	Enterprise string
+	// Fault, if set, sees each request first, and may answer in GitHub's place. It runs without the server's lock.
+	Fault Fault
+}
+
+// Request is a call to the REST API.
+type Request struct {
+	At           time.Time
+	Method, Path string
+	Status       int
+}
+
+// New returns a GitHub with real limits and no credentials.
+func New() *Server {
+	s := &Server{
+		mux:      http.NewServeMux(),
+		settings: Settings{TokenLife: time.Hour, RateLimit: 5000, RateWindow: time.Hour, ZombieTime: 10 * time.Minute},
+		nextID:   1 << 33, // Ids exceed 32 bits.
+		accounts: map[string]*account{}, apps: map[string]*App{}, tokens: map[string]registrationToken{},
+		jobs: map[int64]*Job{}, registrations: map[string][]time.Time{},
+	}
+	for _, scope := range []string{"/repos/{owner}/{repo}", "/orgs/{owner}", "/enterprises/{enterprise}"} {
+		s.route("POST", scope+"/actions/runners/registration-token", s.createRegistrationToken)
+		s.route("GET", scope+"/actions/runners", s.listRunners)
+		s.route("DELETE", scope+"/actions/runners/{id}", s.deleteRunner)
+	}
+	s.route("GET", "/orgs/{owner}/actions/runner-groups", s.listGroups)
+	s.route("GET", "/repos/{owner}/{repo}/actions/runs", s.listRuns)
+	s.route("GET", "/repos/{owner}/{repo}/actions/runs/{id}/jobs", s.listRunJobs)
+	s.route("GET", "/repos/{owner}/{repo}/actions/jobs/{id}", s.getJob)
+	s.mux.HandleFunc("POST /api/v3/app/installations/{id}/access_tokens", s.createInstallationToken)
+	s.mux.HandleFunc("POST /_agent/register", s.register)
+	s.mux.HandleFunc("POST /_agent/listen", s.listen)
+	s.mux.HandleFunc("POST /_agent/report", s.report)
+	return s
+}
+
+// Configure changes the settings.
+func (s *Server) Configure(change func(*Settings)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.settings)
+}
+
+// SetFault replaces the fault. Nil ends it.
+func (s *Server) SetFault(fault Fault) {
+	s.Configure(func(settings *Settings) { settings.Fault = fault })
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	fault := s.settings.Fault
+	s.mu.Unlock()
+	recorder, at := &statusRecorder{ResponseWriter: w}, time.Now()
+	if strings.HasPrefix(r.URL.Path, "/api/") {
+		defer func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.requests = append(s.requests, Request{at, r.Method, r.URL.RequestURI(), recorder.status})
+		}()
+	}
+	if fault == nil {
+		s.mux.ServeHTTP(recorder, r)
+	} else {
+		fault(recorder, r, s.mux)
+	}
+}
+
+// Requests are the calls to the REST API so far.
+func (s *Server) Requests() []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.requests[:len(s.requests):len(s.requests)]
+}
+
+type statusRecorder struct {
+	http.ResponseWriter
+	status int
+}
+
+func (r *statusRecorder) WriteHeader(status int) {
+	r.status = status
+	r.ResponseWriter.WriteHeader(status)
+}
+
+func (r *statusRecorder) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+
+// call is an authorized request for a scope, which is spelled as its web path, in lower case.
+type call struct {
+	*http.Request
+	scope  string
+	header http.Header
+}
+
+// reply is a status and a body to encode.
+type reply struct {
+	status int
+	body   any
+}
+
+func refusal(status int, message string) reply {
+	return reply{status, map[string]string{"message": message, "documentation_url": "https://docs.github.com/rest", "status": strconv.Itoa(status)}}
+}
+
+func (s *Server) route(method, path string, handle func(call) reply) {
+	s.mux.HandleFunc(method+" /api/v3"+path, func(w http.ResponseWriter, r *http.Request) {
+		c := call{Request: r, header: w.Header(), scope: strings.ToLower(strings.Trim(r.PathValue("owner")+"/"+r.PathValue("repo"), "/"))}
+		if slug := r.PathValue("enterprise"); slug != "" {
+			c.scope = "enterprises/" + strings.ToLower(slug)
+		}
+		s.mu.Lock()
+		account, result := s.authorize(c)
+		if result.status == 0 {
+			result = handle(c)
+		}
+		body, _ := json.Marshal(result.body)
+		if method == http.MethodGet && result.status == http.StatusOK {
+			// The tag changes with the token.
+			etag := fmt.Sprintf(`W/"%x"`, sha256.Sum256(append(body, r.Header.Get("Authorization")...)))
+			c.header.Set("Etag", etag)
+			c.header.Set("Cache-Control", "private, max-age=60, s-maxage=60")
+			if r.Header.Get("If-None-Match") == etag {
+				result = reply{status: http.StatusNotModified}
+			}
+		}
+		if account != nil {
+			s.charge(account, c.header, result.status != http.StatusNotModified)
+		}
+		s.mu.Unlock()
+		write(w, result)
+	})
+}
+
+func write(w http.ResponseWriter, result reply) {
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	w.WriteHeader(result.status)
+	if result.body != nil {
+		_ = json.NewEncoder(w).Encode(result.body)
+	}
+}
+
+// paged answers with one page of items. Each page is cut from the list as it is now, so pages shift.
+func paged[T any](c call, key string, items []T) reply {
+	query := c.URL.Query()
+	size, err := strconv.Atoi(query.Get("per_page"))
+	if err != nil {
+		size = 30
+	}
+	size = min(max(size, 1), 100)
+	page, _ := strconv.Atoi(query.Get("page"))
+	page = max(page, 1)
+	if page*size < len(items) {
+		query.Set("page", strconv.Itoa(page+1))
+		c.header.Set("Link", fmt.Sprintf(`<http://%s%s?%s>; rel="next"`, c.Host, c.URL.Path, query.Encode()))
+	}
+	cut := append([]T{}, items[min((page-1)*size, len(items)):min(page*size, len(items))]...)
+	return reply{http.StatusOK, map[string]any{"total_count": len(items), key: cut}}
+}
+
+func (s *Server) newID() int64 {
+	s.nextID++
+	return s.nextID
+}
+
+func pathID(c call) int64 {
+	id, _ := strconv.ParseInt(c.PathValue("id"), 10, 64)
+	return id
+}

@@ -1,0 +1,185 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/e2e/cluster"
+	"github.com/paddock/paddock/e2e/githubsim"
+)
+
+// Options vary an installation.
+type Options struct {
+	// OptIn defaults to the installation's name, so that installations do not meet.
+	OptIn string
+	// Values are arguments of helm's --set.
+	Values []string
+	// Args and Env are added to the operator's.
+	Args, Env []string
+	// OwnCertificate leaves the certificate to the chart, and its mounting to MountCertificate.
+	OwnCertificate bool
+}
+
+// Installation is a release of the chart whose Deployment is replaced by local
+// processes. They run with the chart's flags, RBAC and webhook configurations.
+type Installation struct {
+	*World
+	// Name is that of the release, its namespace and its Service.
+	Name, OptIn string
+	GitHub      *githubsim.Server
+	GitHubURL   string
+	// Token is the operator's credential. It reaches the owner acme and the enterprise big.
+	Token string
+	// Hook delivers to the receiver, if the chart's values turn that on.
+	Hook githubsim.Hook
+	// Args are the operator's flags, for replicas that start from now on.
+	Args     []string
+	Replicas []*Replica
+
+	env                 []string
+	github              *httptest.Server
+	admission, receiver *Service
+	objects             []*unstructured.Unstructured
+}
+
+// Install applies the chart. It starts no replica.
+func (w *World) Install(ctx context.Context, options Options) (i *Installation, err error) {
+	name := "paddock-" + strconv.FormatInt(w.installations.Add(1), 10)
+	i = &Installation{World: w, Name: name, OptIn: cmp.Or(options.OptIn, name), GitHub: githubsim.New(), env: options.Env}
+	i.github, i.admission, i.receiver = httptest.NewServer(i.GitHub), NewService(), NewService()
+	i.GitHubURL, i.Token = i.github.URL, i.GitHub.AddToken("acme", "enterprises/big")
+	i.Hook = githubsim.Hook{URL: "http://" + i.receiver.Address(), Secret: "hook-secret-" + name}
+	values := []string{
+		"crds.enabled=false", "optInValue=" + i.OptIn, "githubEnterpriseServerURL=" + i.GitHubURL,
+		"authSecret.create=true", "authSecret.github_token=" + i.Token, "replicaCount=1", "enableLeaderElection=false",
+	}
+	err = errors.Join(os.MkdirAll(i.CertDir(), 0o700), w.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	if err == nil && !options.OwnCertificate {
+		var bundle []byte
+		bundle, err = i.SupplyCertificate(ctx)
+		values = append(values, "admissionWebHooks.existingSecret="+name+"-serving-cert", "admissionWebHooks.caBundle="+base64.StdEncoding.EncodeToString(bundle))
+	}
+	if err == nil {
+		err = i.applyChart(ctx, slices.Concat(values, options.Values))
+	}
+	if err == nil {
+		err = i.writeKubeconfig(ctx)
+	}
+	i.Args = append(i.Args, options.Args...)
+	return i, err
+}
+
+// CertDir is where the replicas look for their certificate.
+func (i *Installation) CertDir() string { return i.Path(i.Name + "-tls") }
+
+func (i *Installation) kubeconfig() string { return i.Path(i.Name + ".kubeconfig") }
+
+// SupplyCertificate makes and mounts a serving Secret, as a user without cert-manager might, and returns its CA.
+func (i *Installation) SupplyCertificate(ctx context.Context) ([]byte, error) {
+	chain, key, err := cert.GenerateSelfSignedCertKey(i.Name+"."+i.Name+".svc", nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	err = i.Client.Create(ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: i.Name, Name: i.Name + "-serving-cert"},
+		Data:       map[string][]byte{corev1.TLSCertKey: chain, corev1.TLSPrivateKeyKey: key},
+	})
+	return chain, errors.Join(err, i.MountCertificate(ctx))
+}
+
+// MountCertificate copies the serving Secret to CertDir, as the kubelet does from time to time.
+func (i *Installation) MountCertificate(ctx context.Context) error {
+	secret := &corev1.Secret{}
+	if err := i.Client.Get(ctx, client.ObjectKey{Namespace: i.Name, Name: i.Name + "-serving-cert"}, secret); err != nil {
+		return err
+	}
+	if len(secret.Data[corev1.TLSCertKey]) == 0 {
+		return errors.New("the serving Secret is still empty")
+	}
+	var err error
+	for name, data := range secret.Data {
+		err = errors.Join(err, os.WriteFile(filepath.Join(i.CertDir(), name), data, 0o600))
+	}
+	return err
+}
+
+func (i *Installation) applyChart(ctx context.Context, values []string) error {
+	objects, err := RenderChart(ctx, i.Name, i.Name, values...)
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		switch kind := object.GetKind(); {
+		case kind == "Deployment":
+			var deployment appsv1.Deployment
+			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &deployment); err != nil {
+				return err
+			}
+			i.Args = deployment.Spec.Template.Spec.Containers[0].Args
+			continue
+		case kind == "Service":
+			// The API server still checks the certificate against the Service's own name.
+			object.Object["spec"] = map[string]any{"type": "ExternalName", "externalName": "localhost"}
+		case strings.HasSuffix(kind, "WebhookConfiguration"):
+			port, _ := strconv.ParseInt(cluster.Port(i.admission.Address()), 10, 64)
+			webhooks, _ := object.Object["webhooks"].([]any)
+			for _, webhook := range webhooks {
+				fields, _ := webhook.(map[string]any)
+				_ = unstructured.SetNestedField(fields, port, "clientConfig", "service", "port")
+			}
+		}
+		if err := i.Client.Create(ctx, object, client.FieldValidation("Strict")); err != nil {
+			return fmt.Errorf("create %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+		i.objects = append(i.objects, object)
+	}
+	return nil
+}
+
+func (i *Installation) writeKubeconfig(ctx context.Context) error {
+	token, err := i.Clientset.CoreV1().ServiceAccounts(i.Name).CreateToken(ctx, i.Name,
+		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(30 * 24 * time.Hour / time.Second))}}, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	return i.WriteKubeconfig(i.kubeconfig(), token.Status.Token)
+}
+
+// Uninstall stops the replicas and the simulated GitHub, and removes the chart's objects.
+func (i *Installation) Uninstall(ctx context.Context) {
+	for _, replica := range slices.Clone(i.Replicas) {
+		replica.Kill()
+	}
+	for _, object := range slices.Backward(i.objects) {
+		_ = i.Client.Delete(ctx, object)
+	}
+	i.admission.Close()
+	i.receiver.Close()
+	i.github.Listener.Close()
+	i.github.CloseClientConnections()
+}
+
+// Log is all that the installation's replicas have printed.
+func (i *Installation) Log() string {
+	data, _ := os.ReadFile(i.Path(i.Name + ".log"))
+	return string(data)
+}

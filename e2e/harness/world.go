@@ -1,0 +1,83 @@
+// Package harness puts the pieces together for tests, the demo and the benchmark: a real
+// control plane, simulated nodes, and installations of the built operator, each with its own simulated GitHub.
+package harness
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/paddock/paddock/e2e/cluster"
+	"github.com/paddock/paddock/e2e/nodesim"
+	"github.com/paddock/paddock/e2e/tools"
+)
+
+// World is a cluster with Paddock's CRDs and two simulated nodes.
+type World struct {
+	*cluster.Cluster
+	Nodes *nodesim.Nodes
+
+	stopNodes     context.CancelFunc
+	installations atomic.Int64
+}
+
+// Start builds the operator and starts the cluster.
+func Start(ctx context.Context, options cluster.Options) (*World, error) {
+	ctrl.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	if err := tools.Build(ctx, "paddock", ".", "."); err != nil {
+		return nil, err
+	}
+	c, err := cluster.Start(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	nodesCtx, stopNodes := context.WithCancel(context.WithoutCancel(ctx))
+	w := &World{Cluster: c, stopNodes: stopNodes}
+	if err := errors.Join(w.startNodes(nodesCtx), w.ApplyCRDs(ctx, "manifests/base/crds.yaml")); err != nil {
+		w.Stop()
+		return nil, err
+	}
+	return w, nil
+}
+
+// Stop ends everything.
+func (w *World) Stop() {
+	w.stopNodes()
+	w.Cluster.Stop()
+}
+
+// ApplyCRDs applies a file as plain kubectl does, and waits until its kinds are served.
+func (w *World) ApplyCRDs(ctx context.Context, path string) error {
+	if _, err := w.Kubectl(ctx, "", "apply", "-f", path); err != nil {
+		return err
+	}
+	_, err := w.Kubectl(ctx, "", "wait", "--for=condition=Established", "-f", path)
+	return err
+}
+
+func (w *World) startNodes(ctx context.Context) error {
+	config, err := clientcmd.BuildConfigFromFlags("", w.KubeconfigOf(cluster.UserNode))
+	if err != nil {
+		return err
+	}
+	if w.Nodes, err = nodesim.Start(ctx, config); err != nil {
+		return err
+	}
+	config.QPS = -1
+	storage, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	return errors.Join(w.Nodes.Add("node-a", nil), w.Nodes.Add("node-b", nil),
+		nodesim.Provision(ctx, storage, func(volume string) corev1.PersistentVolumeSource {
+			return corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/simulated/" + volume}}
+		}))
+}

@@ -1,0 +1,186 @@
+// Package nodesim simulates kubelets and a storage provisioner. It runs no containers: it
+// resolves each pod's environment as the kubelet does, and runs the stand-in agent with that.
+package nodesim
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/paddock/paddock/e2e/agent"
+)
+
+// Nodes is every simulated node of a cluster.
+type Nodes struct {
+	ctx     context.Context //nolint:containedctx // Pods start on events, and live as long as the simulation.
+	config  *rest.Config
+	cluster kubernetes.Interface
+	agent   agent.Agent
+
+	mu      sync.Mutex
+	nodes   map[string]*node
+	pods    map[types.UID]*podRun
+	history []Event
+	pauses  map[string]chan struct{}
+}
+
+type node struct {
+	ctx  context.Context //nolint:containedctx // Ending it is the loss of the node.
+	lose context.CancelFunc
+}
+
+// EventKind is something that happened to a pod.
+type EventKind int
+
+const (
+	// Started means that the runner container began to run.
+	Started EventKind = iota
+	// Signalled means that it got SIGTERM while it ran.
+	Signalled
+)
+
+// Event is an entry in the nodes' history.
+type Event struct {
+	Kind EventKind
+	At   time.Time
+	Pod  *corev1.Pod
+}
+
+// Start simulates until ctx ends.
+func Start(ctx context.Context, config *rest.Config) (*Nodes, error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.ContentType, config.WarningHandler = -1, runtime.ContentTypeProtobuf, rest.NoWarnings{}
+	cluster, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	n := &Nodes{
+		ctx: ctx, config: config, cluster: cluster,
+		agent: agent.Agent{Client: &http.Client{Transport: &http.Transport{DialContext: dialLoopback, MaxIdleConnsPerHost: 100}}},
+		nodes: map[string]*node{}, pods: map[types.UID]*podRun{}, pauses: map[string]chan struct{}{},
+	}
+	factory := informers.NewSharedInformerFactoryWithOptions(cluster, 0, informers.WithTweakListOptions(func(options *metav1.ListOptions) {
+		options.FieldSelector = "spec.nodeName!="
+	}))
+	_, err = factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: n.sawPod, UpdateFunc: func(_, pod any) { n.sawPod(pod) }, DeleteFunc: n.lostPod,
+	})
+	factory.Start(ctx.Done())
+	return n, err
+}
+
+// dialLoopback keeps a pod that is pointed at the real GitHub from reaching it.
+func dialLoopback(ctx context.Context, network, address string) (net.Conn, error) {
+	if host, _, _ := net.SplitHostPort(address); !net.ParseIP(host).IsLoopback() {
+		return nil, errors.New("simulated pods reach only the loopback address")
+	}
+	return (&net.Dialer{}).DialContext(ctx, network, address)
+}
+
+// Add registers a ready node, and keeps its lease fresh.
+func (n *Nodes) Add(name string, labels map[string]string, taints ...corev1.Taint) error {
+	capacity := corev1.ResourceList{"cpu": resource.MustParse("10000"), "memory": resource.MustParse("100Ti"), "pods": resource.MustParse("10000")}
+	object := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
+		Spec:       corev1.NodeSpec{Taints: taints},
+		Status: corev1.NodeStatus{Capacity: capacity, Allocatable: capacity, Conditions: []corev1.NodeCondition{{
+			Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
+		}}},
+	}
+	for key, value := range labels {
+		object.Labels[key] = value
+	}
+	ctx, lose := context.WithCancel(n.ctx)
+	n.mu.Lock()
+	n.nodes[name] = &node{ctx, lose}
+	n.mu.Unlock()
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &name}}
+	leases := n.cluster.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	_, leaseErr := leases.Create(ctx, lease, metav1.CreateOptions{})
+	_, nodeErr := n.cluster.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{})
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		patch := `{"spec":{"renewTime":"` + time.Now().UTC().Format(metav1.RFC3339Micro) + `"}}`
+		_, _ = leases.Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	}, 2*time.Second)
+	return errors.Join(leaseErr, nodeErr)
+}
+
+// Lose cuts a node off: its heartbeat and its pods stop, and it reports nothing more.
+func (n *Nodes) Lose(name string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.nodes[name].lose()
+}
+
+// Pause keeps a namespace's new pods from starting, as a slow image pull would, until resume is called.
+func (n *Nodes) Pause(namespace string) (resume func()) {
+	gate := make(chan struct{})
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.pauses[namespace] = gate
+	return sync.OnceFunc(func() { close(gate) })
+}
+
+// History is what has happened to a namespace's runner containers.
+func (n *Nodes) History(namespace string, kind EventKind) (events []Event) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, event := range n.history {
+		if event.Kind == kind && event.Pod.Namespace == namespace {
+			events = append(events, event)
+		}
+	}
+	return events
+}
+
+func (n *Nodes) record(kind EventKind, pod *corev1.Pod) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.history = append(n.history, Event{kind, time.Now(), pod})
+}
+
+func (n *Nodes) sawPod(object any) {
+	pod, _ := object.(*corev1.Pod)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	host := n.nodes[pod.Spec.NodeName]
+	if host == nil {
+		return
+	}
+	run := n.pods[pod.UID]
+	if run == nil {
+		run = newPodRun(host.ctx, n, pod, n.pauses[pod.Namespace])
+		n.pods[pod.UID] = run
+	}
+	if pod.DeletionTimestamp != nil {
+		run.terminate(pod.DeletionTimestamp.Time)
+	}
+}
+
+func (n *Nodes) lostPod(object any) {
+	if unknown, ok := object.(cache.DeletedFinalStateUnknown); ok {
+		object = unknown.Obj
+	}
+	pod, _ := object.(*corev1.Pod)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if run := n.pods[pod.UID]; run != nil {
+		run.terminate(time.Now())
+		delete(n.pods, pod.UID)
+	}
+}

@@ -1,0 +1,216 @@
+package nodesim
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/paddock/paddock/e2e/agent"
+)
+
+const (
+	startDelay = 50 * time.Millisecond
+	retryDelay = 250 * time.Millisecond
+)
+
+// podRun is one pod's life on its node.
+type podRun struct {
+	*Nodes
+	pod    *corev1.Pod
+	status corev1.PodStatus
+	// node ends when the node is lost, and running also when the pod gets SIGTERM.
+	node, running context.Context //nolint:containedctx // They are the pod's lifetime.
+	sigterm       context.CancelFunc
+	killAt        atomic.Pointer[time.Time]
+	// registered is what an init container has left in the shared volume.
+	registered *agent.Runner
+}
+
+func newPodRun(node context.Context, nodes *Nodes, pod *corev1.Pod, paused <-chan struct{}) *podRun {
+	r := &podRun{Nodes: nodes, pod: pod, node: node}
+	r.running, r.sigterm = context.WithCancel(node)
+	waiting := func(containers []corev1.Container) (statuses []corev1.ContainerStatus) {
+		for _, c := range containers {
+			statuses = append(statuses, corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: waitingFor("ContainerCreating", "")})
+		}
+		return statuses
+	}
+	r.status = corev1.PodStatus{Phase: corev1.PodPending, InitContainerStatuses: waiting(pod.Spec.InitContainers), ContainerStatuses: waiting(pod.Spec.Containers)}
+	go r.live(paused)
+	return r
+}
+
+func (r *podRun) terminate(killAt time.Time) {
+	r.killAt.Store(&killAt)
+	r.sigterm()
+}
+
+func (r *podRun) live(paused <-chan struct{}) {
+	if paused != nil {
+		select {
+		case <-paused:
+		case <-r.running.Done():
+		}
+	}
+	if sleep(r.running, startDelay) && r.runInitContainers() {
+		r.runContainers()
+	}
+	<-r.running.Done()
+	if !r.isOver() {
+		r.finish(corev1.PodFailed)
+	}
+	r.insist(func() error {
+		return r.cluster.CoreV1().Pods(r.pod.Namespace).Delete(r.node, r.pod.Name,
+			metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &r.pod.UID}})
+	})
+}
+
+func (r *podRun) isOver() bool {
+	return r.status.Phase == corev1.PodFailed || r.status.Phase == corev1.PodSucceeded
+}
+
+func (r *podRun) runInitContainers() (ok bool) {
+	for i := range r.pod.Spec.InitContainers {
+		container, status := &r.pod.Spec.InitContainers[i], &r.status.InitContainerStatuses[i]
+		env, created := r.create(container, status)
+		if !created {
+			return false
+		}
+		if container.RestartPolicy != nil {
+			status.State, status.Ready = runningNow(), true
+			continue
+		}
+		exit := r.runInit(container, env)
+		if status.State = exit.state(container); exit.code != 0 {
+			r.finish(corev1.PodFailed)
+			return false
+		}
+	}
+	return true
+}
+
+func (r *podRun) runContainers() {
+	runner, runnerEnv := -1, agent.Env{}
+	for i := range r.pod.Spec.Containers {
+		container, status := &r.pod.Spec.Containers[i], &r.status.ContainerStatuses[i]
+		env, created := r.create(container, status)
+		if !created {
+			return
+		}
+		status.State, status.Ready = runningNow(), true
+		if container.Name == "runner" {
+			runner, runnerEnv = i, env
+		}
+	}
+	r.status.Phase = corev1.PodRunning
+	r.publish()
+	if runner < 0 {
+		return
+	}
+	r.record(Started, r.pod)
+	container := &r.pod.Spec.Containers[runner]
+	exit := r.runRunner(container, runnerEnv)
+	if r.running.Err() != nil {
+		r.record(Signalled, r.pod)
+	} else if r.pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
+		return // The kubelet would restart it for ever.
+	}
+	r.status.ContainerStatuses[runner].State, r.status.ContainerStatuses[runner].Ready = exit.state(container), false
+	switch {
+	case len(r.pod.Spec.Containers) > 1 && r.running.Err() == nil:
+		r.publish() // Ordinary sidecars outlive the runner, so the pod stays Running.
+	case exit.code == 0:
+		r.finish(corev1.PodSucceeded)
+	default:
+		r.finish(corev1.PodFailed)
+	}
+}
+
+// create pulls the image and resolves the environment, and like the kubelet keeps trying.
+func (r *podRun) create(container *corev1.Container, status *corev1.ContainerStatus) (env agent.Env, ok bool) {
+	for {
+		env, err := resolveEnv(r.running, r.cluster, r.pod, container)
+		var state corev1.ContainerState
+		switch {
+		case r.running.Err() != nil:
+			return nil, false
+		case strings.Contains(container.Image, ImageMissing):
+			state = waitingFor("ImagePullBackOff", `Back-off pulling image "`+container.Image+`": not found`)
+		case err != nil:
+			state = waitingFor("CreateContainerConfigError", err.Error())
+		default:
+			return env, true
+		}
+		if *status.State.Waiting != *state.Waiting {
+			status.State = state
+			r.publish()
+		}
+		sleep(r.running, retryDelay)
+	}
+}
+
+func (r *podRun) finish(phase corev1.PodPhase) {
+	r.status.Phase = phase
+	for _, statuses := range [][]corev1.ContainerStatus{r.status.InitContainerStatuses, r.status.ContainerStatuses} {
+		for i := range statuses {
+			if statuses[i].State.Running != nil {
+				statuses[i].State, statuses[i].Ready = exit{}.state(&corev1.Container{}), false
+			}
+		}
+	}
+	r.publish()
+}
+
+func (r *podRun) publish() {
+	ready := corev1.ConditionFalse
+	if r.status.Phase == corev1.PodRunning {
+		ready = corev1.ConditionTrue
+	}
+	for _, status := range r.status.ContainerStatuses {
+		if !status.Ready {
+			ready = corev1.ConditionFalse
+		}
+	}
+	r.status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready, LastTransitionTime: metav1.Now()}}
+	patch, _ := json.Marshal(struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Status   corev1.PodStatus  `json:"status"`
+	}{metav1.ObjectMeta{UID: r.pod.UID}, r.status})
+	r.insist(func() error {
+		_, err := r.cluster.CoreV1().Pods(r.pod.Namespace).Patch(r.node, r.pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+		return err
+	})
+}
+
+// insist outlasts a restart of the API server, and gives up on a pod that is gone or replaced.
+func (r *podRun) insist(write func() error) {
+	_ = wait.PollUntilContextCancel(r.node, retryDelay, true, func(context.Context) (bool, error) {
+		err := write()
+		return err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsInvalid(err), nil
+	})
+}
+
+func waitingFor(reason, message string) corev1.ContainerState {
+	return corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}
+}
+
+func runningNow() corev1.ContainerState {
+	return corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

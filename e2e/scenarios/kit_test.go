@@ -1,0 +1,299 @@
+package scenarios
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/e2e/githubsim"
+	"github.com/paddock/paddock/e2e/harness"
+)
+
+const (
+	// Only a failing test waits this long.
+	timeout = 25 * time.Second
+	tick    = 100 * time.Millisecond
+
+	allowedScopes  = "acme, acme/*, enterprises/big"
+	provideAccount = "rbac.allowGrantingKubernetesContainerModePermissions=true"
+)
+
+// quick shortens the operator's waits. The logic is the same.
+var quick = []string{
+	"--github-poll-interval=1s", "--github-fast-poll-interval=250ms", "--github-reads-per-hour=1000000", "--github-removals-per-minute=10000",
+	"--patience=2s", "--sweep-interval=3s", "--token-retention=3s", "--credential-refresh-interval=1s", "--removal-grace-period=1s",
+	"--lost-node-wait=1s", "--cleanup-retry=1s", "--shutdown-delay=0", "--metrics-secure=false",
+}
+
+// team is one opted-in namespace, as seen by a test.
+type team struct {
+	*testing.T
+	*harness.Installation
+	ctx       context.Context //nolint:containedctx // It is the test's.
+	namespace string
+	// killsJobs is set by a test that kills one on purpose.
+	killsJobs bool
+}
+
+// install makes an installation without starting it. When the test ends, it checks the promises that hold for every test.
+func install(t *testing.T, options harness.Options) *team {
+	t.Helper()
+	options.Args = slices.Concat(quick, options.Args)
+	installation, err := world.Install(t.Context(), options)
+	require.NoError(t, err)
+	installation.GitHub.Configure(func(s *githubsim.Settings) { s.RateLimit, s.ZombieTime = 1000000, time.Second })
+	tm := &team{T: t, Installation: installation, ctx: context.WithoutCancel(t.Context())}
+	t.Cleanup(func() {
+		log := installation.Log()
+		tm.assertNoSecret("the log", log)
+		assert.NotContains(t, log, "is forbidden: User", "the operator lacks a permission")
+		assert.NotContains(t, log, "panic")
+		if !tm.killsJobs {
+			assert.Empty(t, tm.killedJobs(), "killed jobs")
+		}
+		if t.Failed() {
+			t.Logf("The end of the operator's log:\n%s", log[max(len(log)-2500, 0):])
+		}
+		installation.Uninstall(tm.ctx)
+	})
+	return tm
+}
+
+// start makes a running installation with one team.
+func start(t *testing.T, options harness.Options) *team {
+	t.Helper()
+	tm := install(t, options)
+	tm.startReplica()
+	tm.namespace = tm.addNamespace(allowedScopes)
+	return tm
+}
+
+func args(flags ...string) harness.Options    { return harness.Options{Args: flags} }
+func values(values ...string) harness.Options { return harness.Options{Values: values} }
+
+var namespaces atomic.Int64
+
+func newNamespaceName() string { return fmt.Sprint("team-", namespaces.Add(1)) }
+
+func (tm *team) addNamespace(scopes string) string {
+	name := newNamespaceName()
+	require.NoError(tm, tm.AddTeam(tm.ctx, name, scopes))
+	tm.Cleanup(func() { tm.closeNamespace(name) })
+	return name
+}
+
+// closeNamespace checks a namespace for leaked secrets, and takes its load off the cluster.
+func (tm *team) closeNamespace(name string) {
+	for _, list := range []client.ObjectList{
+		&corev1.PodList{}, &corev1.EventList{}, &corev1.ConfigMapList{}, &v1alpha1.RunnerSetList{}, &v1alpha1.RunnerList{},
+	} {
+		require.NoError(tm, tm.Client.List(tm.ctx, list, client.InNamespace(name)))
+		tm.assertNoSecret(fmt.Sprintf("%T", list), toJSON(list))
+	}
+	if tm.Failed() {
+		state, _ := tm.Kubectl(tm.ctx, "", "-n", name, "get", "runnersets,rdeploy,rrs,hra,statefulsets,pods", "-o", "wide")
+		tm.Logf("Namespace %s:\n%s", name, state)
+	}
+	if !tm.killsJobs {
+		assert.Empty(tm, tm.killedJobs(), "killed jobs")
+	}
+	tm.killsJobs = true // The deletion ends the jobs that are still held.
+	_ = tm.Client.Delete(tm.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+}
+
+// other is a second team of the same installation.
+func (tm *team) other(scopes string) *team {
+	other := *tm
+	other.namespace = tm.addNamespace(scopes)
+	return &other
+}
+
+func (tm *team) assertNoSecret(where, text string) {
+	for _, secret := range tm.GitHub.Secrets() {
+		assert.False(tm, strings.Contains(text, secret), "a secret is in %s", where)
+	}
+}
+
+func (tm *team) startReplica() *harness.Replica {
+	replica, err := tm.StartReplica(tm.ctx)
+	require.NoError(tm, err)
+	return replica
+}
+
+// restart is kill -9 and a new start, with more flags if any are given.
+func (tm *team) restart(flags ...string) {
+	tm.Replicas[0].Kill()
+	tm.Args = append(tm.Args, flags...)
+	tm.startReplica()
+}
+
+// until waits for check to pass, and fails the test with its last complaint.
+func (tm *team) until(check func() error) {
+	tm.Helper()
+	for deadline := time.Now().Add(timeout); ; time.Sleep(tick) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			tm.Fatal(err)
+		}
+	}
+}
+
+// untilEqual waits for a value. Values are compared as they print.
+func untilEqual[T any](tm *team, what string, want T, get func() T) {
+	tm.Helper()
+	tm.until(func() error {
+		if got := get(); fmt.Sprint(got) != fmt.Sprint(want) {
+			return fmt.Errorf("%s: want %v, got %v", what, want, got)
+		}
+		return nil
+	})
+}
+
+func (tm *team) untilTrue(what string, holds func() bool) {
+	tm.Helper()
+	untilEqual(tm, what, true, holds)
+}
+
+// afterLists waits until the operator has read GitHub several more times. Each list is
+// followed by a pass over its pools, so whatever it was going to do it has then done.
+func (tm *team) afterLists() {
+	tm.Helper()
+	isList := func(r githubsim.Request) bool { return strings.HasSuffix(r.Path, "runners?per_page=100&page=1") }
+	before := tm.requests(isList)
+	tm.untilTrue("more lists", func() bool { return tm.requests(isList) >= before+3 })
+}
+
+func (tm *team) requests(matches func(githubsim.Request) bool) (n int) {
+	for _, request := range tm.GitHub.Requests() {
+		if matches(request) {
+			n++
+		}
+	}
+	return n
+}
+
+func (tm *team) tryKubectl(args ...string) (string, error) {
+	return tm.Kubectl(tm.ctx, "", append([]string{"-n", tm.namespace}, args...)...)
+}
+
+func (tm *team) kubectl(args ...string) string {
+	tm.Helper()
+	output, err := tm.tryKubectl(args...)
+	require.NoError(tm, err)
+	return output
+}
+
+// tryApply is plain kubectl apply.
+func (tm *team) tryApply(manifest string) (string, error) {
+	return tm.Kubectl(tm.ctx, manifest, "-n", tm.namespace, "apply", "-f", "-")
+}
+
+// tryCreate is quicker than kubectl, for objects whose path into the cluster is not the point.
+func (tm *team) tryCreate(manifest string, options ...client.CreateOption) error {
+	objects, err := harness.Decode([]byte(manifest))
+	require.NoError(tm, err)
+	for _, object := range objects {
+		if namespaced, _ := tm.Client.IsObjectNamespaced(object); namespaced && object.GetNamespace() == "" {
+			object.SetNamespace(tm.namespace)
+		}
+		err = errors.Join(err, tm.Client.Create(tm.ctx, object, append(options, client.FieldValidation("Strict"))...))
+	}
+	return err
+}
+
+func (tm *team) create(manifest string) {
+	tm.Helper()
+	require.NoError(tm, tm.tryCreate(manifest))
+}
+
+func (tm *team) key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: tm.namespace, Name: name}
+}
+
+// get reads an object that must exist.
+func get[T any, P interface {
+	*T
+	client.Object
+}](tm *team, name string) P {
+	tm.Helper()
+	object := P(new(T))
+	tm.until(func() error { return tm.Client.Get(tm.ctx, tm.key(name), object) })
+	return object
+}
+
+func (tm *team) list(list client.ObjectList, options ...client.ListOption) {
+	tm.Helper()
+	tm.until(func() error { return tm.Client.List(tm.ctx, list, append(options, client.InNamespace(tm.namespace))...) })
+}
+
+// patchNamespace takes a merge patch of its metadata.
+func (tm *team) patchNamespace(metadata string) {
+	tm.Helper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: tm.namespace}}
+	require.NoError(tm, tm.Client.Patch(tm.ctx, namespace, client.RawPatch(types.MergePatchType, []byte(`{"metadata":`+metadata+`}`))))
+}
+
+func (tm *team) allowScopes(scopes string) {
+	tm.patchNamespace(fmt.Sprintf(`{"annotations":{%q:%q}}`, v1alpha1.AnnotationAllowedScopes, scopes))
+}
+
+func (tm *team) putSecret(namespace, name string, data map[string]string) {
+	tm.Helper()
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, StringData: data}
+	if tm.Client.Update(tm.ctx, secret) != nil {
+		require.NoError(tm, tm.Client.Create(tm.ctx, secret))
+	}
+}
+
+func (tm *team) tokenSecrets() []corev1.Secret {
+	var list corev1.SecretList
+	tm.list(&list, client.HasLabels{v1alpha1.LabelInstallation})
+	return list.Items
+}
+
+// events are the namespace's from Paddock, each as "Reason: message".
+func (tm *team) events() (texts []string) {
+	var list corev1.EventList
+	tm.list(&list)
+	for _, event := range list.Items {
+		if event.ReportingController == "paddock" {
+			texts = append(texts, event.Reason+": "+event.Message)
+		}
+	}
+	return texts
+}
+
+func (tm *team) untilEvent(reason v1alpha1.Reason) (text string) {
+	tm.Helper()
+	tm.until(func() error {
+		events := tm.events()
+		i := slices.IndexFunc(events, func(event string) bool { return strings.HasPrefix(event, string(reason)+": ") })
+		if i < 0 {
+			return fmt.Errorf("no event %s among %q", reason, events)
+		}
+		text = events[i]
+		return nil
+	})
+	return text
+}
+
+func (tm *team) untilLog(text string) {
+	tm.Helper()
+	tm.untilTrue("the log says "+text, func() bool { return strings.Contains(tm.Log(), text) })
+}

@@ -1,0 +1,153 @@
+// Package tools installs the pinned programs that tests and checks need into the repository's bin folder.
+package tools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+)
+
+const kubernetesVersion = "1.34.3"
+
+// Program is a pinned program, and the two places that it can come from.
+type Program struct {
+	Name, Version string
+	CondaPackage  string
+	// URL is the makers' download: the program itself, or a .tar.gz that holds it.
+	URL string
+	// ChecksumURL holds the download's SHA-256, alone or in a list of files.
+	ChecksumURL string
+}
+
+func programs() []Program {
+	arch := runtime.GOARCH
+	kubernetes := func(name, condaPackage string) Program {
+		url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/linux/%s/%s", kubernetesVersion, arch, name)
+		return Program{name, kubernetesVersion, condaPackage, url, url + ".sha256"}
+	}
+	const helm, lint, actionlint = "4.2.0", "2.12.2", "1.7.12"
+	helmURL := "https://get.helm.sh/helm-v" + helm + "-linux-" + arch + ".tar.gz"
+	lintURL := "https://github.com/golangci/golangci-lint/releases/download/v" + lint + "/golangci-lint-" + lint
+	actionlintURL := "https://github.com/rhysd/actionlint/releases/download/v" + actionlint + "/actionlint_" + actionlint
+	return []Program{
+		kubernetes("kube-apiserver", "kubernetes-server"),
+		kubernetes("kube-controller-manager", "kubernetes-server"),
+		kubernetes("kube-scheduler", "kubernetes-server"),
+		kubernetes("kubectl", "kubernetes-client"),
+		kubernetes("kubelet", "kubernetes-node"),
+		kubernetes("kube-proxy", "kubernetes-node"),
+		{"helm", helm, "kubernetes-helm", helmURL, helmURL + ".sha256sum"},
+		{"golangci-lint", lint, "golangci-lint", lintURL + "-linux-" + arch + ".tar.gz", lintURL + "-checksums.txt"},
+		{"actionlint", actionlint, "actionlint", actionlintURL + "_linux_" + arch + ".tar.gz", actionlintURL + "_checksums.txt"},
+	}
+}
+
+// Root is the repository's top folder, found from the working directory.
+func Root() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "manifests", "chart")); err == nil {
+			return dir
+		}
+	}
+	panic("run this inside Paddock's repository")
+}
+
+// Path is where a program is, once it has been installed or built.
+func Path(name string) string { return filepath.Join(Root(), "bin", name) }
+
+// Install makes sure of the named programs, at their pinned versions.
+func Install(ctx context.Context, names ...string) error {
+	if runtime.GOOS != "linux" {
+		return errors.New("the local cluster needs Linux, for which alone Kubernetes' servers are released")
+	}
+	unlock, err := lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	for _, name := range names {
+		if err := install(ctx, name); err != nil {
+			return fmt.Errorf("install %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// lock keeps two test packages from installing at once.
+func lock() (unlock func(), err error) {
+	if err := os.MkdirAll(Path(""), 0o755); err != nil {
+		return nil, err
+	}
+	file, err := os.Create(Path(".lock"))
+	if err != nil {
+		return nil, err
+	}
+	return func() { file.Close() }, syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
+}
+
+func install(ctx context.Context, name string) error {
+	for _, program := range programs() {
+		if program.Name != name {
+			continue
+		}
+		prefix := filepath.Join(Path(".packages"), program.CondaPackage+"-"+program.Version)
+		target := filepath.Join(prefix, "bin", name)
+		if _, err := os.Stat(target); err != nil {
+			fmt.Fprintf(os.Stderr, "Installing %s %s\n", name, program.Version)
+			if err := fetch(ctx, program, prefix, target); err != nil {
+				return err
+			}
+		}
+		if current, _ := os.Readlink(Path(name)); current == target {
+			return nil
+		}
+		_ = os.Remove(Path(name))
+		return os.Symlink(target, Path(name))
+	}
+	return errors.New("there is no such program")
+}
+
+func fetch(ctx context.Context, program Program, prefix, target string) error {
+	for _, name := range []string{"micromamba", "mamba", "conda"} {
+		if conda, err := exec.LookPath(name); err == nil {
+			_ = os.RemoveAll(prefix) // What an interrupted run has left.
+			// These programs are static or need only libc. Their dependencies would bring an etcd that is too old.
+			return run(exec.CommandContext(ctx, conda, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix,
+				"--override-channels", "--channel", "conda-forge", program.CondaPackage+"="+program.Version))
+		}
+	}
+	return Download(ctx, program, target)
+}
+
+// Build compiles a Go package, named from the given folder of the repository, into the bin folder.
+func Build(ctx context.Context, name, dir, pkg string) error {
+	command := exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", Path(name), pkg)
+	command.Dir, command.Env = filepath.Join(Root(), dir), append(os.Environ(), "CGO_ENABLED=0")
+	return run(command)
+}
+
+// Output runs an installed program in the repository's top folder.
+func Output(ctx context.Context, name string, args ...string) ([]byte, error) {
+	var stderr strings.Builder
+	command := exec.CommandContext(ctx, Path(name), args...)
+	command.Dir, command.Stderr = Root(), &stderr
+	output, err := command.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w: %s", name, err, stderr.String())
+	}
+	return output, nil
+}
+
+func run(command *exec.Cmd) error {
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", command, err, output)
+	}
+	return nil
+}
