@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 )
+
+// hugeQuantity finds a field such as "storage": "1e-2000000000", on which the quantity parser would spend minutes.
+var hugeQuantity = regexp.MustCompile(`"\s*:\s*"?\s*[-+.0-9]+[eE][-+]?[0-9]{4,}\s*["},]`)
 
 // ParseConfig reads the runner-config annotation, strictly: field names are case-sensitive and must be known.
 func ParseConfig(text string) (*RunnerConfig, error) {
@@ -27,6 +31,9 @@ func ParseConfig(text string) (*RunnerConfig, error) {
 		if data, err = configYAMLToJSON(text); err != nil {
 			return nil, err
 		}
+	}
+	if hugeQuantity.Match(data) {
+		return nil, errors.New("has a size with an exponent that is out of range; write it as, say, 10Gi")
 	}
 	config := &RunnerConfig{}
 	strict, err := kjson.UnmarshalStrict(data, config)

@@ -59,6 +59,7 @@ const (
 	ReasonRateLimited         Reason = "RateLimited"
 	ReasonUnschedulable       Reason = "Unschedulable"
 	ReasonQuotaExceeded       Reason = "QuotaExceeded"
+	ReasonPodTerminating      Reason = "PodTerminating"
 	ReasonNotInjected         Reason = "NotInjected"
 	ReasonScaled              Reason = "Scaled"
 	ReasonWaitLimitReached    Reason = "WaitLimitReached"

@@ -198,3 +198,12 @@ func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (st
 	}
 	return string(output), err
 }
+
+// ApplyCRDs applies a file or folder as plain kubectl does, and waits until its kinds are served.
+func (c *Cluster) ApplyCRDs(ctx context.Context, path string) error {
+	if _, err := c.Kubectl(ctx, "", "apply", "-f", path); err != nil {
+		return err
+	}
+	_, err := c.Kubectl(ctx, "", "wait", "--for=condition=Established", "-f", path)
+	return err
+}

@@ -152,9 +152,22 @@ type registrationToken struct {
 	expires time.Time
 }
 
+// RegistrationToken issues one without a request, for runners that Paddock has no part in.
+func (s *Server) RegistrationToken(scope string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	token, _ := s.issue(scope)
+	return token
+}
+
+func (s *Server) issue(scope string) (token string, expires time.Time) {
+	token, expires = "A"+rand.Text()+"XY", time.Now().Add(s.settings.TokenLife)
+	s.tokens[token] = registrationToken{scope, expires}
+	return token, expires
+}
+
 func (s *Server) createRegistrationToken(c call) reply {
-	token, expires := "A"+rand.Text()+"XY", time.Now().Add(s.settings.TokenLife)
-	s.tokens[token] = registrationToken{c.scope, expires}
+	token, expires := s.issue(c.scope)
 	// GitHub gives milliseconds and an offset here.
 	text := expires.In(time.FixedZone("", -8*3600)).Format("2006-01-02T15:04:05.000-07:00")
 	return reply{http.StatusCreated, map[string]string{"token": token, "expires_at": text}}

@@ -54,15 +54,6 @@ func (w *World) Stop() {
 	w.Cluster.Stop()
 }
 
-// ApplyCRDs applies a file as plain kubectl does, and waits until its kinds are served.
-func (w *World) ApplyCRDs(ctx context.Context, path string) error {
-	if _, err := w.Kubectl(ctx, "", "apply", "-f", path); err != nil {
-		return err
-	}
-	_, err := w.Kubectl(ctx, "", "wait", "--for=condition=Established", "-f", path)
-	return err
-}
-
 func (w *World) startNodes(ctx context.Context) error {
 	config, err := clientcmd.BuildConfigFromFlags("", w.KubeconfigOf(cluster.UserNode))
 	if err != nil {

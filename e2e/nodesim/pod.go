@@ -85,7 +85,7 @@ func (r *podRun) runInitContainers() (ok bool) {
 			return false
 		}
 		if container.RestartPolicy != nil {
-			status.State, status.Ready = runningNow(), true
+			status.State, status.Ready, status.Started = runningNow(), true, new(true)
 			continue
 		}
 		exit := r.runInit(container, env)

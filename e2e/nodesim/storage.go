@@ -36,6 +36,10 @@ func Provision(ctx context.Context, cluster kubernetes.Interface, source func(vo
 				StorageClassName: StorageClass, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests,
 				ClaimRef:               &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
 				PersistentVolumeSource: source(name),
+				// A local volume must say where it is.
+				NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+					MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpExists}},
+				}}}},
 			},
 		}, metav1.CreateOptions{})
 	}

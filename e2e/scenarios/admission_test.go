@@ -109,8 +109,7 @@ func TestFinalPodIsValidatedAndKeepsItsIdentity(t *testing.T) {
 	tm.kubectl("label", "pod", "ci-0", "anything=else")
 
 	tm.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: hooks}}")
-	tm.addMutatingWebhook(`[{"op": "add", "path": "/spec/volumes/1", "value": {"name": "extra", "emptyDir": {}}},
-		{"op": "replace", "path": "/spec/volumes/0", "value": {"name": "work", "hostPath": {"path": "/"}}}]`)
+	tm.addMutatingWebhook(`[{"op": "replace", "path": "/spec/volumes/2", "value": {"name": "work", "hostPath": {"path": "/"}}}]`)
 	pod := tm.runnerPod("swapped", flow("repository: acme/app", kubernetesMode, "serviceAccountName: hooks"))
 	require.ErrorContains(t, tm.Client.Create(tm.ctx, pod), "the work volume comes from workVolumeClaimTemplate")
 }

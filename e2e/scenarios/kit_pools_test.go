@@ -60,7 +60,11 @@ func (p *pool) manifest() string {
 	apiVersion, spec := v1alpha1.GroupVersion.String(), ""
 	switch p.kind {
 	case runnerSet:
-		spec = flow(replicas, config, p.spec, "template: {spec: "+flow(p.pod)+"}")
+		template := ""
+		if p.pod != "" {
+			template = "template: {spec: " + flow(p.pod) + "}"
+		}
+		spec = flow(replicas, config, p.spec, template)
 	case statefulSet:
 		containers := "containers: [{name: runner, image: summerwind/actions-runner}]"
 		if strings.Contains(p.pod, "containers:") {

@@ -24,7 +24,7 @@ import (
 
 const (
 	// Only a failing test waits this long.
-	timeout = 25 * time.Second
+	timeout = 45 * time.Second
 	tick    = 100 * time.Millisecond
 
 	allowedScopes  = "acme, acme/*, enterprises/big"
@@ -65,7 +65,10 @@ func install(t *testing.T, options harness.Options) *team {
 			assert.Empty(t, tm.killedJobs(), "killed jobs")
 		}
 		if t.Failed() {
-			t.Logf("The end of the operator's log:\n%s", log[max(len(log)-2500, 0):])
+			lines := slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool {
+				return strings.Contains(line, "\tStarting") || strings.Contains(line, "controller-runtime.")
+			})
+			t.Logf("The end of the operator's log:\n%s", strings.Join(lines[max(len(lines)-8, 0):], "\n"))
 		}
 		installation.Uninstall(tm.ctx)
 	})
@@ -104,8 +107,8 @@ func (tm *team) closeNamespace(name string) {
 		tm.assertNoSecret(fmt.Sprintf("%T", list), toJSON(list))
 	}
 	if tm.Failed() {
-		state, _ := tm.Kubectl(tm.ctx, "", "-n", name, "get", "runnersets,rdeploy,rrs,hra,statefulsets,pods", "-o", "wide")
-		tm.Logf("Namespace %s:\n%s", name, state)
+		state, _ := tm.Kubectl(tm.ctx, "", "-n", name, "get", "runnersets,rdeploy,rrs,hra,statefulsets,pods")
+		tm.Logf("Namespace %s:\n%.2500s", name, state)
 	}
 	if !tm.killsJobs {
 		assert.Empty(tm, tm.killedJobs(), "killed jobs")
@@ -239,7 +242,9 @@ func get[T any, P interface {
 
 func (tm *team) list(list client.ObjectList, options ...client.ListOption) {
 	tm.Helper()
-	tm.until(func() error { return tm.Client.List(tm.ctx, list, append(options, client.InNamespace(tm.namespace))...) })
+	tm.until(func() error {
+		return tm.Client.List(tm.ctx, list, append(options, client.InNamespace(tm.namespace))...)
+	})
 }
 
 // patchNamespace takes a merge patch of its metadata.

@@ -88,7 +88,9 @@ func TestFailedCleanUpIsRetriedBeforeTheNameIsUsedAgain(t *testing.T) {
 
 	tm.run(1)
 	tm.untilLog("could not be deleted")
-	tm.untilTrue("the job pod goes meanwhile", func() bool { return apierrors.IsNotFound(tm.Client.Get(tm.ctx, tm.key("ci-0-workflow"), &corev1.Pod{})) })
+	tm.untilTrue("the job pod goes meanwhile", func() bool {
+		return apierrors.IsNotFound(tm.Client.Get(tm.ctx, tm.key("ci-0-workflow"), &corev1.Pod{}))
+	})
 	require.Equal(t, first, tm.uids(), "the name is held")
 
 	tm.kubectl("delete", "validatingadmissionpolicybinding", tm.namespace)

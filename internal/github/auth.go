@@ -3,6 +3,7 @@ package github
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,7 +21,9 @@ func authenticate(credential Credential, endpoint Endpoint, base http.RoundTripp
 	case err != nil:
 		return nil, err
 	case method == methodBasic:
-		return &gogithub.BasicAuthTransport{Username: credential.BasicAuthUsername, Password: credential.BasicAuthPassword, Transport: base}, nil
+		return &gogithub.BasicAuthTransport{
+			Username: credential.BasicAuthUsername, Password: credential.BasicAuthPassword, AllowedOrigins: []*url.URL{endpoint.API}, Transport: base,
+		}, nil
 	case method == methodToken:
 		return &oauth2.Transport{Source: githubauth.NewPersonalAccessTokenSource(credential.Token), Base: base}, nil
 	}

@@ -87,6 +87,7 @@ func (s *Scope) remove(ctx context.Context, name string, sighting Sighting) (Out
 	err = client.RemoveRunner(ctx, s.Key.Scope, sighting.ID)
 	switch {
 	case github.HasStatus(err, http.StatusUnprocessableEntity):
+		s.Hurry() // The list is behind, and one request can spare one for each runner.
 		return Busy, nil
 	case github.HasStatus(err, http.StatusNotFound):
 		// Lost access also gives 404, and then the runner may well be busy.
@@ -112,6 +113,8 @@ func (s *Scope) noteOutcome(name string, outcome Outcome, err error) {
 	case outcome == Removed:
 		// The deletion that follows may fail and be asked for again, and "absent" would then hold the pod.
 		wait = maxRefusalWait
+	case outcome == Busy:
+		wait = max(wait, s.hub.settings.PollInterval)
 	case err != nil && github.AsError(err).Reason == v1alpha1.ReasonRateLimited:
 		wait = 0 // The client refuses these without a request.
 	case err != nil:

@@ -25,7 +25,7 @@ func New(reason v1alpha1.Reason, format string, args ...any) State {
 // FromGitHub is the State for a failure to get an answer about a scope.
 func FromGitHub(scope v1alpha1.Scope, err error) State {
 	failure := github.AsError(err)
-	return New(failure.Reason, "%s %s: %v", scope.Kind, scope, failure)
+	return New(failure.Reason, "%s %s: %v", scope.Kind, scope.Name, failure)
 }
 
 // FromFindings is the State for an object that breaks the rules, or the zero State.

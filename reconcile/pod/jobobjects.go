@@ -2,8 +2,9 @@ package pod
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"sync/atomic"
+	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -18,52 +19,67 @@ import (
 
 // +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;delete
 
+var (
+	podKind    = corev1.SchemeGroupVersion.WithKind(v1alpha1.KindPod)
+	secretKind = corev1.SchemeGroupVersion.WithKind("Secret")
+	jobKind    = batchv1.SchemeGroupVersion.WithKind("Job")
+)
+
 // DeleteJobObjects deletes what the container hooks made for an ended runner, and returns how many
-// objects it found. A job pod that is still there forceAfter its grace period is removed by force.
+// objects it found. A pod that is still there forceAfter its grace period is removed by force.
 func DeleteJobObjects(ctx context.Context, writer client.Writer, live client.Reader, runner *corev1.Pod, forceAfter time.Duration) (int, error) {
-	kinds := []schema.GroupVersionKind{
-		corev1.SchemeGroupVersion.WithKind(v1alpha1.KindPod),
-		corev1.SchemeGroupVersion.WithKind("Secret"),
-		batchv1.SchemeGroupVersion.WithKind("Job"),
+	objects, listErr := findJobObjects(ctx, live, runner)
+	if len(objects) == 0 {
+		return 0, listErr
 	}
-	var found atomic.Int64
-	err := controller.Each(kinds, func(kind schema.GroupVersionKind) error {
+	// The label holds only a name. Had the cache been behind, these could belong to the next runner of that name.
+	current, err := controller.Get[corev1.Pod](ctx, live, client.ObjectKeyFromObject(runner))
+	if err != nil || current != nil && current.UID != runner.UID {
+		return 0, err
+	}
+	return len(objects), errors.Join(listErr, controller.Each(objects, func(object metav1.PartialObjectMetadata) error {
+		return deleteJobObject(ctx, writer, &object, forceAfter)
+	}))
+}
+
+func findJobObjects(ctx context.Context, live client.Reader, runner *corev1.Pod) (objects []metav1.PartialObjectMetadata, err error) {
+	find := func(kind schema.GroupVersionKind, label, value string) {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		if err := live.List(ctx, list, client.InNamespace(runner.Namespace), client.MatchingLabels{v1alpha1.LabelRunnerPod: runner.Name}); err != nil {
-			return fmt.Errorf("list the job's %ss: %w", kind.Kind, err)
+		if listErr := live.List(ctx, list, client.InNamespace(runner.Namespace), client.MatchingLabels{label: value}); listErr != nil {
+			err = errors.Join(err, fmt.Errorf("list the job's %ss: %w", kind.Kind, listErr))
 		}
-		if len(list.Items) == 0 {
-			return nil
-		}
-		// The label holds only a name. Had the cache been behind, these could belong to the next runner of that name.
-		current, err := controller.Get[corev1.Pod](ctx, live, client.ObjectKeyFromObject(runner))
-		if err != nil || current != nil && current.UID != runner.UID {
-			return err
-		}
-		found.Add(int64(len(list.Items)))
-		return controller.Each(list.Items, func(object metav1.PartialObjectMetadata) error {
+		for _, object := range list.Items {
 			object.SetGroupVersionKind(kind)
-			return deleteJobObject(ctx, writer, &object, forceAfter)
-		})
-	})
-	return int(found.Load()), err
+			objects = append(objects, object)
+		}
+	}
+	find(jobKind, v1alpha1.LabelRunnerPod, runner.Name)
+	// A step's pod lacks the label, and holds the work claim. On a lost node it must be forced out like the rest.
+	for _, job := range slices.Clone(objects) {
+		if job.DeletionTimestamp != nil {
+			find(podKind, batchv1.ControllerUidLabel, string(job.UID))
+		}
+	}
+	find(podKind, v1alpha1.LabelRunnerPod, runner.Name)
+	find(secretKind, v1alpha1.LabelRunnerPod, runner.Name)
+	return objects, err
 }
 
 func deleteJobObject(ctx context.Context, writer client.Writer, object *metav1.PartialObjectMetadata, forceAfter time.Duration) error {
-	isPod := object.Kind == v1alpha1.KindPod
+	isPod, isDeleted := object.Kind == podKind.Kind, object.DeletionTimestamp != nil
 	switch {
-	case object.DeletionTimestamp == nil && isPod:
+	case isPod && isDeleted && time.Since(object.DeletionTimestamp.Time) > forceAfter:
+		return controller.Delete(ctx, writer, object, client.GracePeriodSeconds(0))
+	case isPod && (!isDeleted || time.Until(object.DeletionTimestamp.Time) > time.Second):
 		// A job container idles in a process that ignores SIGTERM.
 		return controller.Delete(ctx, writer, object, client.GracePeriodSeconds(1))
-	case object.DeletionTimestamp == nil && object.Kind == "Job":
-		// By default a Job's pod is orphaned. It has no label to find it by, and it holds the work claim.
-		return controller.Delete(ctx, writer, object, client.PropagationPolicy(metav1.DeletePropagationForeground))
-	case object.DeletionTimestamp == nil:
-		return controller.Delete(ctx, writer, object)
-	case isPod && time.Since(object.DeletionTimestamp.Time) > forceAfter:
-		return controller.Delete(ctx, writer, object, client.GracePeriodSeconds(0))
-	default:
+	case isDeleted:
 		return nil
+	case object.Kind == jobKind.Kind:
+		// By default its pod would be orphaned, and could no longer be found.
+		return controller.Delete(ctx, writer, object, client.PropagationPolicy(metav1.DeletePropagationForeground))
+	default:
+		return controller.Delete(ctx, writer, object)
 	}
 }

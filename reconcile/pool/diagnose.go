@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +33,20 @@ func (p *pass) diagnose(ctx context.Context) {
 			}
 		}
 	}
+	p.complain(p.whySlotIsHeld())
 	p.complain(p.whyMissing(ctx))
+}
+
+// whySlotIsHeld names a deleted pod that has outstayed its grace period while its successor waits for the name.
+func (p *pass) whySlotIsHeld() condition.State {
+	for _, m := range p.pods {
+		_, isWanted := slices.BinarySearch(p.plan.Wanted, m.Slot)
+		if deleted := m.pod.DeletionTimestamp; deleted != nil && isWanted && p.hasLasted(deleted.Time, 2*p.Settings.Patience) {
+			return condition.New(v1alpha1.ReasonPodTerminating,
+				"pod %s is slow to go, and its successor needs the name; its node may be lost, or its job's objects still be there", m.pod.Name)
+		}
+	}
+	return condition.State{}
 }
 
 // troubleAt overlooks a single failure to reach GitHub, which the next list usually mends.

@@ -86,6 +86,8 @@ type Report struct {
 	// Size and Wanted are the planner's.
 	Size   int
 	Wanted []int
+	// Parked are the slots beyond Size that hold a gated pod.
+	Parked []int
 	// Status has the counts.
 	Status v1alpha1.PoolStatus
 	State  condition.State

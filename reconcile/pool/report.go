@@ -27,6 +27,9 @@ func (p *pass) summarize() {
 	p.report.Size, p.report.Wanted = p.plan.Size, p.plan.Wanted
 	status := &p.report.Status
 	for _, m := range p.pods {
+		if m.State == plan.Gated && m.Slot >= p.plan.Size {
+			p.report.Parked = append(p.report.Parked, m.Slot)
+		}
 		if !m.State.IsLive() {
 			continue
 		}

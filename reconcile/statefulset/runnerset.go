@@ -88,14 +88,28 @@ func (p *runnerSetPass) resize(ctx context.Context, report pool.Report) error {
 		return nil
 	case p.mustRecreate():
 		return controller.Delete(ctx, p.Client, p.set, client.PropagationPolicy(metav1.DeletePropagationForeground))
-	case int(ptr.Deref(p.set.Spec.Replicas, 1)) != report.Size:
-		return p.patch(ctx, setField("/spec/replicas", report.Size))
+	case int(ptr.Deref(p.set.Spec.Replicas, 1)) != nextSize(p.set, report):
+		return p.patch(ctx, setField("/spec/replicas", nextSize(p.set, report)))
 	case report.Unblocked:
 		// After refusals the StatefulSet controller waits up to 1,000 s, unless its object changes.
 		return p.patch(ctx, setAnnotation(annotationRetried, time.Now().UTC().Format(time.RFC3339)))
 	default:
 		return nil
 	}
+}
+
+// nextSize is the planner's, with one exception. The StatefulSet controller deletes an ordinal's
+// claims only together with its pod, so where it should, the set shrinks only over pods that are back and parked.
+func nextSize(set *appsv1.StatefulSet, report pool.Report) int {
+	retention := set.Spec.PersistentVolumeClaimRetentionPolicy
+	if retention == nil || retention.WhenScaled != appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
+		return report.Size
+	}
+	size := max(int(ptr.Deref(set.Spec.Replicas, 1)), report.Size)
+	for slices.Contains(report.Parked, size-1) {
+		size--
+	}
+	return size
 }
 
 func (p *runnerSetPass) writeStatus(ctx context.Context, report *pool.Report) error {

@@ -1,0 +1,72 @@
+# The same flags everywhere, so that tests, tools and images share one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
+IMAGE ?= ghcr.io/paddock/paddock
+VERSION ?= dev
+SEED ?= 0
+CHAOS_TIME ?= 5m
+GUARD ?= true
+FUZZ_TIME ?= 30s
+
+RUN := go -C e2e run
+
+.PHONY: help build demo test chaos fuzz e2e-node bench generate lint verify image push package
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' Makefile
+
+build: ## Build bin/paddock
+	go build -o bin/paddock .
+
+demo: ## Run Paddock on a local cluster until Ctrl-C; with DEMO_ONCE=1, exit after the jobs
+	@echo "Building. The first run compiles the Kubernetes libraries, which takes some minutes."
+	@go -C e2e build -o ../bin/demo ./cmd/demo
+	@exec bin/demo
+
+test: ## Run the unit and end-to-end tests
+	go test ./...
+	go -C e2e test -count=1 -parallel=6 -timeout=30m ./...
+
+chaos: ## Run seeded random disruptions: SEED, CHAOS_TIME, GUARD=false
+	go -C e2e test -count=1 -v -timeout=0 -run='^TestChaos$$' ./scenarios -chaos.seed=$(SEED) -chaos.time=$(CHAOS_TIME) -chaos.guard=$(GUARD)
+
+fuzz: ## Fuzz the annotation parser and the receiver, each for FUZZ_TIME
+	go test ./api/v1alpha1 -run='^$$' -fuzz=FuzzParseConfig -fuzztime=$(FUZZ_TIME)
+	go test ./internal/jobs -run='^$$' -fuzz=FuzzReceiver -fuzztime=$(FUZZ_TIME)
+
+e2e-node: ## Test on a real kubelet; needs root and a disposable Linux machine
+	@echo "This needs root and a disposable Linux machine: the kubelet changes kernel settings and cgroups."
+	go -C e2e test -count=1 -v -timeout=30m -tags=realnode ./realnode
+
+bench: ## Measure speed and memory; PARTS names some of the parts
+	$(RUN) ./cmd/bench $(PARTS)
+
+generate: ## Write the generated code, manifests and reference pages
+	$(RUN) ./cmd/generate
+
+verify: ## Check that the generated files and the module files are current
+	$(RUN) ./cmd/generate -check
+	go mod tidy -diff
+	go -C e2e mod tidy -diff
+
+lint: ## Run go vet, golangci-lint, helm lint and actionlint
+	$(RUN) ./cmd/tools golangci-lint actionlint helm
+	go vet ./...
+	go -C e2e vet -tags=realnode ./...
+	bin/golangci-lint run
+	cd e2e && ../bin/golangci-lint run
+	bin/helm lint --strict --kube-version=1.34.0 manifests/chart
+	bin/actionlint
+
+image: ## Write the image for amd64 and arm64 to dist/: IMAGE, VERSION
+	$(RUN) ./cmd/image -repository=$(IMAGE) -version=$(VERSION)
+
+push: ## Push that image to its registry: IMAGE, VERSION
+	$(RUN) ./cmd/image -repository=$(IMAGE) -version=$(VERSION) -push
+
+package: ## Write the chart and the install file of a release to dist/: VERSION, such as v1.2.3
+	$(RUN) ./cmd/tools helm
+	bin/helm package manifests/chart --destination=dist --version=$(VERSION:v%=%) --app-version=$(VERSION)
+	sed 's|image: ghcr.io/paddock/paddock:dev$$|image: $(IMAGE):$(VERSION)|' manifests/install.yaml > dist/install.yaml
+	grep -q 'image: $(IMAGE):$(VERSION)$$' dist/install.yaml

@@ -1,0 +1,162 @@
+package v1alpha1
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	claim = "workVolumeClaimTemplate: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
+	hooks = "organization: acme, containerMode: kubernetes, serviceAccountName: hooks, " + claim
+)
+
+var acmeOnly = Policy{Namespace: "team", AllowedScopes: AllowedScopes{"acme", "acme/*"}}
+
+func decode[T any](t *testing.T, name, spec string) *T {
+	t.Helper()
+	object := new(T)
+	require.NoError(t, yaml.UnmarshalStrict(fmt.Appendf(nil, "{metadata: {name: %s}, spec: {%s}}", name, spec), object))
+	return object
+}
+
+// assertOnly checks that there is exactly one finding, and what it says.
+func assertOnly(t *testing.T, findings Findings, want, about string) {
+	t.Helper()
+	var said []string
+	for _, refusal := range findings.Refusals() {
+		said = append(said, refusal.Error())
+	}
+	for _, warning := range findings.Warnings {
+		said = append(said, "warning "+warning)
+	}
+	if want == "" {
+		assert.Empty(t, said, about)
+	} else if assert.Len(t, said, 1, about) {
+		assert.Contains(t, said[0], want)
+	}
+}
+
+func TestRunnerSetRules(t *testing.T) {
+	pod := func(fields string) string { return ", template: {spec: {" + fields + "}}" }
+	for spec, want := range map[string]string{
+		"repository: acme/app": "",
+		hooks + pod("containers: [{name: logs, image: a, volumeMounts: [{name: work, mountPath: /w}]}]"): "",
+		"organization: rival, githubAPICredentialsFrom: {secretRef: {name: own}}":                        "",
+		"organization: acme, volumeSizeLimit: 0" + pod("volumes: [{name: runner, emptyDir: {}}]"):        "",
+
+		"": "spec.repository: Required value: set exactly one",
+		"organization: acme, repository: acme/app":                "found organization and repository",
+		"organization: rival":                                     "kubectl annotate --overwrite namespace team 'actions.summerwind.dev/allowed-scopes=acme,acme/*,rival'",
+		"repository: 'https://u:secret@github.com/acme/app.git/'": `spec.repository: Invalid value: write it as "acme/app"`,
+		"repository: 'git@github.com:acme/app.git'":               `write it as "acme/app"`,
+		"repository: github.com/acme/app":                         `write it as "acme/app"`,
+		"repository: acme/app.git":                                `write it as "acme/app"`,
+		"repository: acme/..":                                     "write it as owner/name",
+		"repository: enterprises/big":                             "write it as owner/name",
+		"organization: acme/app":                                  "write repository: acme/app",
+		"enterprise: 'https://github.com/enterprises/big'":        `write it as "big"`,
+
+		"organization: acme, containerMode: Kubernetes":                                 `spec.containerMode: Invalid value: "Kubernetes": write "kubernetes"`,
+		"organization: acme, labels: [a, 'b,c']":                                        "spec.labels[1]",
+		"organization: acme, labels: [" + strings.Repeat("x", 257) + "]":                "shorten it to 256",
+		"organization: acme, labels: [" + strings.Repeat("x,", 101) + "]":               "at most 100",
+		"organization: acme, replicas: 10001":                                           "spec.replicas",
+		"organization: acme, workDir: work":                                             "absolute path",
+		"organization: acme, dockerMTU: 0":                                              "spec.dockerMTU",
+		"organization: acme, volumeSizeLimit: 0":                                        "spec.volumeSizeLimit",
+		"organization: acme" + pod("nodeName: a"):                                       "use nodeSelector",
+		"organization: acme" + pod("containers: [{name: logs}]"):                        "spec.template.spec.containers[0].image",
+		"organization: acme, imageFlavor: Official, dockerdWithinRunnerContainer: true": "does not start dockerd",
+
+		"organization: acme, containerMode: kubernetes, serviceAccountName: a":                            "spec.workVolumeClaimTemplate: Required",
+		strings.Replace(hooks, "[ReadWriteOnce]", "[ReadWriteOnce, ReadOnlyMany]", 1):                     "accessModes[1]",
+		strings.Replace(hooks, "[ReadWriteOnce]", "[]", 1):                                                "accessModes: Required",
+		strings.Replace(hooks, "1Gi", "0", 1):                                                             "requests.storage",
+		strings.Replace(hooks, "hooks", "default", 1):                                                     "serviceAccountName: Required",
+		hooks + pod("volumes: [{name: work, emptyDir: {}}]"):                                              "spec.template.spec.volumes[0]",
+		hooks + ", volumeClaimTemplates: [{metadata: {name: work}}]":                                      "spec.volumeClaimTemplates[0]",
+		hooks + pod("containers: [{name: runner, volumeMounts: [{name: work, mountPath: /w}]}]"):          "volumeMounts[0]",
+		hooks + pod("containers: [{name: runner, volumeMounts: [{name: a, mountPath: /runner/_work/}]}]"): "volumeMounts[0]",
+
+		hooks + ", dockerEnabled: true":                                                        "warning spec.dockerEnabled",
+		hooks + ", dockerdWithinRunnerContainer: true":                                         "warning spec.dockerdWithinRunnerContainer",
+		hooks + pod("containers: [{name: docker}]"):                                            "warning spec.template.spec.containers[0]",
+		"organization: acme, " + claim:                                                         "warning spec.workVolumeClaimTemplate",
+		"repository: acme/app, group: a":                                                       "warning spec.group",
+		"organization: acme, podManagementPolicy: OrderedReady":                                "warning spec.podManagementPolicy",
+		"organization: acme" + pod("ephemeralContainers: [{name: a}]"):                         "warning spec.template.spec.ephemeralContainers",
+		"organization: acme" + pod("containers: [{name: runner, env: [{name: RUNNER_NAME}]}]"): "RUNNER_NAME is overridden",
+	} {
+		findings := decode[RunnerSet](t, "ci", spec).Validate(acmeOnly)
+		assertOnly(t, findings, want, spec)
+		assert.NotContains(t, fmt.Sprint(findings.Refusals()), "u:secret")
+	}
+}
+
+func TestNameLimits(t *testing.T) {
+	name := func(length int) string { return strings.Repeat("a", length) }
+	assertOnly(t, decode[RunnerSet](t, name(52), "organization: acme").Validate(acmeOnly), "", "52")
+	assertOnly(t, decode[RunnerSet](t, name(53), "organization: acme").Validate(acmeOnly), "shorten it to 52", "53")
+	assertOnly(t, decode[RunnerSet](t, name(50), hooks).Validate(acmeOnly), "shorten it to 49", "50")
+	assertOnly(t, decode[RunnerSet](t, "a.b", "organization: acme").Validate(acmeOnly), "replace the dots", "dots")
+	assertOnly(t, decode[Runner](t, name(55), hooks).Validate(acmeOnly), "shorten it to 54", "Runner")
+}
+
+func TestStatefulSetMayHoldAPlaceholderForTheWorkVolume(t *testing.T) {
+	const mounts = "{name: logs, image: a, volumeMounts: [{name: work, mountPath: /w}]}"
+	for pod, want := range map[string]string{
+		"containers: [" + mounts + "], volumes: [{name: work, emptyDir: {}}]":               "",
+		"containers: [" + mounts + "], volumes: [{name: work, emptyDir: {medium: Memory}}]": "volumes[0]",
+		"volumes: [{name: work, emptyDir: {}}]":                                             "volumes[0]",
+	} {
+		spec := fmt.Sprintf("podManagementPolicy: Parallel, template: {metadata: {annotations: {%s: '{%s}'}}, spec: {%s}}", AnnotationConfig, hooks, pod)
+		assertOnly(t, ValidateStatefulSet(decode[appsv1.StatefulSet](t, "ci", spec), acmeOnly), want, pod)
+	}
+}
+
+func TestRunnerKindsPointAtTheirOwnFields(t *testing.T) {
+	for spec, want := range map[string]string{
+		hooks + ", volumeMounts: [{name: work, mountPath: /w}]": "spec.template.spec.volumeMounts[0]",
+		hooks + ", dockerEnv: [{name: A}]":                      "warning spec.template.spec.dockerEnv",
+		hooks + ", dockerdContainerResources: {}":               "",
+		"organization: acme, env: [{name: RUNNER_TOKEN}]":       "warning spec.template.spec.env[0]",
+		"organization: acme, sidecarContainers: [{name: a}]":    "spec.template.spec.sidecarContainers[0].image",
+	} {
+		assertOnly(t, decode[RunnerDeployment](t, "ci", "template: {spec: {"+spec+"}}").Validate(acmeOnly), want, spec)
+	}
+}
+
+func TestAutoscalerRules(t *testing.T) {
+	const busy, base = "metrics: [{type: PercentageRunnersBusy, ", "scaleTargetRef: {name: ci}, minReplicas: 1, maxReplicas: 3, "
+	override := func(fields string) string {
+		return base + "scheduledOverrides: [{startTime: '2030-01-01T00:00:00Z', endTime: '2030-01-03T00:00:00Z', " + fields + "}]"
+	}
+	for spec, want := range map[string]string{
+		base + busy + "scaleUpFactor: '2'}, {type: " + MetricQueuedJobs + "}]":   "",
+		override("recurrenceRule: {frequency: Weekly}, timeZone: Europe/Berlin"): "",
+
+		"scaleTargetRef: {name: ci}, minReplicas: 0":                    "spec.maxReplicas: Required",
+		"scaleTargetRef: {name: ci}, minReplicas: -1, maxReplicas: 1":   "spec.minReplicas",
+		"scaleTargetRef: {name: ci}, minReplicas: 2, maxReplicas: 1":    "is above maxReplicas",
+		"minReplicas: 0, maxReplicas: 1":                                "spec.scaleTargetRef.name",
+		base + busy + "scaleUpThreshold: '0,8'}]":                       "spec.metrics[0].scaleUpThreshold",
+		base + busy + "scaleDownFactor: NaN}]":                          "spec.metrics[0].scaleDownFactor",
+		base + busy + "scaleDownAdjustment: -1}]":                       "spec.metrics[0].scaleDownAdjustment",
+		base + busy + "scaleUpFactor: '2', scaleUpAdjustment: 1}]":      "set either this or scaleUpFactor",
+		base + busy + "repositoryNames: [acme/app]}]":                   "without its owner",
+		base + busy + "}, {type: PercentageRunnersBusy}]":               "spec.metrics: Forbidden",
+		base + "scaleUpTriggers: [{githubEvent: {checkRun: {}}}]":       "warning spec.scaleUpTriggers[0]",
+		override("recurrenceRule: {frequency: Daily}"):                  "would overlap",
+		override("timeZone: CEST"):                                      "timeZone",
+		override("minReplicas: 4"):                                      "spec.scheduledOverrides[0].minReplicas",
+		override("recurrenceRule: {untilTime: '2029-01-01T00:00:00Z'}"): "would never start",
+	} {
+		assertOnly(t, decode[HorizontalRunnerAutoscaler](t, "ci", spec).Validate(acmeOnly), want, spec)
+	}
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/e2e/cluster"
+	"github.com/paddock/paddock/e2e/harness"
+)
+
+const limit = 15 * time.Minute
+
+// bench is one part's own cluster.
+type bench struct {
+	*harness.Installation
+	ctx context.Context //nolint:containedctx // It ends with Ctrl-C.
+}
+
+func withBench(ctx context.Context, part func(*bench) error) error {
+	world, err := harness.Start(ctx, cluster.Options{DefaultRateLimits: true, Audit: true})
+	if err != nil {
+		return err
+	}
+	defer world.Stop()
+	installation, err := world.Install(ctx, harness.Options{
+		Values: []string{"enableLeaderElection=true", "githubWebhookServer.enabled=true"}, Args: []string{"--pprof-addr=" + *pprofAddress},
+	})
+	if err != nil {
+		return err
+	}
+	defer installation.Uninstall(context.WithoutCancel(ctx))
+	if _, err := installation.StartReplica(ctx); err != nil {
+		return err
+	}
+	return part(&bench{installation, ctx})
+}
+
+func (b *bench) until(what string, holds func() bool) error {
+	return harness.Until(b.ctx, limit, what, holds)
+}
+
+func (b *bench) untilOnline(count int) error {
+	return b.until("the runners are online", func() bool {
+		time.Sleep(time.Duration(count) * 50 * time.Microsecond) // Counting a large fleet is work too.
+		return b.Online() == count
+	})
+}
+
+func (b *bench) pause(duration time.Duration) {
+	select {
+	case <-time.After(duration):
+	case <-b.ctx.Done():
+	}
+}
+
+// addSet makes runners without Docker.
+func (b *bench) addSet(namespace, name, scope string, replicas int) error {
+	set := &v1alpha1.RunnerSet{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	set.Spec.Replicas, set.Spec.DockerEnabled = new(int32(replicas)), new(false)
+	if strings.Contains(scope, "/") {
+		set.Spec.Repository = scope
+	} else {
+		set.Spec.Organization = scope
+	}
+	return b.Client.Create(b.ctx, set)
+}
+
+// memory reads one of the operator's figures from /proc, in MiB: VmHWM is its peak, and RssAnon leaves out the program's file.
+func (b *bench) memory(field string) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", b.Replicas[0].PID()))
+	_, rest, _ := strings.Cut(string(status), field+":")
+	kibibytes, _ := strconv.ParseFloat(strings.Fields(rest)[0], 64)
+	return kibibytes / 1024
+}
+
+// cpu is the operator's user and system time.
+func (b *bench) cpu() time.Duration {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", b.Replicas[0].PID()))
+	fields := strings.Fields(string(stat))
+	user, _ := strconv.Atoi(fields[13])
+	system, _ := strconv.Atoi(fields[14])
+	return time.Duration(user+system) * 10 * time.Millisecond
+}
+
+// writes counts a period's entries in the audit log, by resource. The node's and the scheduler's are left out.
+func (b *bench) writes(from, to time.Time) (operator, all map[string]int, err error) {
+	file, err := os.Open(b.AuditLog())
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	operator, all = map[string]int{}, map[string]int{}
+	lines := bufio.NewScanner(file)
+	for lines.Scan() {
+		var entry struct {
+			Verb                     string
+			User                     struct{ Username string }
+			ObjectRef                struct{ Resource, Subresource string }
+			RequestReceivedTimestamp time.Time
+		}
+		if json.Unmarshal(lines.Bytes(), &entry) != nil || entry.RequestReceivedTimestamp.Before(from) || entry.RequestReceivedTimestamp.After(to) {
+			continue
+		}
+		kind := entry.Verb + " " + strings.TrimSuffix(entry.ObjectRef.Resource+"/"+entry.ObjectRef.Subresource, "/")
+		if user := entry.User.Username; user != cluster.UserNode && user != cluster.UserScheduler {
+			all[kind]++
+			if strings.HasPrefix(user, "system:serviceaccount:"+b.Name+":") {
+				operator[kind]++
+			}
+		}
+	}
+	return operator, all, lines.Err()
+}
+
+func total(counts map[string]int) (sum float64) {
+	for _, count := range counts {
+		sum += float64(count)
+	}
+	return sum
+}

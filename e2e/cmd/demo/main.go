@@ -1,0 +1,169 @@
+// Command demo runs Paddock on a local cluster, with the examples, and shows it at work.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/e2e/cluster"
+	"github.com/paddock/paddock/e2e/githubsim"
+	"github.com/paddock/paddock/e2e/harness"
+)
+
+const (
+	namespace = "team"
+	patience  = 3 * time.Minute
+
+	introduction = `Real:      etcd, kube-apiserver, kube-controller-manager, kube-scheduler, kubectl and the paddock binary.
+Simulated: GitHub, its runner agent, and the nodes. No container runs, and nothing reaches github.com.`
+
+	badManifest = `apiVersion: actions.summerwind.dev/v1alpha1
+kind: RunnerSet
+metadata: {name: refused}
+spec:
+  repository: https://github.com/acme/app.git
+  containerMode: Kubernetes
+`
+)
+
+// The label of each example's runners.
+var labels = []string{"docker", "kubernetes-mode", "plain", "single", "dind", "build"}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, os.Getenv("DEMO_ONCE") == "1")
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+type demo struct{ *harness.Installation }
+
+func run(ctx context.Context, once bool) error {
+	fmt.Println(introduction)
+	heading("Starting the cluster and the operator")
+	world, err := harness.Start(ctx, cluster.Options{})
+	if err != nil {
+		return err
+	}
+	defer world.Stop()
+	installation, err := world.Install(ctx, harness.Options{
+		OptIn:  v1alpha1.DefaultOptInValue,
+		Values: []string{"rbac.allowGrantingKubernetesContainerModePermissions=true", "githubWebhookServer.enabled=true"},
+	})
+	if err != nil {
+		return err
+	}
+	defer installation.Uninstall(context.WithoutCancel(ctx))
+	d := demo{installation}
+	for _, step := range []func(context.Context) error{d.applyExamples, d.runJobs, d.autoscale, d.showRefusal} {
+		if err := step(ctx); err != nil {
+			return fmt.Errorf("%w\n\nThe operator's log:\n%s", err, d.Log())
+		}
+	}
+	heading("The cluster is yours")
+	fmt.Printf("  export KUBECONFIG=%s PATH=$PWD/bin:$PATH\n  paddock status -n %[2]s -w\n  kubectl -n %[2]s get runnersets,pods\n", d.Kubeconfig, namespace)
+	if once {
+		fmt.Println("\nDEMO_ONCE is set, so it is removed now.")
+	} else {
+		fmt.Println("\nA job arrives every ten seconds. Ctrl-C stops and removes everything.")
+		d.keepBusy(ctx)
+	}
+	return nil
+}
+
+func heading(text string) { fmt.Printf("\n== %s\n", text) }
+
+// show prints a command and its output.
+func (d demo) show(ctx context.Context, stdin, program string, args ...string) error {
+	fmt.Printf("\n$ %s %s\n", program, strings.Join(args, " "))
+	command := d.Command(ctx, program, append(args, "-n", namespace)...)
+	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), os.Stdout, os.Stdout
+	return command.Run()
+}
+
+func (d demo) applyExamples(ctx context.Context) error {
+	if _, err := d.StartReplica(ctx); err != nil {
+		return err
+	}
+	d.GitHub.SetHook(d.Hook)
+	heading("An administrator has opted in namespace " + namespace + " for the scopes acme and acme/*. The team applies the examples")
+	return errors.Join(
+		d.AddTeam(ctx, namespace, "acme, acme/*"),
+		d.show(ctx, "", "kubectl", "apply", "-f", "manifests/examples"),
+		d.show(ctx, "", "kubectl", "wait", "--for=condition=Ready", "--timeout="+patience.String(), "runnersets", "--all"),
+		d.show(ctx, "", "kubectl", "get", "runnersets"))
+}
+
+func (d demo) queue(label string, duration time.Duration) int64 {
+	return d.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"self-hosted", label}, Duration: duration})
+}
+
+// await prints each job's result, and fails unless all succeeded.
+func (d demo) await(ctx context.Context, ids []int64) error {
+	for _, id := range ids {
+		if err := harness.Until(ctx, patience, "a job ends", func() bool { return d.GitHub.Job(id).Status == githubsim.StatusCompleted }); err != nil {
+			return err
+		}
+		job := d.GitHub.Job(id)
+		if fmt.Printf("  %-16s %s on %s\n", job.Labels[1], job.Conclusion, job.Runner); job.Conclusion != "success" {
+			return fmt.Errorf("a job failed: %s", job.Error)
+		}
+	}
+	return nil
+}
+
+func (d demo) runJobs(ctx context.Context) error {
+	heading("Two jobs for each example. Each gets a clean pod, except on the persistent runner")
+	var ids []int64
+	for _, label := range labels {
+		ids = append(ids, d.queue(label, time.Second), d.queue(label, time.Second))
+	}
+	return d.await(ctx, ids)
+}
+
+func (d demo) autoscale(ctx context.Context) error {
+	heading("Three jobs for the pool that scales from zero")
+	ids := []int64{d.queue("autoscaled", githubsim.Held), d.queue("autoscaled", githubsim.Held), d.queue("autoscaled", githubsim.Held)}
+	err := errors.Join(
+		harness.Until(ctx, patience, "the jobs start", func() bool { return len(d.GitHub.Jobs(githubsim.StatusRunning)) == len(ids) }),
+		d.show(ctx, "", "kubectl", "get", "hra", "-o", "wide"))
+	for _, id := range ids {
+		d.GitHub.Finish(id)
+	}
+	fmt.Println()
+	return errors.Join(err, d.await(ctx, ids),
+		d.show(ctx, "", "kubectl", "wait", "--for=jsonpath={.status.replicas}=0", "--timeout="+patience.String(), "rdeploy/autoscaled"))
+}
+
+func (d demo) showRefusal(ctx context.Context) error {
+	heading("A manifest with mistakes is refused, with the fix for each")
+	fmt.Print("\n", badManifest)
+	if d.show(ctx, badManifest, "kubectl", "apply", "-f", "-") == nil {
+		return errors.New("the bad manifest was accepted")
+	}
+	return nil
+}
+
+func (d demo) keepBusy(ctx context.Context) {
+	all, ticker := append(slices.Clone(labels), "autoscaled"), time.NewTicker(10*time.Second)
+	defer ticker.Stop()
+	for i := 0; ; i++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			d.queue(all[i%len(all)], 45*time.Second)
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package scenarios
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/e2e/cluster"
+	"github.com/paddock/paddock/e2e/harness"
+	"github.com/paddock/paddock/e2e/nodesim"
+	"github.com/paddock/paddock/e2e/tools"
+	"github.com/paddock/paddock/internal/inventory"
+)
+
+func (tm *team) paddock(args ...string) (string, error) {
+	output, err := tm.Command(tm.ctx, "paddock", append(args, "-n", tm.namespace)...).CombinedOutput()
+	return string(output), err
+}
+
+func (tm *team) untilPrints(pattern string, args ...string) (output string, err error) {
+	tm.Helper()
+	tm.until(func() error {
+		if output, err = tm.paddock(args...); !regexp.MustCompile(pattern).MatchString(output) {
+			return fmt.Errorf("paddock %s: want %s, got:\n%s", args, pattern, output)
+		}
+		return nil
+	})
+	return output, err
+}
+
+func TestStatusShowsEveryPoolAndItsRunners(t *testing.T) {
+	t.Parallel()
+	tm := startWithHook(t, harness.Options{})
+	p := tm.add(pool{}).autoscale(2, 2, followJobs)
+	p.untilScaledTo(2)
+	tm.add(pool{kind: statefulSet, name: "plain", replicas: 1, config: "image: " + nodesim.ImageCrash})
+	tm.up(pool{kind: deployment, name: "deploy", replicas: 1})
+	job := tm.hold("ci-1")
+
+	tm.untilPrints(`runnerset/ci +acme/app +2 +0 +1 +1 +0 +RunnersOnline.*\n.*runnerdeployment/deploy +acme/app +1 +0 +1 +0 +0 +RunnersOnline.*\n.*statefulset/plain .*CrashLoop`, "status")
+	tm.untilPrints(fmt.Sprintf(`ci-0 +idle +\d+s +node-. +-\nci-1 +busy +\d+s +node-. +https://github.example/acme/app/actions/runs/%d/`, job), "status", "runnerset/ci")
+	tm.untilPrints(`plain-0 +backing-off`, "status", "plain")
+	output, err := tm.paddock("status", "nope")
+	require.Error(t, err)
+	assert.Contains(t, output, "there is no pool nope")
+
+	// As a kubectl plugin, following changes as JSON.
+	plugins := t.TempDir()
+	require.NoError(t, os.Symlink(tools.Path("paddock"), filepath.Join(plugins, "kubectl-paddock")))
+	follow := tm.Command(t.Context(), "kubectl", "paddock", "status", "ci", "-n", tm.namespace, "--context=local", "-w", "-o", "json")
+	follow.Env = append(follow.Env, "PATH="+plugins)
+	stdout, err := follow.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, follow.Start())
+	t.Cleanup(func() { _ = follow.Wait() })
+	var pools []inventory.Pool
+	decoder := json.NewDecoder(bufio.NewReader(stdout))
+	require.NoError(t, decoder.Decode(&pools))
+	assert.Equal(t, "ci-1", pools[0].Runners[1].Pod)
+	tm.requireRefusal(tm.evict("ci-1"), "is running a job")
+	for pools[0].Runners[1].State != "draining" {
+		require.NoError(t, decoder.Decode(&pools))
+	}
+}
+
+// diagnose waits for a check to fail, and returns the command that doctor offers.
+func (tm *team) diagnose(check, says string) (fix string) {
+	tm.Helper()
+	pattern := `FAIL +\S* ?` + check + `: .*` + says + `.*\n +fix: (.*)`
+	output, err := tm.untilPrints(pattern, "doctor")
+	require.Error(tm, err, "the exit code")
+	return regexp.MustCompile(pattern).FindStringSubmatch(output)[1]
+}
+
+// cure runs a fix as a user would, and waits for a clean bill.
+func (tm *team) cure(fix string) {
+	tm.Helper()
+	shell := tm.Command(tm.ctx, "kubectl")
+	shell.Path, shell.Args = "/bin/sh", []string{"sh", "-c", fix}
+	shell.Env = append(shell.Env, "PATH="+tools.Path(""))
+	output, err := shell.CombinedOutput()
+	require.NoError(tm, err, string(output))
+	tm.until(func() error {
+		if output, err := tm.paddock("doctor"); err != nil {
+			return fmt.Errorf("%w\n%s", err, output)
+		}
+		return nil
+	})
+}
+
+func TestDoctorFindsEachFaultOfATeamAndItsFixWorks(t *testing.T) {
+	t.Parallel()
+	tm := start(t, harness.Options{})
+	tm.diagnose("pools", "nothing in namespace")
+	p := tm.up(pool{replicas: 1})
+
+	tm.allowScopes("other")
+	tm.cure(tm.diagnose("scope", "may not use the shared GitHub credential"))
+
+	tm.GitHub.Revoke(tm.Token)
+	tm.cure(strings.Replace(tm.diagnose("credential", "Bad credentials"), "TOKEN", tm.GitHub.AddToken("acme"), 1))
+	tm.putSecret(tm.Name, "controller-manager", map[string]string{"github_token": tm.GitHub.AddToken("another")})
+	tm.cure(strings.Replace(tm.diagnose("credential", "it needs the repo scope"), "TOKEN", tm.GitHub.AddToken("acme"), 1))
+
+	tm.patchNamespace(`{"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}`)
+	tm.cure(tm.diagnose("Pod Security", "privileged"))
+
+	tm.addQuota("1")
+	p.scale(2)
+	assert.Contains(t, tm.diagnose("quota", "exceeded quota"), "edit resourcequotas")
+	tm.cure("kubectl -n " + tm.namespace + " delete resourcequota pods")
+
+	tm.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: hooks}}")
+	hooks := tm.add(pool{name: "hooks", replicas: 1, config: kubernetesMode + ", serviceAccountName: hooks"})
+	tm.cure(tm.diagnose("hooks' access", "pods/exec: get, create"))
+	hooks.reconfigure(strings.Replace(hooks.config, "accessModes", "storageClassName: fast, accessModes", 1))
+	tm.diagnose("storage class", "no class named fast")
+}
+
+func TestDoctorFindsEachFaultOfAnInstallation(t *testing.T) {
+	// Not parallel: every installation answers for a namespace that none serves.
+	tm := start(t, harness.Options{OptIn: v1alpha1.DefaultOptInValue})
+	tm.up(pool{replicas: 1})
+	tm.kubectl("label", "namespace", tm.namespace, v1alpha1.LabelOptIn+"-")
+	tm.cure(tm.diagnose("opt-in", "no installation serves"))
+
+	tm.Replicas[0].Kill()
+	assert.Contains(t, tm.diagnose("webhook", "failed calling webhook"), "kubectl -n "+tm.Name+" get pods")
+
+	tm.kubectl("-n", tm.Name, "delete", "secret", tm.Name+"-serving-cert")
+	tm.diagnose("certificate", "not found")
+	_, err := tm.SupplyCertificate(tm.ctx)
+	require.NoError(t, err)
+	tm.diagnose("certificate", "unknown authority")
+	tm.kubectl("patch", "runnerset", "ci", "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
+}
+
+func TestDoctorFindsAClusterWithoutPaddock(t *testing.T) {
+	t.Parallel()
+	bare, err := cluster.Start(t.Context(), cluster.Options{})
+	require.NoError(t, err)
+	defer bare.Stop()
+	tm := &team{T: t, Installation: &harness.Installation{World: &harness.World{Cluster: bare}}, ctx: t.Context(), namespace: "default"}
+	tm.kubectl(strings.Fields(tm.diagnose("CRDs", "RunnerSet"))[1:]...)
+	assert.Contains(t, tm.diagnose("installation", "no mutating webhook configuration"), "helm upgrade --install")
+}
+
+func TestRenderPrintsThePodThatRuns(t *testing.T) {
+	t.Parallel()
+	tm := start(t, values(provideAccount))
+	p := tm.up(pool{replicas: 1, config: kubernetesMode + ", labels: [a]"})
+	render := exec.Command(tools.Path("paddock"), "render", "--provide-service-account", "--github-enterprise-url="+tm.GitHubURL)
+	render.Stdin = strings.NewReader(p.manifest())
+	output, err := render.Output()
+	require.NoError(t, err)
+	rendered, real := &corev1.Pod{}, get[corev1.Pod](tm, "ci-0")
+	require.NoError(t, yaml.UnmarshalStrict(output, rendered))
+
+	secretName := regexp.MustCompile(`paddock-token-\w+`)
+	assert.Equal(t, secretName.ReplaceAllString(toJSON(runnerOf(real).Env), ""), secretName.ReplaceAllString(toJSON(runnerOf(rendered).Env), ""))
+	assert.Equal(t, real.Labels[v1alpha1.LabelTemplateHash], rendered.Labels[v1alpha1.LabelTemplateHash])
+	assert.Subset(t, real.Spec.Volumes, rendered.Spec.Volumes)
+}

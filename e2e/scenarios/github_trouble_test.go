@@ -1,0 +1,114 @@
+package scenarios
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/e2e/githubsim"
+	"github.com/paddock/paddock/e2e/harness"
+)
+
+func TestOutageJudgesNothingAndHealsUnaided(t *testing.T) {
+	forKinds(t, func(t *testing.T, kind string) {
+		tm := start(t, args("--start-deadline=5s"))
+		p := tm.up(pool{kind: kind, replicas: 3})
+		pods := p.podNames()
+		long, short, deadline := tm.hold(pods[0]), tm.hold(pods[1]), time.Now().Add(6*time.Second)
+
+		tm.GitHub.SetFault(githubsim.Outage())
+		assert.Contains(t, p.untilReason(v1alpha1.ReasonGitHubUnavailable), "503")
+		tm.finish(short)
+		untilEqual(tm, "released pods", []string{pods[0], pods[2]}, p.podNames)
+		tm.untilTrue("the start deadline passes", func() bool { return time.Now().After(deadline) })
+		assert.Len(t, tm.starts(), 3, "no pod starts only to fail")
+		assert.Len(t, tm.online(""), 2)
+
+		tm.GitHub.SetFault(nil)
+		p.untilSettled()
+		tm.finish(long)
+	})
+}
+
+func TestRateLimitsAreObeyed(t *testing.T) {
+	t.Parallel()
+	for name, limit := range map[string]func(*team, time.Time){
+		"primary":   func(tm *team, until time.Time) { tm.GitHub.SpendBudget(tm.Token, until) },
+		"secondary": func(tm *team, until time.Time) { tm.GitHub.SetFault(githubsim.SecondaryLimit(until)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tm := start(t, harness.Options{})
+			p := tm.up(pool{replicas: 3})
+			limit(tm, time.Now().Add(8*time.Second).Truncate(time.Second))
+			tm.untilEvent(v1alpha1.ReasonRateLimited)
+			tm.run(4) // Runners register with the token that there is.
+			p.scale(1)
+			p.untilSettled()
+			assert.Equal(t, 1, tm.requests(func(r githubsim.Request) bool { return r.Status == http.StatusForbidden }), "one refusal is enough")
+		})
+	}
+}
+
+func TestRunnerMissingFromAListIsNotJudgedByIt(t *testing.T) {
+	t.Parallel()
+	tm := start(t, args("--start-deadline=5s"))
+	for i := range 150 {
+		tm.GitHub.AddRunner(githubsim.Runner{Scope: "acme/app", Name: fmt.Sprint("other-", i)})
+	}
+	p := tm.up(pool{replicas: 1})
+	before := tm.uids()
+	isSecondPage := func(r *http.Request) bool { return r.URL.Query().Get("page") == "2" }
+
+	tm.GitHub.SetFault(githubsim.When(isSecondPage, githubsim.Outage()))
+	p.untilReason(v1alpha1.ReasonGitHubUnavailable)
+	// As when pages shift, every list is now whole and yet lacks our runner.
+	tm.GitHub.SetFault(githubsim.When(isSecondPage, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		r.URL.RawQuery = "per_page=100&page=3"
+		next.ServeHTTP(w, r)
+	}))
+	tm.untilTrue("it is asked for by name", func() bool {
+		return tm.requests(func(r githubsim.Request) bool { return strings.Contains(r.Path, "name=ci-0-") }) > 0
+	})
+	tm.afterLists()
+	assert.Equal(t, before, tm.uids())
+}
+
+func TestOneTeamsSlowHostDelaysNoOther(t *testing.T) {
+	t.Parallel()
+	slow := githubsim.New()
+	slow.SetFault(githubsim.Hang())
+	server := httptest.NewServer(slow)
+	t.Cleanup(server.Close)
+	// A request to it never ends, so whatever waited for one would fail this test.
+	tm := start(t, args("--allowed-github-hosts="+server.URL, "--github-timeout=1h"))
+	stuck := tm.other("")
+	stuck.putSecret(stuck.namespace, "github", map[string]string{"github_token": "t", "github_enterprise_url": server.URL})
+	for i := range 5 {
+		stuck.add(pool{name: fmt.Sprint("stuck", i), replicas: 1, scope: fmt.Sprint("repository: slow/app", i), config: ownCredential}).untilReason(v1alpha1.ReasonWaitingForToken)
+	}
+	p := tm.up(pool{replicas: 2})
+	tm.run(3)
+	p.scale(1)
+	p.untilSettled()
+}
+
+func TestRegistrationsStayWithinASlidingWindow(t *testing.T) {
+	t.Parallel()
+	const limit, window = 4, 4 * time.Second
+	tm := start(t, args(fmt.Sprint("--registration-limit=", limit), fmt.Sprint("--registration-window=", window)))
+	first, second := tm.add(pool{replicas: 5}), tm.add(pool{kind: deployment, name: "more", replicas: 5})
+	tm.untilEvent(v1alpha1.ReasonRegistrationLimited)
+	first.untilSettled()
+	second.untilSettled()
+	times := tm.GitHub.Registrations("acme/app")
+	for i := limit; i < len(times); i++ {
+		assert.GreaterOrEqual(t, times[i].Sub(times[i-limit]), window)
+	}
+}

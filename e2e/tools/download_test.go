@@ -1,0 +1,51 @@
+package tools
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestWithoutCondaProgramsAreDownloadedAndVerified(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	content := []byte("the program")
+	var archive bytes.Buffer
+	zipped := gzip.NewWriter(&archive)
+	writer := tar.NewWriter(zipped)
+	require.NoError(t, writer.AddFS(fstest.MapFS{"linux/README": {}, "linux/tool": {Data: content}}))
+	require.NoError(t, writer.Close())
+	require.NoError(t, zipped.Close())
+	server := httptest.NewServer(http.FileServerFS(fstest.MapFS{
+		"tool": {Data: content}, "tool.sha256": {Data: fmt.Appendf(nil, "%x", sha256.Sum256(content))}, "tampered": {Data: []byte("another")},
+		"tool.tar.gz": {Data: archive.Bytes()}, "sums.txt": {Data: fmt.Appendf(nil, "00  other.tar.gz\n%x  tool.tar.gz\n", sha256.Sum256(archive.Bytes()))},
+	}))
+	t.Cleanup(server.Close)
+
+	for _, c := range []struct{ file, sums, fails string }{
+		{"tool", "tool.sha256", ""}, {"tool.tar.gz", "sums.txt", ""},
+		{"tampered", "tool.sha256", "has checksum"}, {"tool", "sums.txt", "has checksum"}, {"tool", "absent", "404"},
+	} {
+		target := filepath.Join(t.TempDir(), "bin", "tool")
+		err := fetch(t.Context(), Program{Name: "tool", URL: server.URL + "/" + c.file, ChecksumURL: server.URL + "/" + c.sums}, "", target)
+		if c.fails != "" {
+			require.ErrorContains(t, err, c.fails)
+			assert.NoFileExists(t, target)
+			continue
+		}
+		require.NoError(t, err)
+		got, err := os.ReadFile(target)
+		require.NoError(t, err)
+		assert.Equal(t, content, got)
+	}
+}

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const (
+	set = `apiVersion: actions.summerwind.dev/v1alpha1
+kind: RunnerSet
+metadata:
+  name: ci
+spec:
+  repository: acme/app
+`
+	setJSON = `{"apiVersion": "actions.summerwind.dev/v1alpha1", "kind": "RunnerSet", "metadata": {"name": "ci"}, "spec": {"repository": "acme/app"}}`
+	other   = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  text: |\n    ---\n"
+)
+
+func run(t *testing.T, stdin string, args ...string) (code int, stdout, stderr string) {
+	t.Helper()
+	var out, messages strings.Builder
+	code = Main(t.Context(), append([]string{"paddock"}, args...), strings.NewReader(stdin), &out, &messages)
+	return code, out.String(), messages.String()
+}
+
+func TestRenderReadsFilesAsPeopleSaveThem(t *testing.T) {
+	_, want, _ := run(t, set, "render")
+	require.Contains(t, want, "name: ci-0")
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(set)
+	require.NoError(t, err)
+	for name, text := range map[string]string{
+		"CRLF and a mark": "\ufeff" + strings.ReplaceAll(set, "\n", "\r\n"),
+		"UTF-16":          utf16,
+		"among others":    "# ours\n---\n" + other + "--- # next\n\n" + set + "...\n---\n# nothing\n",
+		"joined by cat":   other + "\ufeff---\n" + set,
+		"JSON":            strings.ReplaceAll(setJSON, ", ", ",\n\t"),
+		"JSON values":     `{"apiVersion": "v1", "kind": "Secret"}` + "\n" + setJSON,
+		"an array":        "[" + setJSON + "]",
+		"a List":          "apiVersion: v1\nkind: List\nitems:\n- " + setJSON,
+		"with a status":   set + "status: {registration: {token: x}}\n",
+	} {
+		code, got, messages := run(t, text, "render", "-f", "-")
+		assert.Zero(t, code, name)
+		assert.Empty(t, messages, name)
+		assert.Equal(t, want, got, name)
+	}
+}
+
+func TestRenderNamesFileAndLine(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "runners.yaml")
+	for text, want := range map[string]string{
+		other + "---\n" + set + "  labels: [a\n  group: b: c\n":  "runners.yaml: line 14: ",
+		other + "---\n" + set + "  repository: acme/b\n":         "line 14: key \"repository\" already set",
+		"{\n\"kind\": \"RunnerSet\",\n\"spec\": {,}\n}":          "runners.yaml: line 3: ",
+		other + "---\n# ours\n" + set + "  lables: [a]\n":        `runners.yaml:9: RunnerSet ci: unknown field "spec.lables"`,
+		set + "  containerMode: Kubernetes\n":                    `spec.containerMode: Invalid value: "Kubernetes"`,
+		strings.Replace(set, ".dev", ".net", 1):                  "write apiVersion: actions.summerwind.dev/v1alpha1",
+		strings.Replace(set, "RunnerSet", "Runnerset", 1):        "has no such kind",
+		strings.Replace(set, "  name: ci", "  namespace: ci", 1): "metadata.name: Required",
+		"repository: acme/app\n":                                 "line 1: this is not a Kubernetes object",
+	} {
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		code, out, messages := run(t, "", "render", "-f", path)
+		assert.Equal(t, 1, code, want)
+		assert.Empty(t, out)
+		assert.Contains(t, messages, want)
+	}
+}
+
+func TestRenderWarnsAndAppliesPolicy(t *testing.T) {
+	code, out, messages := run(t, set+"  group: a\n", "render")
+	assert.Zero(t, code)
+	assert.NotEmpty(t, out)
+	assert.Contains(t, messages, "warning: standard input:1: RunnerSet ci: spec.group: has no effect")
+
+	code, _, messages = run(t, set, "render", "--allowed-scopes=other")
+	assert.Equal(t, 1, code)
+	assert.Contains(t, messages, "may not use the shared GitHub credential")
+}
+
+func TestRenderTakesEveryExample(t *testing.T) {
+	paths, err := filepath.Glob("../../manifests/examples/*.yaml")
+	require.NoError(t, err)
+	args := []string{"render", "--provide-service-account"}
+	for _, path := range paths {
+		args = append(args, "-f", path)
+	}
+	code, out, messages := run(t, "", args...)
+	assert.Zero(t, code)
+	assert.Empty(t, messages)
+	assert.Equal(t, 7, strings.Count(out, "\nkind: Pod\n"))
+}
+
+func TestBadSettingsStopTheOperatorBeforeItConnects(t *testing.T) {
+	t.Setenv("GITHUB_WEBHOOK_SECRET_TOKEN", " \n")
+	t.Setenv("GITHUB_TOKEN", "hunter2")
+	for flag, want := range map[string]string{
+		"-webhook-addr=127.0.0.1:0":        "--webhook-addr needs a secret",
+		"--sweep-interval=0":               "--sweep-interval is 0s",
+		"--opt-in-value=a b":               "must be a label value",
+		"--github-enterprise-url=git.corp": "must be a URL",
+		"--log-format=xml":                 "must be text or json",
+	} {
+		code, _, messages := run(t, "", flag, "--kubeconfig=/nonexistent")
+		assert.Equal(t, 1, code)
+		assert.Contains(t, messages, want)
+	}
+	_, help, _ := run(t, "", "--help")
+	assert.Contains(t, help, "GITHUB_TOKEN")
+	assert.NotContains(t, help, "hunter2")
+}
