@@ -187,7 +187,11 @@ spec:
                     duration:
                       description: Duration is how long a quiet job counts when GitHub
                         cannot be asked about it. Defaults to 10m.
+                      maxLength: 32
                       type: string
+                      x-kubernetes-validations:
+                      - message: write a duration with its unit, such as 30m or 1h30m
+                        rule: self.matches('^(0|-?([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$')
                     githubEvent:
                       description: GitHubEvent selects the event.
                       properties:
@@ -229,6 +233,7 @@ spec:
                           type: object
                       type: object
                   type: object
+                maxItems: 100
                 type: array
               scheduledOverrides:
                 description: ScheduledOverrides replace minReplicas at set times.

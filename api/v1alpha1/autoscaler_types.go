@@ -21,6 +21,7 @@ type HorizontalRunnerAutoscalerSpec struct {
 	// Metrics holds one metric, or PercentageRunnersBusy followed by the queue metric as its fallback.
 	Metrics []MetricSpec `json:"metrics,omitempty"`
 	// ScaleUpTriggers makes the pool follow workflow_job events.
+	// +kubebuilder:validation:MaxItems=100
 	ScaleUpTriggers []ScaleUpTrigger `json:"scaleUpTriggers,omitempty"`
 	// CapacityReservations add runners until they expire. Paddock never writes them.
 	CapacityReservations []CapacityReservation `json:"capacityReservations,omitempty"`
@@ -66,6 +67,9 @@ type ScaleUpTrigger struct {
 	// Amount is accepted and ignored: a job needs one runner.
 	Amount int32 `json:"amount,omitempty"`
 	// Duration is how long a quiet job counts when GitHub cannot be asked about it. Defaults to 10m.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|-?([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$')",message="write a duration with its unit, such as 30m or 1h30m"
+	// +kubebuilder:validation:MaxLength=32
 	Duration *metav1.Duration `json:"duration,omitempty"`
 }
 

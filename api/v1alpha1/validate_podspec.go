@@ -126,6 +126,10 @@ const NoServiceAccount = "kubernetes mode needs a service account, other than de
 	"or ask an administrator to set the chart value rbac.allowGrantingKubernetesContainerModePermissions"
 
 func (f *Findings) checkServiceAccount(s subject, policy Policy) {
+	if name := s.config.GitHubAPICredentialsFrom.SecretName(); name != "" {
+		f.warn(s.configAt.Child("githubAPICredentialsFrom"),
+			"in kubernetes mode the runner's service account can read every Secret in the namespace, %s included; prefer the operator's credential", name)
+	}
 	if s.config.NamedServiceAccount(s.spec) == "" && !policy.ProvideServiceAccount {
 		f.Denials = append(f.Denials, field.Required(s.specAt.Child("serviceAccountName"), NoServiceAccount))
 	}

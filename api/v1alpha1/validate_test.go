@@ -84,6 +84,7 @@ func TestRunnerSetRules(t *testing.T) {
 		hooks + pod("containers: [{name: runner, volumeMounts: [{name: work, mountPath: /w}]}]"):          "volumeMounts[0]",
 		hooks + pod("containers: [{name: runner, volumeMounts: [{name: a, mountPath: /runner/_work/}]}]"): "volumeMounts[0]",
 
+		hooks + ", githubAPICredentialsFrom: {secretRef: {name: own}}":                         "can read every Secret in the namespace, own included",
 		hooks + ", dockerEnabled: true":                                                        "warning spec.dockerEnabled",
 		hooks + ", dockerdWithinRunnerContainer: true":                                         "warning spec.dockerdWithinRunnerContainer",
 		hooks + pod("containers: [{name: docker}]"):                                            "warning spec.template.spec.containers[0]",

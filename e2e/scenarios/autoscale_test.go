@@ -306,6 +306,8 @@ func TestAutoscalersAreValidated(t *testing.T) {
 	for _, want := range []string{"spec.minReplicas", "spec.metrics[0].type", "spec.scheduledOverrides[0].endTime", "Warning: spec.scaleUpTriggers[0]"} {
 		assert.Contains(t, output, want)
 	}
+	// The schema refuses this one: stored while the webhook was away, it could not be decoded, and would stop the whole list.
+	require.ErrorContains(t, tm.tryCreate(p.autoscaler(0, 1, "scaleUpTriggers: [{duration: 1d}]")), "spec.scaleUpTriggers[0].duration")
 }
 
 func TestHorizontalPodAutoscalerCanDriveTheScale(t *testing.T) {

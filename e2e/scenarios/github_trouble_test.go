@@ -90,13 +90,16 @@ func TestOneTeamsSlowHostDelaysNoOther(t *testing.T) {
 	tm := start(t, args("--allowed-github-hosts="+server.URL, "--github-timeout=1h"))
 	stuck := tm.other("")
 	stuck.putSecret(stuck.namespace, "github", map[string]string{"github_token": "t", "github_enterprise_url": server.URL})
-	for i := range 5 {
-		stuck.add(pool{name: fmt.Sprint("stuck", i), replicas: 1, scope: fmt.Sprint("repository: slow/app", i), config: ownCredential}).untilReason(v1alpha1.ReasonWaitingForToken)
+	const moreThanWorkers, queue = 40, "metrics: [{type: TotalNumberOfQueuedAndInProgressWorkflowRuns}]"
+	var last *pool
+	for i := range moreThanWorkers {
+		last = stuck.add(pool{name: fmt.Sprint("stuck", i), replicas: 1, scope: fmt.Sprint("repository: slow/app", i), config: ownCredential})
+		stuck.create(last.autoscaler(0, 1, queue+", "+ownCredential))
 	}
+	last.untilReason(v1alpha1.ReasonWaitingForToken)
 	p := tm.up(pool{replicas: 2})
 	tm.run(3)
-	p.scale(1)
-	p.untilSettled()
+	p.autoscale(1, 2, queue).untilScaledTo(1)
 }
 
 func TestRegistrationsStayWithinASlidingWindow(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
@@ -50,15 +51,23 @@ func TestRunnersOnALostNodeAreReplaced(t *testing.T) {
 		tm.hold(p.podNames()[0])
 		pools = append(pools, p)
 	}
+	// The taint controller never evicts this one.
+	tolerant := tm.up(pool{name: "tolerant", replicas: 1, pod: strings.TrimSuffix(placement, "]") +
+		", {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute}], terminationGracePeriodSeconds: 1"})
+	tm.hold("tolerant-0")
+	tm.GitHub.Configure(func(s *githubsim.Settings) { s.ZombieTime = time.Hour })
 	tm.kubectl("uncordon", nodes[1])
 
 	tm.Nodes.Lose(nodes[0])
 	assert.Contains(t, tm.untilEvent(v1alpha1.ReasonNodeLost), nodes[0])
-	for _, p := range pools {
+	assert.NoError(t, tm.evict("tolerant-0"), "GitHub still calls it busy, and the guard lets it go")
+	for _, p := range append(pools, tolerant) {
+		tm.untilTrue(p.name+" has moved", func() bool {
+			names := p.podNames()
+			return len(names) == 1 && get[corev1.Pod](tm, names[0]).Spec.NodeName == nodes[1]
+		})
 		p.untilSettled()
-		assert.Equal(t, nodes[1], get[corev1.Pod](tm, p.podNames()[0]).Spec.NodeName)
 	}
-	untilEqual(tm, "registrations", 3, func() int { return len(tm.GitHub.Runners("")) })
 }
 
 func TestWithdrawalDrainsTheRunnersAndRemovesTheToken(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	goruntime "runtime"
+	"runtime/debug"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,6 +42,7 @@ func Run(stop context.Context, o *Options) error {
 	if err := setUpLogging(o.LogLevel, o.LogFormat); err != nil {
 		return err
 	}
+	o.favourMemory()
 	config, err := o.restConfig()
 	if err != nil {
 		return err
@@ -69,6 +72,16 @@ func Run(stop context.Context, o *Options) error {
 		return err
 	}
 	return manager.Start(ctx)
+}
+
+// favourMemory trades a little CPU, of which the operator needs almost none, for a smaller heap.
+func (o *Options) favourMemory() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+	if o.PprofAddr == "" {
+		goruntime.MemProfileRate = 0
+	}
 }
 
 func (o *Options) restConfig() (*rest.Config, error) {

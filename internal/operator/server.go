@@ -12,15 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/paddock/paddock/certs"
 )
-
-// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create,roleName=metrics
-// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create,roleName=metrics
 
 // server is everything that the operator listens on, and the order in which that starts and stops.
 type server struct {
@@ -50,7 +46,7 @@ func (s *server) metricsOptions() metricsserver.Options {
 	options := metricsserver.Options{BindAddress: s.options.MetricsAddr}
 	if s.options.MetricsSecure {
 		options.SecureServing, options.TLSOpts = true, s.tlsOptions()
-		options.FilterProvider = filters.WithAuthenticationAndAuthorization
+		options.FilterProvider = authorizedOnly
 	}
 	return options
 }

@@ -6,9 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
 	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/controller"
 )
 
 // poll is the outcome of reading the pull metrics. It stands for a sync period, since
@@ -22,12 +25,36 @@ type poll struct {
 	problem         condition.State
 }
 
-func (r *Reconciler) poll(ctx context.Context, p *scaledPool, now time.Time) poll {
-	entry, _ := r.polls.Load(p.autoscaler)
-	if last, ok := entry.(poll); ok && last.generation == p.Generation && now.Before(last.due) {
-		return last
+// polling is one autoscaler's last poll, and the next while that is under way.
+type polling struct {
+	last poll
+	next controller.Task[poll]
+}
+
+// poll returns the latest reading, and starts another when one is due. It reports false until there is one for the current spec.
+func (r *Reconciler) poll(ctx context.Context, p *scaledPool, now time.Time) (poll, bool) {
+	if len(p.Spec.Metrics) == 0 || p.problem.IsSet() {
+		return poll{}, true
 	}
-	result := poll{generation: p.Generation, due: now.Add(r.SyncPeriod)}
+	entry, _ := r.polls.LoadOrStore(p.autoscaler, &polling{})
+	state, _ := entry.(*polling)
+	if result, ok := state.next.Take(); ok {
+		state.last, state.next = result, nil
+	} else if state.next == nil && (state.last.generation != p.Generation || !now.Before(state.last.due)) {
+		own := *p // The reconcile goes on to write the status and the scale into its objects.
+		own.HorizontalRunnerAutoscaler, own.config, own.targetStatus = p.DeepCopy(), p.config.DeepCopy(), p.targetStatus.DeepCopy()
+		state.next = controller.Start(func() poll { return r.readMetrics(context.WithoutCancel(ctx), &own) },
+			func() { r.Tracker.notify.Wake(reconcile.Request{NamespacedName: own.autoscaler}, 0) })
+	}
+	last := state.last
+	if state.next != nil {
+		last.due = time.Time{} // Its end brings the next pass.
+	}
+	return last, last.generation == p.Generation
+}
+
+func (r *Reconciler) readMetrics(ctx context.Context, p *scaledPool) poll {
+	result := poll{generation: p.Generation, due: time.Now().Add(r.SyncPeriod)}
 	for i := range p.Spec.Metrics {
 		var current reading
 		if metric := &p.Spec.Metrics[i]; metric.Type == v1alpha1.MetricPercentageBusy {
@@ -43,7 +70,6 @@ func (r *Reconciler) poll(ctx context.Context, p *scaledPool, now time.Time) pol
 			break
 		}
 	}
-	r.polls.Store(p.autoscaler, result)
 	return result
 }
 

@@ -83,12 +83,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil || p.namespace.Foreign {
 		return reconcile.Result{}, err
 	}
-	jobs := r.Tracker.current.Load().load(request.NamespacedName)
-	if !p.problem.IsSet() && p.followsEvents() && (jobs == nil || jobs.generation != p.Generation) {
+	now, jobs := time.Now(), r.Tracker.current.Load().load(request.NamespacedName)
+	polled, hasPolled := r.poll(ctx, p, now)
+	if !hasPolled || !p.problem.IsSet() && p.followsEvents() && (jobs == nil || jobs.generation != p.Generation) {
 		return reconcile.Result{RequeueAfter: time.Second}, nil // An unknown number of jobs is not none.
 	}
-	now := time.Now()
-	result := r.evaluate(ctx, p, jobs, now)
+	result := r.evaluate(p, jobs, polled, now)
 	// The status goes first: it fails if the cache was behind, and with it the previous count.
 	if err := r.writeStatus(ctx, p, result, now); err != nil {
 		return reconcile.Result{}, controller.IgnoreStale(err)
@@ -99,7 +99,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{RequeueAfter: max(time.Until(earliest(result.next, now.Add(r.SyncPeriod))), time.Millisecond)}, nil
 }
 
-func (r *Reconciler) evaluate(ctx context.Context, p *scaledPool, jobs *load, now time.Time) (result evaluation) {
+func (r *Reconciler) evaluate(p *scaledPool, jobs *load, polled poll, now time.Time) (result evaluation) {
 	if result.problem = p.problem; result.problem.IsSet() {
 		return result
 	}
@@ -107,7 +107,6 @@ func (r *Reconciler) evaluate(ctx context.Context, p *scaledPool, jobs *load, no
 	if result.schedule, err = evaluateSchedule(&p.Spec, now); err != nil {
 		return evaluation{problem: condition.New(v1alpha1.ReasonInvalidSpec, "%v", err)}
 	}
-	polled := r.poll(ctx, p, now)
 	result.problem, result.queued, result.running = polled.problem, polled.queued, polled.running
 
 	d := demand{min: result.schedule.min, max: *p.Spec.MaxReplicas, metric: polled.reading, previous: p.Status.DesiredReplicas}

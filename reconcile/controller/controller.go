@@ -25,11 +25,11 @@ import (
 // Queue is a controller's work queue.
 type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// New starts a controller's definition. It has many workers, so that one waiting for a slow
-// GitHub delays no other, and a short cap on retries, so that recovery is prompt.
+// New starts a controller's definition. It has many workers, so that one slow
+// object delays no other, and a short cap on retries, so that recovery is prompt.
 func New(manager ctrl.Manager, name string) *builder.Builder {
 	return ctrl.NewControllerManagedBy(manager).Named(name).WithOptions(controller.Options{
-		MaxConcurrentReconciles: 64,
+		MaxConcurrentReconciles: 32,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 30*time.Second),
 	})
 }

@@ -57,9 +57,11 @@ type entry struct {
 // issue is the part of an entry that only its reconcile writes.
 type issue struct {
 	token    github.RegistrationToken
+	webURL   string
 	previous string
-	// client issued the token. A rotated credential has another.
+	// client was last asked for a token, and fetch is that request while it lasts. A rotated credential has another client.
 	client   *github.Client
+	fetch    controller.Task[fetched]
 	renewAt  time.Time
 	failures int
 	stored   bool

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/github"
 	"github.com/paddock/paddock/internal/metrics"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
@@ -39,7 +40,7 @@ func (k *Keeper) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		k.Registry.Scope(e.key)
 		return reconcile.Result{RequeueAfter: left}, nil
 	}
-	result := k.renew(ctx, e.key, e.issue)
+	result := k.renew(ctx, name, e.key, e.issue)
 	result, err = k.store(ctx, name, e.key, secret, result)
 	k.publish(name, result)
 	if err != nil {
@@ -62,34 +63,45 @@ func (k *Keeper) remove(ctx context.Context, name types.NamespacedName, secret *
 	return controller.Delete(ctx, k.Client, secret)
 }
 
-// renew fetches a token when the current one is old or the credential has changed.
-func (k *Keeper) renew(ctx context.Context, key registry.Key, current issue) issue {
+// fetched is GitHub's answer to a request for a token.
+type fetched struct {
+	token github.RegistrationToken
+	err   error
+}
+
+// renew takes an answer that has come, and asks again when the token is old or the credential has changed.
+func (k *Keeper) renew(ctx context.Context, name types.NamespacedName, key registry.Key, current issue) issue {
 	client, err := k.Credentials.Client(ctx, key.Credential)
 	if err != nil {
-		current.problem, current.client = condition.FromGitHub(key.Scope, err), nil
+		current.problem, current.client, current.fetch = condition.FromGitHub(key.Scope, err), nil, nil
 		return current
 	}
-	if client == current.client && time.Now().Before(current.renewAt) {
-		return current
+	if client != current.client || current.fetch == nil && !time.Now().Before(current.renewAt) {
+		current.client, current.fetch = client, controller.Start(func() (result fetched) {
+			result.token, result.err = client.CreateRegistrationToken(context.WithoutCancel(ctx), key.Scope)
+			return result
+		}, func() { k.waker.Wake(reconcile.Request{NamespacedName: name}, 0) })
 	}
-	current.client = client
-	token, err := client.CreateRegistrationToken(ctx, key.Scope)
-	if err != nil {
-		current.problem = condition.FromGitHub(key.Scope, err)
+	result, answered := current.fetch.Take()
+	switch {
+	case !answered:
+		return current
+	case result.err != nil:
+		current.fetch, current.problem = nil, condition.FromGitHub(key.Scope, result.err)
 		current.renewAt = time.Now().Add(min(time.Second<<min(current.failures, 8), k.Credentials.Refresh))
 		current.failures++
 		return current
 	}
 	// The floor keeps a GitHub with short-lived tokens from being asked without pause.
-	life := time.Until(token.ExpiresAt)
-	renewIn := max(life-k.MinLife, life/4, time.Second)
-	return issue{token: token, previous: current.token.Value, client: client, renewAt: time.Now().Add(renewIn)}
+	life := time.Until(result.token.ExpiresAt)
+	renewAt := time.Now().Add(max(life-k.MinLife, life/4, time.Second))
+	return issue{token: result.token, webURL: client.Endpoint.Web.String(), previous: current.token.Value, client: client, renewAt: renewAt}
 }
 
 // nextLook is soon enough to notice a rotated credential, and a foreign Secret that has gone.
 func (k *Keeper) nextLook(result issue) time.Duration {
 	const soon = 2 * time.Second
-	if result.client == nil || result.problem.Reason == v1alpha1.ReasonNameConflict {
+	if result.client == nil || result.fetch != nil || result.problem.Reason == v1alpha1.ReasonNameConflict {
 		return min(soon, k.Credentials.Refresh)
 	}
 	return max(min(time.Until(result.renewAt), k.Credentials.Refresh), time.Millisecond)

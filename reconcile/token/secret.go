@@ -55,7 +55,7 @@ func (k *Keeper) store(ctx context.Context, name types.NamespacedName, key regis
 		}
 		return result, err
 	}
-	if result.stored = true; result.failures == 0 {
+	if result.stored = true; result.failures == 0 && result.fetch == nil {
 		result.problem = condition.State{}
 	}
 	metrics.TokenExpiry.WithLabelValues(name.Namespace, name.Name).Set(float64(result.token.ExpiresAt.Unix()))
@@ -72,7 +72,7 @@ func (k *Keeper) desired(name types.NamespacedName, key registry.Key, result iss
 		Type: secretType,
 		Data: map[string][]byte{
 			runnerpod.TokenKey:     []byte(result.token.Value),
-			runnerpod.GitHubURLKey: []byte(result.client.Endpoint.Web.String()),
+			runnerpod.GitHubURLKey: []byte(result.webURL),
 		},
 	}
 }
