@@ -29,15 +29,16 @@ func (tm *team) paddock(args ...string) (string, error) {
 	return string(output), err
 }
 
-func (tm *team) untilPrints(pattern string, args ...string) (output string, err error) {
+func (tm *team) untilPrints(pattern string, args ...string) (output string, failed bool) {
 	tm.Helper()
+	var err error
 	tm.until(func() error {
 		if output, err = tm.paddock(args...); !regexp.MustCompile(pattern).MatchString(output) {
 			return fmt.Errorf("paddock %s: want %s, got:\n%s", args, pattern, output)
 		}
 		return nil
 	})
-	return output, err
+	return output, err != nil
 }
 
 func TestStatusShowsEveryPoolAndItsRunners(t *testing.T) {
@@ -79,8 +80,8 @@ func TestStatusShowsEveryPoolAndItsRunners(t *testing.T) {
 func (tm *team) diagnose(check, says string) (fix string) {
 	tm.Helper()
 	pattern := `FAIL +\S* ?` + check + `: .*` + says + `.*\n +fix: (.*)`
-	output, err := tm.untilPrints(pattern, "doctor")
-	require.Error(tm, err, "the exit code")
+	output, failed := tm.untilPrints(pattern, "doctor")
+	require.True(tm, failed, "the exit code")
 	return regexp.MustCompile(pattern).FindStringSubmatch(output)[1]
 }
 
@@ -165,11 +166,11 @@ func TestRenderPrintsThePodThatRuns(t *testing.T) {
 	render.Stdin = strings.NewReader(p.manifest())
 	output, err := render.Output()
 	require.NoError(t, err)
-	rendered, real := &corev1.Pod{}, get[corev1.Pod](tm, "ci-0")
+	rendered, admitted := &corev1.Pod{}, get[corev1.Pod](tm, "ci-0")
 	require.NoError(t, yaml.UnmarshalStrict(output, rendered))
 
 	secretName := regexp.MustCompile(`paddock-token-\w+`)
-	assert.Equal(t, secretName.ReplaceAllString(toJSON(runnerOf(real).Env), ""), secretName.ReplaceAllString(toJSON(runnerOf(rendered).Env), ""))
-	assert.Equal(t, real.Labels[v1alpha1.LabelTemplateHash], rendered.Labels[v1alpha1.LabelTemplateHash])
-	assert.Subset(t, real.Spec.Volumes, rendered.Spec.Volumes)
+	assert.Equal(t, secretName.ReplaceAllString(toJSON(runnerOf(admitted).Env), ""), secretName.ReplaceAllString(toJSON(runnerOf(rendered).Env), ""))
+	assert.Equal(t, admitted.Labels[v1alpha1.LabelTemplateHash], rendered.Labels[v1alpha1.LabelTemplateHash])
+	assert.Subset(t, admitted.Spec.Volumes, rendered.Spec.Volumes)
 }

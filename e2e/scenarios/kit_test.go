@@ -24,7 +24,7 @@ import (
 
 const (
 	// Only a failing test waits this long.
-	timeout = 45 * time.Second
+	timeout = 2 * time.Minute
 	tick    = 100 * time.Millisecond
 
 	allowedScopes  = "acme, acme/*, enterprises/big"

@@ -64,6 +64,8 @@ func TestRenderNamesFileAndLine(t *testing.T) {
 		strings.Replace(set, ".dev", ".net", 1):                  "write apiVersion: actions.summerwind.dev/v1alpha1",
 		strings.Replace(set, "RunnerSet", "Runnerset", 1):        "has no such kind",
 		strings.Replace(set, "  name: ci", "  namespace: ci", 1): "metadata.name: Required",
+		strings.Replace(set, "name: ci", "name: Größe", 1):       `metadata.name: Invalid value: "Größe"`,
+		set + "  template: {metadata: {labels: {team: a b}}}\n":  `labels: Invalid value: "a b"`,
 		"repository: acme/app\n":                                 "line 1: this is not a Kubernetes object",
 	} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
@@ -79,6 +81,9 @@ func TestRenderWarnsAndAppliesPolicy(t *testing.T) {
 	assert.Zero(t, code)
 	assert.NotEmpty(t, out)
 	assert.Contains(t, messages, "warning: standard input:1: RunnerSet ci: spec.group: has no effect")
+
+	_, _, messages = run(t, set+"---\n{apiVersion: apps/v1, kind: Statefulset, metadata: {annotations: {actions.summerwind.dev/runner-config: a}}}", "render")
+	assert.Contains(t, messages, "Statefulset: has a runner config but is not checked")
 
 	code, _, messages = run(t, set, "render", "--allowed-scopes=other")
 	assert.Equal(t, 1, code)

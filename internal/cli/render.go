@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -9,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kjson "sigs.k8s.io/json"
@@ -113,6 +116,8 @@ func (r *renderer) render(where string, document manifest.Document) {
 	if object == nil {
 		if err != nil {
 			r.fail(where, err)
+		} else if bytes.Contains(document.JSON, []byte(`"`+v1alpha1.AnnotationConfig+`":`)) {
+			fmt.Fprintf(r.messages, "warning: %s: has a runner config but is not checked, since it is neither a StatefulSet nor a Pod\n", where)
 		}
 		return
 	}
@@ -127,13 +132,29 @@ func (r *renderer) render(where string, document manifest.Document) {
 	}
 	r.checked++
 	where += " " + object.GetName()
-	if object.GetName()+object.GetGenerateName() == "" {
-		strict = append(strict, field.Required(field.NewPath("metadata", "name"), "give the object a name"))
-	}
+	strict = append(strict, checkMetadata(object, pod)...)
 	r.fail(where, strict...)
 	if r.admit(where, object) && len(strict) == 0 && pod != nil {
 		r.print(where, pod)
 	}
+}
+
+// checkMetadata repeats what the API server would say of the name, and of the labels that reach the pod.
+func checkMetadata(object client.Object, pod *corev1.Pod) (errs []error) {
+	var problems field.ErrorList
+	at, name := field.NewPath("metadata", "name"), cmp.Or(object.GetName(), object.GetGenerateName())
+	switch invalid := validation.NameIsDNSSubdomain(name, object.GetName() == ""); {
+	case name == "":
+		problems = append(problems, field.Required(at, "give the object a name"))
+	case len(invalid) > 0:
+		problems = append(problems, field.Invalid(at, name, invalid[0]))
+	case pod != nil:
+		problems = metav1validation.ValidateLabels(pod.Labels, field.NewPath("the pod's labels"))
+	}
+	for _, problem := range problems {
+		errs = append(errs, problem)
+	}
+	return errs
 }
 
 // newObject returns nil, without an error, for the kinds that are not Paddock's business.

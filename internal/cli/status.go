@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -55,10 +56,7 @@ func (o statusOptions) run(ctx context.Context, cluster client.Reader, namespace
 	for last := ""; ; {
 		pools, err := o.read(ctx, cluster, namespace)
 		if err != nil {
-			if ctx.Err() != nil {
-				return nil
-			}
-			return err
+			return ignoreInterrupt(err)
 		}
 		current, _ := json.MarshalIndent(pools, "", "  ") // Plain data always encodes.
 		switch {
@@ -120,4 +118,12 @@ func (o statusOptions) printTables(out io.Writer, pools []inventory.Pool, again 
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.Pod, r.State, age(r.Created), cmp.Or(r.Node, "-"), cmp.Or(r.Job, "-"))
 		}
 	}
+}
+
+// ignoreInterrupt keeps Ctrl-C in the middle of a read from being reported as a failure.
+func ignoreInterrupt(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
 }

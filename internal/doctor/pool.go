@@ -70,13 +70,13 @@ func (p poolExamination) checkCredential() Result {
 			secret.Name = cmp.Or(p.configuration.Annotations[annotationCredentialSecret], secret.Name)
 		}
 	}
-	switch p.Reason { //nolint:exhaustive // Any other reason arises only after GitHub has taken the credential.
+	switch p.Reason {
 	case v1alpha1.ReasonCredentialInvalid, v1alpha1.ReasonGitHubRefused:
 		return fail(check, p.Message+"; "+neededPermission(p.config.Scope().Kind),
 			"kubectl -n %s create secret generic %s --from-literal=github_token=TOKEN --dry-run=client -o yaml | kubectl apply -f -", secret.Namespace, secret.Name)
 	case "", v1alpha1.ReasonScopeNotAllowed, v1alpha1.ReasonWaitingForToken, v1alpha1.ReasonGitHubUnavailable, v1alpha1.ReasonRateLimited, v1alpha1.ReasonInvalidSpec:
 		return skip(check, "GitHub has not answered for it")
-	default:
+	default: // Trouble with the credential would have been reported first.
 		return ok(check, "GitHub accepts it")
 	}
 }

@@ -124,7 +124,7 @@ func appendObjects(documents []Document, value json.RawMessage, line int) ([]Doc
 			document.Kind == "" || document.APIVersion == "" {
 			return nil, fmt.Errorf("line %d: this is not a Kubernetes object; it needs apiVersion and kind", line)
 		}
-		if !strings.HasSuffix(document.Kind, "List") || json.Unmarshal(fields["items"], &items) != nil {
+		if isList := strings.HasSuffix(document.Kind, "List") && json.Unmarshal(fields["items"], &items) == nil; !isList {
 			delete(fields, "status")
 			document.JSON, _ = json.Marshal(fields) // What was decoded encodes.
 			return append(documents, document), nil

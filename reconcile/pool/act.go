@@ -148,7 +148,7 @@ func unregister(ctx context.Context, scope *registry.Scope, m *member) (safe boo
 	if runnerpod.Waiting(m.pod) != nil {
 		return true, nil
 	}
-	if failure, _ := scope.Failure(); failure != nil {
+	if _, failures := scope.Failure(); failures > 0 {
 		return false, nil // The list will tell when GitHub is back.
 	}
 	if m.State == plan.Dead {

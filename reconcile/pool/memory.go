@@ -147,8 +147,8 @@ func (p *pass) finish() {
 	}
 	p.report.RequeueAfter = 0
 	metrics.ForgetPool(p.Pool.Namespace, p.memory.kind, p.Pool.Name)
-	p.Engine.mu.Lock()
-	defer p.Engine.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	delete(p.memories, p.Pool)
 }
 

@@ -19,11 +19,12 @@ import (
 	"github.com/paddock/paddock/reconcile/controller"
 )
 
+// secretType marks a Secret as Paddock's because, unlike a label, it cannot be edited.
+const secretType corev1.SecretType = "actions.summerwind.dev/registration-token"
+
 const (
-	// The type marks a Secret as Paddock's because, unlike a label, it cannot be edited.
-	secretType           corev1.SecretType = "actions.summerwind.dev/registration-token"
-	annotationScope                        = "actions.summerwind.dev/scope"
-	annotationCredential                   = "actions.summerwind.dev/credential-secret"
+	annotationScope      = "actions.summerwind.dev/scope"
+	annotationCredential = "actions.summerwind.dev/credential-secret"
 )
 
 // keyOf is only used to decide on removal and sweeping. No token is ever fetched on a Secret's word.

@@ -84,10 +84,10 @@ func run(ctx context.Context, once bool) error {
 
 func heading(text string) { fmt.Printf("\n== %s\n", text) }
 
-// show prints a command and its output.
-func (d demo) show(ctx context.Context, stdin, program string, args ...string) error {
-	fmt.Printf("\n$ %s %s\n", program, strings.Join(args, " "))
-	command := d.Command(ctx, program, append(args, "-n", namespace)...)
+// kubectl prints the command and its output.
+func (d demo) kubectl(ctx context.Context, stdin string, args ...string) error {
+	fmt.Printf("\n$ kubectl %s\n", strings.Join(args, " "))
+	command := d.Command(ctx, "kubectl", append(args, "-n", namespace)...)
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), os.Stdout, os.Stdout
 	return command.Run()
 }
@@ -100,9 +100,9 @@ func (d demo) applyExamples(ctx context.Context) error {
 	heading("An administrator has opted in namespace " + namespace + " for the scopes acme and acme/*. The team applies the examples")
 	return errors.Join(
 		d.AddTeam(ctx, namespace, "acme, acme/*"),
-		d.show(ctx, "", "kubectl", "apply", "-f", "manifests/examples"),
-		d.show(ctx, "", "kubectl", "wait", "--for=condition=Ready", "--timeout="+patience.String(), "runnersets", "--all"),
-		d.show(ctx, "", "kubectl", "get", "runnersets"))
+		d.kubectl(ctx, "", "apply", "-f", "manifests/examples"),
+		d.kubectl(ctx, "", "wait", "--for=condition=Ready", "--timeout="+patience.String(), "runnersets", "--all"),
+		d.kubectl(ctx, "", "get", "runnersets"))
 }
 
 func (d demo) queue(label string, duration time.Duration) int64 {
@@ -137,19 +137,19 @@ func (d demo) autoscale(ctx context.Context) error {
 	ids := []int64{d.queue("autoscaled", githubsim.Held), d.queue("autoscaled", githubsim.Held), d.queue("autoscaled", githubsim.Held)}
 	err := errors.Join(
 		harness.Until(ctx, patience, "the jobs start", func() bool { return len(d.GitHub.Jobs(githubsim.StatusRunning)) == len(ids) }),
-		d.show(ctx, "", "kubectl", "get", "hra", "-o", "wide"))
+		d.kubectl(ctx, "", "get", "hra", "-o", "wide"))
 	for _, id := range ids {
 		d.GitHub.Finish(id)
 	}
 	fmt.Println()
 	return errors.Join(err, d.await(ctx, ids),
-		d.show(ctx, "", "kubectl", "wait", "--for=jsonpath={.status.replicas}=0", "--timeout="+patience.String(), "rdeploy/autoscaled"))
+		d.kubectl(ctx, "", "wait", "--for=jsonpath={.status.replicas}=0", "--timeout="+patience.String(), "rdeploy/autoscaled"))
 }
 
 func (d demo) showRefusal(ctx context.Context) error {
 	heading("A manifest with mistakes is refused, with the fix for each")
 	fmt.Print("\n", badManifest)
-	if d.show(ctx, badManifest, "kubectl", "apply", "-f", "-") == nil {
+	if d.kubectl(ctx, badManifest, "apply", "-f", "-") == nil {
 		return errors.New("the bad manifest was accepted")
 	}
 	return nil
