@@ -23,6 +23,9 @@ func Patch(raw []byte, pod *corev1.Pod, change func(*corev1.Pod)) ([]jsonpatch.O
 	if err != nil || bytes.Equal(before, after) {
 		return nil, err
 	}
+	if bytes.Equal(bytes.TrimSpace(raw), before) { // As is usual, our types know every field.
+		return jsonpatch.CreatePatch(raw, after)
+	}
 	var rawTree, beforeTree, afterTree object
 	for tree, data := range map[*object][]byte{&rawTree: raw, &beforeTree: before, &afterTree: after} {
 		decoder := json.NewDecoder(bytes.NewReader(data))

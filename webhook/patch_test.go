@@ -116,7 +116,11 @@ func TestInjectionIsIdempotentAndLosesNothing(t *testing.T) {
 					corev1.Volume{Name: "mine", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/"}}},
 					corev1.Volume{Name: "runner", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/"}}}),
 			}}
-			patched, _ := admit(t, mustJSON(before), config)
+			raw := mustJSON(before)
+			if rapid.Bool().Draw(t, "has an unknown field") {
+				raw = append([]byte(`{"future": 1,`), raw[1:]...)
+			}
+			patched, _ := admit(t, raw, config)
 			_, operations := admit(t, patched, config)
 			require.Zero(t, operations, "a second call changes nothing")
 
