@@ -69,7 +69,12 @@ func disruptions() []disruption {
 		fault("GitHub rate limit", func() githubsim.Fault { return githubsim.SecondaryLimit(time.Now().Add(2 * time.Second)) }),
 		fault("lost replies", githubsim.LostReplies),
 		{"kill -9 of the operator", func(c *chaos, _ victims) func() { c.restart(); return nil }},
-		{"API server restart", func(c *chaos, _ victims) func() { require.NoError(c, c.RestartAPIServer(c.ctx)); return nil }},
+		{"API server restart", func(c *chaos, _ victims) func() {
+			began := time.Now()
+			require.NoError(c, c.RestartAPIServer(c.ctx))
+			c.apiOutages = append(c.apiOutages, [2]time.Time{began, time.Now()})
+			return nil
+		}},
 	}
 }
 
@@ -165,12 +170,17 @@ func (c *chaos) check() {
 	c.untilTrue("every job has ended", func() bool { return len(c.GitHub.Jobs(githubsim.StatusCompleted)) == len(c.GitHub.Jobs("")) })
 	all, runners := c.GitHub.Jobs(""), map[string]bool{}
 	failed := slices.DeleteFunc(slices.Clone(all), func(job githubsim.Job) bool { runners[job.Runner] = true; return job.Conclusion == "success" })
-	c.Logf("%d jobs on %d runners: %d killed, %d failed", len(all), len(runners), len(c.killedJobs()), len(failed))
+	// The container hooks call the API server themselves, and no operator can save a job that finds it down.
+	unexplained := slices.DeleteFunc(slices.Clone(failed), func(job githubsim.Job) bool {
+		return job.Error != "" && !strings.Contains(job.Error, "already exists") && c.overlapsAPIOutage(job.Started, job.Stopped)
+	})
+	c.Logf("%d jobs on %d runners: %d killed; %d failed, %d of them as their hooks found the API server down",
+		len(all), len(runners), len(c.killedJobs()), len(failed), len(failed)-len(unexplained))
 	for _, d := range disruptions() {
 		c.Logf("%-24s %d turns, %d of them on a busy and a starting runner", d.name, c.turns[d.name], c.met[d.name])
 		assert.Positive(c, c.met[d.name], d.name)
 	}
-	assert.Empty(c, failed)
+	assert.Empty(c, unexplained)
 	assert.Len(c, runners, len(all), "each job ran once, on a runner of its own")
 
 	total := 0

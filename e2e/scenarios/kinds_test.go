@@ -167,3 +167,15 @@ func TestARCsFlagsAreAccepted(t *testing.T) {
 	untilEqual(tm, "released pods", 2, func() int { return len(tm.released()) })
 	assert.NotContains(t, toJSON(tm.pods()[1].Spec), "privileged")
 }
+
+func TestParkedPodOfADeletedRunnerDoesNotWaitForTheGarbageCollector(t *testing.T) {
+	t.Parallel()
+	tm := start(t, harness.Options{})
+	tm.add(pool{kind: replicaSet, replicas: 1, config: ownCredential}) // Without that Secret, its pod stays gated.
+	get[corev1.Pod](tm, "ci-0")
+	// While this finalizer keeps the Runner, the collector leaves the pod alone.
+	tm.kubectl("patch", "runner", "ci-0", "--type=json", "-p", `[{"op": "add", "path": "/metadata/finalizers/-", "value": "example.com/hold"}]`)
+	tm.kubectl("delete", "runner", "ci-0", "--wait=false")
+	untilEqual(tm, "pods", 0, func() int { return len(tm.pods()) })
+	tm.kubectl("patch", "runner", "ci-0", "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
+}

@@ -46,6 +46,24 @@ type team struct {
 	namespace string
 	// killsJobs is set by a test that kills one on purpose.
 	killsJobs bool
+	// apiOutages are the periods in which the test had the API server down.
+	apiOutages [][2]time.Time
+}
+
+func (tm *team) overlapsAPIOutage(from, to time.Time) bool {
+	return slices.ContainsFunc(tm.apiOutages, func(outage [2]time.Time) bool { return !from.After(outage[1]) && !to.Before(outage[0]) })
+}
+
+// refusedRequests are the log's lines about RBAC. A starting API server refuses everyone until it has read the roles.
+func (tm *team) refusedRequests() (lines []string) {
+	for line := range strings.Lines(tm.Log()) {
+		stamp, _, _ := strings.Cut(line, "\t")
+		at, _ := time.Parse("2006-01-02T15:04:05.000Z0700", stamp)
+		if strings.Contains(line, "is forbidden: User") && !tm.overlapsAPIOutage(at.Add(-time.Second), at) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
 
 // install makes an installation without starting it. When the test ends, it checks the promises that hold for every test.
@@ -59,7 +77,7 @@ func install(t *testing.T, options harness.Options) *team {
 	t.Cleanup(func() {
 		log := installation.Log()
 		tm.assertNoSecret("the log", log)
-		assert.NotContains(t, log, "is forbidden: User", "the operator lacks a permission")
+		assert.Empty(t, tm.refusedRequests(), "the operator lacks a permission")
 		assert.NotContains(t, log, "panic")
 		if !tm.killsJobs {
 			assert.Empty(t, tm.killedJobs(), "killed jobs")

@@ -129,12 +129,12 @@ func (p *replicaSetPass) spec(key runnerpod.Pool, namespace policy.Namespace) po
 		Place: func(pod *corev1.Pod) plan.Pod {
 			slot, _ := runnerpod.Ordinal(pod.Name)
 			runner := p.runners[pod.Name]
-			return plan.Pod{
-				Slot: slot,
-				// Until its Runner is updated, a deleted pod would come back the same.
-				Outdated: pod.Labels[v1alpha1.LabelTemplateHash] != hash && (runner == nil || p.isCurrent(runner)),
-				Unwanted: runner == nil || runner.DeletionTimestamp != nil || !metav1.IsControlledBy(pod, runner),
+			if runner == nil || runner.DeletionTimestamp != nil || !metav1.IsControlledBy(pod, runner) {
+				// A gated one is deleted now: left to the garbage collector, it could hold a name that is needed again.
+				return plan.Pod{Slot: slot, Unwanted: true, Outdated: runnerpod.IsGated(&pod.Spec)}
 			}
+			// Until its Runner is updated, a deleted pod would come back the same.
+			return plan.Pod{Slot: slot, Outdated: pod.Labels[v1alpha1.LabelTemplateHash] != hash && p.isCurrent(runner)}
 		},
 	}
 	if legacy.IsReplicaSet(p.set) {
