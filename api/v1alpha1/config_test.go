@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -52,6 +53,7 @@ func FuzzParseConfig(f *testing.F) {
 	f.Add("repository: acme/app\nlabels: [a, b]\nvolumeSizeLimit: 1Gi")
 	f.Add(`{"organization": "acme", "containerMode": "kubernetes", "workVolumeClaimTemplate": {"resources": {"requests": {"storage": 1}}}}`)
 	f.Add("a: &a [*a]")
+	f.Add("workVolumeClaimTemplate: {resources: {requests: {}}}")
 	f.Fuzz(func(t *testing.T, text string) {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{AnnotationConfig: text}}}
 		config, findings := ValidatePod(pod, Policy{})
@@ -62,7 +64,7 @@ func FuzzParseConfig(f *testing.F) {
 		if encoded := config.Annotation(); len(encoded) <= MaxConfigBytes {
 			again, err := ParseConfig(encoded)
 			require.NoError(t, err)
-			require.Equal(t, encoded, again.Annotation())
+			require.True(t, equality.Semantic.DeepEqual(config, again), "%s comes back as %s", encoded, again.Annotation())
 		}
 	})
 }
