@@ -91,7 +91,7 @@ func (o *Options) restConfig() (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the cluster; run in a pod, or set KUBECONFIG: %w", err)
 	}
-	config.QPS, config.Burst, config.UserAgent = o.QPS, o.Burst, "paddock/"+version.String()
+	config.QPS, config.Burst, config.UserAgent = o.QPS, o.Burst, version.UserAgent
 	config.WarningHandler = rest.NoWarnings{} // They repeat what admission has told the user.
 	return config, nil
 }

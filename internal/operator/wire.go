@@ -52,7 +52,7 @@ func wire(ctx context.Context, o *Options, manager ctrl.Manager, live client.Cli
 		Reader: live, Own: o.Credential, OwnSecret: types.NamespacedName{Namespace: o.Namespace, Name: o.CredentialSecret},
 		AllowedHosts: o.AllowedHosts, Refresh: o.CredentialRefresh, Options: o.GitHub,
 	}
-	p.credentials.Options.UserAgent = "paddock/" + version.String()
+	p.credentials.Options.UserAgent = version.UserAgent
 	if p.credentials.Options.Transport, err = o.githubTransport(); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package version
 
 import (
 	"cmp"
+	"regexp"
 	"runtime/debug"
 )
 
@@ -16,4 +17,13 @@ func String() string {
 		module = info.Main.Version
 	}
 	return cmp.Or(release, module, "unknown")
+}
+
+// UserAgent names this build as name/version. GitHub's runner agent aborts unless both parts are HTTP tokens.
+var UserAgent = userAgent(String())
+
+var outsideToken = regexp.MustCompile(`[^A-Za-z0-9.+_-]`)
+
+func userAgent(version string) string {
+	return "paddock/" + cmp.Or(outsideToken.ReplaceAllString(version, ""), "unknown")
 }

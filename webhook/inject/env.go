@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/version"
 )
 
 // EnvStatusUpdateHook makes the Summerwind image report on its Runner object.
@@ -34,7 +35,7 @@ func (b builder) setRunnerEnv() {
 	)
 	defaultEnv(b.runner(),
 		textVar(EnvStatusUpdateHook, "false"),
-		textVar("GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT", "paddock"),
+		textVar("GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT", version.UserAgent),
 		textVar("ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE", "1"),
 	)
 }

@@ -100,6 +100,7 @@ func TestSummerwindEnvironment(t *testing.T) {
 		"RUNNER_TOKEN": `{"secretKeyRef":{"name":"` + injector.Installation.TokenSecretName(&v1alpha1.RunnerConfig{Repository: "ACME/app"}) + `","key":"token"}}`,
 	})
 	assert.Len(t, spec.Containers[0].Env, len(env(&spec.Containers[0])), "no duplicates")
+	assert.Regexp(t, `^paddock/[\w.+-]+$`, env(&spec.Containers[0])["GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT"])
 }
 
 func TestDockerSettings(t *testing.T) {
