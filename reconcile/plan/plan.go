@@ -84,12 +84,15 @@ func Decide(in Input) Plan {
 	kept = p.removeSurplus(kept)
 	p.rollOut(kept)
 	p.fill(kept)
+	p.closeHoles(kept)
 	return p.Plan
 }
 
 type planner struct {
 	Input
 	Plan
+	// parked counts the pods below the desired count that could start, were their slots wanted.
+	parked int
 }
 
 // remove takes the only safe way out for a pod.
@@ -209,5 +212,26 @@ func (p *planner) fill(kept []int) {
 		}
 	}
 	slices.Sort(p.Wanted)
+	for slot := range gated {
+		if _, wanted := slices.BinarySearch(p.Wanted, slot); !wanted && slot < p.Desired {
+			p.parked++
+		}
+	}
 	p.Size = max(p.Size, p.Desired)
+}
+
+// closeHoles moves idle runners down into parked slots. One that was starting or busy during
+// a scale-down would otherwise keep the set large for good, with its parked pods and their claims.
+func (p *planner) closeHoles(kept []int) {
+	isDisturbed := func(i int) bool { return p.Pods[i].Outdated || !p.Pods[i].State.IsOnline() }
+	if p.HoldRollout || len(kept) != p.Desired || len(p.Retire)+len(p.Discard) > 0 || slices.ContainsFunc(kept, isDisturbed) {
+		return
+	}
+	budget := min(p.parked, p.Releases, max(p.Desired/4, 1))
+	for _, i := range kept {
+		if pod := p.Pods[i]; pod.State == Idle && pod.Slot >= p.Desired && budget > 0 {
+			p.remove(i)
+			budget--
+		}
+	}
 }

@@ -43,6 +43,10 @@ func TestDecide(t *testing.T) {
 		{"idle runners go, highest first", 2, "IIIB", ".--.", 4},
 		{"holes are parked", 2, "GGBB", "....", 4},
 		{"and close from below", 2, "GGBL", "+...", 3},
+		{"an idle runner above a hole moves down", 2, "GII", "..-", 3},
+		{"once it is known to be idle", 2, "GIS", "...", 3},
+		{"a quarter at a time", 4, "GGIIII", ".....-", 6},
+		{"and only into a pod that is there", 2, "LII", "...", 3},
 		{"a pod without a node goes before a runner", 1, "UI", "x.", 2},
 		{"starting is not idle", 0, "SB", "ww", 2},
 		{"a dead runner is no capacity", 2, "DI", "-.", 2},
@@ -114,6 +118,7 @@ func TestEveryPoolSettles(t *testing.T) {
 			}
 			live := slices.DeleteFunc(slices.Clone(in.Pods), func(pod Pod) bool { return pod.State == Gated })
 			require.Len(t, live, in.Desired)
+			require.Len(t, in.Pods, in.Desired, "no hole is left")
 			for _, pod := range live {
 				require.Equal(t, Pod{Slot: pod.Slot, State: Idle}, pod)
 			}
