@@ -37,9 +37,17 @@ func DeleteJobObjects(ctx context.Context, writer client.Writer, live client.Rea
 	if err != nil || current != nil && current.UID != runner.UID {
 		return 0, err
 	}
-	return len(objects), errors.Join(listErr, controller.Each(objects, func(object metav1.PartialObjectMetadata) error {
-		return deleteJobObject(ctx, writer, &object, forceAfter)
-	}))
+	// Pods go first. Once its Job is deleted, the garbage collector gives a step's pod its whole grace period.
+	err = listErr
+	for _, pods := range []bool{true, false} {
+		err = errors.Join(err, controller.Each(objects, func(object metav1.PartialObjectMetadata) error {
+			if (object.Kind == podKind.Kind) != pods {
+				return nil
+			}
+			return deleteJobObject(ctx, writer, &object, forceAfter)
+		}))
+	}
+	return len(objects), err
 }
 
 func findJobObjects(ctx context.Context, live client.Reader, runner *corev1.Pod) (objects []metav1.PartialObjectMetadata, err error) {
@@ -55,11 +63,9 @@ func findJobObjects(ctx context.Context, live client.Reader, runner *corev1.Pod)
 		}
 	}
 	find(jobKind, v1alpha1.LabelRunnerPod, runner.Name)
-	// A step's pod lacks the label, and holds the work claim. On a lost node it must be forced out like the rest.
+	// A step's pod holds the work claim, and has the label only if admission saw its Job.
 	for _, job := range slices.Clone(objects) {
-		if job.DeletionTimestamp != nil {
-			find(podKind, batchv1.ControllerUidLabel, string(job.UID))
-		}
+		find(podKind, batchv1.ControllerUidLabel, string(job.UID))
 	}
 	find(podKind, v1alpha1.LabelRunnerPod, runner.Name)
 	find(secretKind, v1alpha1.LabelRunnerPod, runner.Name)
