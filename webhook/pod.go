@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/webhook/internal/advice"
 )
 
 func (a *Admission) mutatePod(ctx context.Context, request admission.Request) admission.Response {
@@ -29,6 +30,9 @@ func (a *Admission) mutatePod(ctx context.Context, request admission.Request) ad
 	}
 	if a.Injector.Installation.Injected(pod) {
 		findings.Warnings = nil // On a second call they would be about what was injected.
+	} else if len(findings.Errors) == 0 && runnerpod.PoolOf(pod).Kind == v1alpha1.KindPod { // Any other pod's owner has had them.
+		standing, _ := a.Policy.Read(ctx, a.Cache, request.Namespace)
+		findings.Warnings = append(findings.Warnings, advice.For(pod, standing.Policy)...)
 	}
 	response := respond(request, pod, findings)
 	if !response.Allowed {
@@ -104,7 +108,7 @@ func (a *Admission) undoneInjection(pod *corev1.Pod, config *v1alpha1.RunnerConf
 	if pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
 		errs = append(errs, field.Forbidden(spec.Child("restartPolicy"), undone))
 	}
-	if config.Mode() == v1alpha1.ModeKubernetes {
+	if config.Mode() == v1alpha1.ModeKubernetes && config.WorkVolumeClaimTemplate != nil {
 		work, expected := v1alpha1.FindVolume(&pod.Spec, v1alpha1.VolumeWork), config.WorkVolumeClaimTemplate.Volume()
 		mounted := v1alpha1.IsMounted(&corev1.PodSpec{Containers: []corev1.Container{*runner}}, v1alpha1.VolumeWork)
 		if !mounted || !equality.Semantic.DeepEqual(work, &expected) {

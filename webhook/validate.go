@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/webhook/internal/advice"
 )
 
 // NewObject returns an empty object of a kind that Validate takes, or nil.
@@ -36,9 +37,20 @@ func NewObject(kind string) client.Object {
 	}
 }
 
-// Validate applies the rules for the object's kind.
+// Validate applies the rules for the object's kind, and warns of settings that cannot work.
 func Validate(object client.Object, rules v1alpha1.Policy) v1alpha1.Findings {
-	if set, ok := object.(*appsv1.StatefulSet); ok && v1alpha1.AsksToBeRunner(set.Spec.Template.Labels) {
+	if set, ok := object.(*appsv1.StatefulSet); ok && !v1alpha1.AsksToBeRunner(set.Spec.Template.Labels) {
+		return v1alpha1.Findings{}
+	}
+	findings := applyRules(object, rules)
+	if len(findings.Errors) == 0 {
+		findings.Warnings = append(findings.Warnings, advice.For(object, rules)...)
+	}
+	return findings
+}
+
+func applyRules(object client.Object, rules v1alpha1.Policy) v1alpha1.Findings {
+	if set, ok := object.(*appsv1.StatefulSet); ok {
 		return v1alpha1.ValidateStatefulSet(set, rules)
 	}
 	if pod, ok := object.(*corev1.Pod); ok {

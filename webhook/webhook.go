@@ -31,10 +31,11 @@ type Admission struct {
 func Handlers(a *Admission, guard *Guard) map[string]http.Handler {
 	handlers := map[string]http.Handler{}
 	for name, handle := range map[string]admission.HandlerFunc{
-		"mutate-pod":   a.mutatePod,
-		"validate-pod": a.validateFinalPod,
-		"validate":     a.validateObject,
-		"guard":        guard.Handle,
+		"mutate-pod":     a.mutatePod,
+		"mutate-job-pod": a.mutateJobPod,
+		"validate-pod":   a.validateFinalPod,
+		"validate":       a.validateObject,
+		"guard":          guard.Handle,
 	} {
 		handlers["/"+name] = &admission.Webhook{Handler: counted(name, handle)}
 	}

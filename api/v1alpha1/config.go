@@ -2,7 +2,6 @@ package v1alpha1
 
 import (
 	"cmp"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -28,7 +27,7 @@ type RunnerConfig struct {
 	// Image is the runner image. It beats the image of the runner container.
 	Image string `json:"image,omitempty"`
 	// ImageFlavor says which start-up contract the image follows. Defaults to Official for
-	// images named actions/actions-runner, and to Summerwind for all others.
+	// images named actions/actions-runner and for the command /home/runner/run.sh, and to Summerwind otherwise.
 	// +kubebuilder:validation:Enum=Summerwind;Official
 	ImageFlavor ImageFlavor `json:"imageFlavor,omitempty"`
 	// WorkDir is where jobs run. Defaults to /runner/_work, or /home/runner/_work for the Official flavor.
@@ -41,7 +40,7 @@ type RunnerConfig struct {
 	DockerMTU *int64 `json:"dockerMTU,omitempty"`
 	// DockerRegistryMirror is Docker's registry mirror. An empty string turns the operator's default off.
 	DockerRegistryMirror *string `json:"dockerRegistryMirror,omitempty"`
-	// DockerVarRunVolumeSizeLimit is the size of the volume that holds Docker's socket. Defaults to 1M.
+	// DockerVarRunVolumeSizeLimit is the size of the volume that holds Docker's socket and its containers' state. Defaults to 256Mi.
 	DockerVarRunVolumeSizeLimit *resource.Quantity `json:"dockerVarRunVolumeSizeLimit,omitempty"`
 	// VolumeSizeLimit is the size of the volume named runner. Zero leaves that volume out.
 	VolumeSizeLimit *resource.Quantity `json:"volumeSizeLimit,omitempty"`
@@ -49,7 +48,7 @@ type RunnerConfig struct {
 	VolumeStorageMedium *string `json:"volumeStorageMedium,omitempty"`
 	// ContainerMode is empty, or kubernetes to run job containers as pods. It beats both Docker switches.
 	ContainerMode string `json:"containerMode,omitempty"`
-	// WorkVolumeClaimTemplate describes the work volume that kubernetes mode needs. Each pod gets a new one.
+	// WorkVolumeClaimTemplate describes the work volume in kubernetes mode. Each pod gets a new one. Hooks 0.8 need none.
 	WorkVolumeClaimTemplate *WorkVolumeClaimTemplate `json:"workVolumeClaimTemplate,omitempty"`
 	// JobPodTemplate shapes the pods that jobs run in, in kubernetes mode.
 	JobPodTemplate *JobPodTemplate `json:"jobPodTemplate,omitempty"`
@@ -68,16 +67,6 @@ type WorkVolumeClaimTemplate struct {
 	// Resources must request storage.
 	// +optional
 	Resources corev1.VolumeResourceRequirements `json:"resources,omitzero"`
-}
-
-// JobPodTemplate is what job pods get beyond what the container hooks give them.
-type JobPodTemplate struct {
-	// Resources are those of the job container.
-	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
-	// Tolerations are the job pod's. It inherits none from the runner.
-	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
-	// ServiceAccountName is the account that job code runs as.
-	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 }
 
 // CredentialsFrom points to a GitHub credential.
@@ -100,17 +89,6 @@ func (c *CredentialsFrom) SecretName() string {
 	}
 	return c.SecretRef.Name
 }
-
-// ImageFlavor is the start-up contract of a runner image.
-type ImageFlavor string
-
-// The image flavors.
-const (
-	// FlavorSummerwind images read RUNNER_* variables and register themselves.
-	FlavorSummerwind ImageFlavor = "Summerwind"
-	// FlavorOfficial images have no entrypoint, so an init container registers them.
-	FlavorOfficial ImageFlavor = "Official"
-)
 
 // Mode is where a job's containers run.
 type Mode string
@@ -148,27 +126,9 @@ func (c *RunnerConfig) RunnerImage(spec *corev1.PodSpec, defaultImage string) st
 	return cmp.Or(c.Image, defaultImage)
 }
 
-// Flavor is the contract that a runner image follows. Mirrors keep an image's path, so the registry is ignored.
-func (c *RunnerConfig) Flavor(image string) ImageFlavor {
-	if c.ImageFlavor != "" {
-		return c.ImageFlavor
-	}
-	name, _, _ := strings.Cut(image, "@")
-	if colon := strings.LastIndex(name, ":"); colon > strings.LastIndex(name, "/") {
-		name = name[:colon]
-	}
-	if strings.HasSuffix("/"+name, "/actions/actions-runner") {
-		return FlavorOfficial
-	}
-	return FlavorSummerwind
-}
-
 // WorkDirectory is where jobs run.
 func (c *RunnerConfig) WorkDirectory(flavor ImageFlavor) string {
-	if flavor == FlavorOfficial {
-		return cmp.Or(c.WorkDir, "/home/runner/_work")
-	}
-	return cmp.Or(c.WorkDir, "/runner/_work")
+	return cmp.Or(c.WorkDir, flavor.Home()+"/_work")
 }
 
 // HasRunnerVolume reports whether Paddock adds the volume named runner.

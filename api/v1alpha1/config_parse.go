@@ -32,7 +32,7 @@ func ParseConfig(text string) (*RunnerConfig, error) {
 			return nil, err
 		}
 	}
-	if hugeQuantity.Match(data) {
+	if hugeQuantity.Match(data) && hugeQuantity.Match(withoutFreeText(data)) {
 		return nil, errors.New("has a size with an exponent that is out of range; write it as, say, 10Gi")
 	}
 	config := &RunnerConfig{}
@@ -45,6 +45,13 @@ func ParseConfig(text string) (*RunnerConfig, error) {
 	}
 	return config, nil
 }
+
+// freeText matches the fields whose text may look like a quantity, as a commit's hash can: a variable's value, and maps of strings.
+var freeText = regexp.MustCompile(`"value"\s*:\s*` + jsonString + `|"(labels|annotations|nodeSelector|matchLabels)"\s*:\s*\{([\s:,]|` + jsonString + `)*\}`)
+
+const jsonString = `"([^"\\]|\\.)*"`
+
+func withoutFreeText(data []byte) []byte { return freeText.ReplaceAll(data, nil) }
 
 // Annotation is the config as ParseConfig reads it.
 func (c *RunnerConfig) Annotation() string {

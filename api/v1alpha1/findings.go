@@ -38,6 +38,8 @@ type Policy struct {
 	ProvideServiceAccount bool
 	// DefaultImage is the runner image of pods that name none.
 	DefaultImage string
+	// GitHubURL is the address at which the runners of the operator's credential register.
+	GitHubURL string
 }
 
 // AllScopes allows every scope, for checks made where no namespace's policy applies.

@@ -15,7 +15,8 @@ const (
 	LabelRunner = keyPrefix + "runner"
 	// AnnotationConfig holds a pod's RunnerConfig as YAML or JSON.
 	AnnotationConfig = keyPrefix + "runner-config"
-	// AnnotationAllowDisruption with the value "true" turns the busy guard off for one pod.
+	// AnnotationAllowDisruption with the value "true" turns the busy guard off for one pod, and
+	// carries out a deletion or eviction that the guard has refused.
 	AnnotationAllowDisruption = keyPrefix + "allow-disruption"
 )
 
@@ -71,6 +72,8 @@ const (
 	ContainerDocker    = "docker"
 	ContainerRegister  = "paddock-register"
 	ContainerExternals = "paddock-externals"
+	// ContainerReserve does nothing but request the room that the runner's job pod will need on the same node.
+	ContainerReserve = "paddock-reserve"
 
 	VolumeWork      = "work"
 	VolumeRunner    = "runner"

@@ -16,6 +16,18 @@ func FindContainer(containers []corev1.Container, name string) *corev1.Container
 	return nil
 }
 
+// FindEnv returns the variable of that name that is in effect in a container, or nil. The container may be nil.
+func FindEnv(container *corev1.Container, name string) *corev1.EnvVar {
+	if container != nil {
+		for i, variable := range slices.Backward(container.Env) {
+			if variable.Name == name {
+				return &container.Env[i]
+			}
+		}
+	}
+	return nil
+}
+
 // FindVolume returns the named volume, or nil.
 func FindVolume(spec *corev1.PodSpec, name string) *corev1.Volume {
 	for i := range spec.Volumes {

@@ -35,6 +35,7 @@ func (f *Findings) checkConfig(c *RunnerConfig, at *field.Path, policy Policy) {
 	}
 	if c.Mode() == ModeKubernetes {
 		f.checkWorkClaim(c.WorkVolumeClaimTemplate, at.Child("workVolumeClaimTemplate"))
+		f.checkJobPodTemplate(c.JobPodTemplate, at.Child("jobPodTemplate"))
 		return
 	}
 	const onlyInKubernetesMode = "has no effect without containerMode: kubernetes"
@@ -151,8 +152,6 @@ func (f *Findings) checkObjectName(name string, at *field.Path) {
 
 func (f *Findings) checkWorkClaim(claim *WorkVolumeClaimTemplate, at *field.Path) {
 	if claim == nil {
-		f.fail(field.Required(at, "kubernetes mode shares the work directory with job pods; "+
-			"add {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}"))
 		return
 	}
 	if len(claim.AccessModes) == 0 {

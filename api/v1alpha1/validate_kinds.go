@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -77,6 +78,9 @@ func (s *RunnerReplicaSetSpec) validate(name string, policy Policy) Findings {
 func (s *RunnerSpec) validate(at *field.Path, policy Policy) Findings {
 	var f Findings
 	spec := &corev1.PodSpec{Containers: s.Containers, Volumes: s.Volumes, EphemeralContainers: s.EphemeralContainers}
+	if hooks := FindEnv(&corev1.Container{Env: s.Env}, EnvContainerHooks); hooks != nil && FindContainer(s.Containers, ContainerRunner) == nil {
+		spec.Containers = append(slices.Clip(s.Containers), corev1.Container{Name: ContainerRunner, Env: []corev1.EnvVar{*hooks}})
+	}
 	runner := subject{&s.RunnerConfig, at, spec, at, stageAuthored}
 	f.check(runner, policy)
 	f.checkConfigSize(&s.RunnerConfig, at)
@@ -127,7 +131,7 @@ func (f *Findings) checkSet(name string, replicas *int32, config *RunnerConfig, 
 	}
 	f.checkNameLength(name, MaxKubernetesModeSetName, jobPodNamesCollide)
 	for i := range claims {
-		if claims[i].Name == VolumeWork {
+		if claims[i].Name == VolumeWork && config.WorkVolumeClaimTemplate != nil {
 			f.fail(field.Forbidden(specPath.Child("volumeClaimTemplates").Index(i), ownWorkVolume))
 		}
 	}

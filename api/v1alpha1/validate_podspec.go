@@ -29,6 +29,7 @@ type subject struct {
 	stage    stage
 }
 
+// flavor takes no hint from the command, since a guess must never be the ground for a refusal.
 func (s subject) flavor(policy Policy) ImageFlavor {
 	return s.config.Flavor(s.config.RunnerImage(s.spec, policy.DefaultImage))
 }
@@ -46,7 +47,7 @@ func (f *Findings) check(s subject, policy Policy) {
 	f.checkRunnerVolume(s, s.flavor(policy))
 	f.checkContainers(s, s.flavor(policy))
 	if s.config.Mode() == ModeKubernetes {
-		f.checkWorkVolume(s)
+		f.checkWorkVolume(s, policy)
 		f.checkServiceAccount(s, policy)
 	}
 }
@@ -91,12 +92,12 @@ func (f *Findings) checkRunnerEnv(env []corev1.EnvVar, at *field.Path) {
 }
 
 func (f *Findings) checkRunnerMounts(s subject, flavor ImageFlavor, mounts []corev1.VolumeMount, at *field.Path) {
-	if s.config.Mode() != ModeKubernetes {
+	if s.config.Mode() != ModeKubernetes || s.config.WorkVolumeClaimTemplate == nil {
 		return
 	}
 	injected := corev1.VolumeMount{Name: VolumeWork, MountPath: s.config.WorkDirectory(flavor)}
 	for i, mount := range mounts {
-		if s.stage == stagePod && equality.Semantic.DeepEqual(mount, injected) {
+		if s.stage == stagePod && equality.Semantic.DeepEqual(mount, corev1.VolumeMount{Name: VolumeWork, MountPath: mount.MountPath}) {
 			continue
 		}
 		if mount.Name == VolumeWork || path.Clean(mount.MountPath) == path.Clean(injected.MountPath) {
@@ -108,14 +109,19 @@ func (f *Findings) checkRunnerMounts(s subject, flavor ImageFlavor, mounts []cor
 
 const ownWorkVolume = "in kubernetes mode the work volume comes from workVolumeClaimTemplate; remove or rename this one"
 
-func (f *Findings) checkWorkVolume(s subject) {
+func (f *Findings) checkWorkVolume(s subject, policy Policy) {
+	claim := s.config.WorkVolumeClaimTemplate
+	if _, hooks := s.config.Hooks(s.spec, policy.DefaultImage); claim == nil && hooks == HooksSharedVolume {
+		f.fail(field.Required(s.configAt.Child("workVolumeClaimTemplate"), "hooks 0.7 share the work directory with job pods; "+
+			"add {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}, or use hooks 0.8, from an image of version 2.329.0 or later"))
+	}
 	i := slices.IndexFunc(s.spec.Volumes, func(v corev1.Volume) bool { return v.Name == VolumeWork })
-	if i < 0 {
+	if i < 0 || claim == nil {
 		return
 	}
-	volume, claim := &s.spec.Volumes[i], s.config.WorkVolumeClaimTemplate
+	volume := &s.spec.Volumes[i]
 	placeholder := s.stage >= stageTemplate && IsPlaceholder(s.spec, volume)
-	injected := s.stage == stagePod && claim != nil && equality.Semantic.DeepEqual(*volume, claim.Volume())
+	injected := s.stage == stagePod && equality.Semantic.DeepEqual(*volume, claim.Volume())
 	if !placeholder && !injected {
 		f.fail(field.Forbidden(s.specAt.Child("volumes").Index(i), ownWorkVolume))
 	}

@@ -176,7 +176,7 @@ func newObject(kind metav1.TypeMeta) (client.Object, error) {
 func (r *renderer) admit(where string, object client.Object) bool {
 	policy := v1alpha1.Policy{
 		Namespace: cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), AllowedScopes: r.allowedScopes,
-		ProvideServiceAccount: r.ProvideServiceAccount, DefaultImage: r.Defaults.RunnerImage,
+		ProvideServiceAccount: r.ProvideServiceAccount, DefaultImage: r.Defaults.RunnerImage, GitHubURL: r.Defaults.GitHubURL,
 	}
 	refusals, warnings := webhook.Verdict(object, webhook.Validate(object, policy))
 	for _, warning := range warnings {

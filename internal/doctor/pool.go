@@ -30,8 +30,8 @@ type poolExamination struct {
 }
 
 func (e *examination) checkPool(ctx context.Context, pool inventory.Pool) []Result {
-	// The pod is only ever a dry run, for which any image will do.
-	p := poolExamination{examination: e, Pool: pool, pod: inventory.FirstPod(pool.Object, inject.Defaults{RunnerImage: "runner", DockerImage: "docker"})}
+	// The operator's defaults are not known here. The pod is only ever a dry run, for which the usual ones will do.
+	p := poolExamination{examination: e, Pool: pool, pod: inventory.FirstPod(pool.Object, inject.Defaults{RunnerImage: "summerwind/actions-runner", DockerImage: "docker"})}
 	var results []Result
 	if p.config = runnerpod.Config(p.pod.Annotations); p.config != nil && e.isOptedIn() {
 		results = append([]Result{p.checkScope(), p.checkCredential(), p.checkStorage(ctx), p.checkHooksAccess(ctx)}, p.checkAdmission(ctx)...)

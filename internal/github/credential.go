@@ -120,6 +120,19 @@ func (c Credential) Endpoint() (Endpoint, error) {
 	return endpoint, err
 }
 
+// RegistrationProblem says why runners may be unable to register at a web address, or is empty.
+func RegistrationProblem(webURL string) string {
+	web, err := url.Parse(webURL)
+	if err != nil {
+		return ""
+	}
+	usual := map[string]string{"https": "443", "http": "80"}[web.Scheme]
+	if port := web.Port(); port != "" && port != usual {
+		return fmt.Sprintf("the runner agent drops the port of %s when it registers; serve GitHub on port %s, and remove the port from the address", web.Host, usual)
+	}
+	return ""
+}
+
 func isHosted(host string) bool {
 	return strings.HasSuffix("."+host, ".github.com") || strings.HasSuffix(host, ".ghe.com")
 }

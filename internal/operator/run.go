@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/github"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/internal/version"
 )
@@ -59,6 +60,10 @@ func Run(stop context.Context, o *Options) error {
 	ctrl.Log.Info("Starting", "version", version.String(), "optIn", o.OptIn, "mark", installation.Mark)
 	for _, flag := range o.Ignored {
 		ctrl.Log.Info("This setting has no meaning in Paddock and is ignored", "flag", flag)
+	}
+
+	if problem := github.RegistrationProblem(o.Defaults.GitHubURL); problem != "" {
+		ctrl.Log.Info("Runners may fail to register", "problem", problem)
 	}
 
 	server := newServer(stop, o, live)

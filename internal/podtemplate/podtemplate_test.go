@@ -61,6 +61,17 @@ func TestHashCoversWhatShapesAPodAndNothingElse(t *testing.T) {
 	assert.Equal(t, setHash(t, own, defaults), setHash(t, own, changed), "those defaults are not in effect")
 }
 
+func TestOnlyAMirrorOfTheOfficialImageEntersTheHash(t *testing.T) {
+	const hooks = "containerMode: kubernetes"
+	pinned, mirrored := defaults, defaults
+	pinned.OfficialImage, mirrored.OfficialImage = inject.DefaultOfficialImage, "mirror"
+	assert.Equal(t, setHash(t, hooks, defaults), setHash(t, hooks, pinned))
+	assert.NotEqual(t, setHash(t, hooks, defaults), setHash(t, hooks, mirrored))
+	for _, unaffected := range []string{"", hooks + ", imageFlavor: Official"} {
+		assert.Equal(t, setHash(t, unaffected, defaults), setHash(t, unaffected, mirrored))
+	}
+}
+
 func assertYAML[T any](t *testing.T, want string, got T) {
 	t.Helper()
 	data, err := json.Marshal(got)

@@ -20,6 +20,7 @@ type Settings struct {
 	DefaultAllowedScopes  v1alpha1.AllowedScopes
 	ProvideServiceAccount bool
 	DefaultImage          string
+	GitHubURL             string
 	// Namespaces limits the installation to these. Empty means all.
 	Namespaces []string
 }
@@ -34,6 +35,8 @@ type Namespace struct {
 	// Unwatched is true if the installation is limited to other namespaces.
 	Unwatched   bool
 	Terminating bool
+	// PodSecurity is the level that its label enforces, if it has one.
+	PodSecurity string
 	// OptInHint gives the command that opts it in.
 	OptInHint string
 }
@@ -59,12 +62,13 @@ func (s Settings) Of(namespace *corev1.Namespace) Namespace {
 	standing := Namespace{
 		Policy: v1alpha1.Policy{
 			Namespace: namespace.Name, AllowedScopes: scopes,
-			ProvideServiceAccount: s.ProvideServiceAccount, DefaultImage: s.DefaultImage,
+			ProvideServiceAccount: s.ProvideServiceAccount, DefaultImage: s.DefaultImage, GitHubURL: s.GitHubURL,
 		},
 		OptedIn:     value == s.OptIn && !unwatched,
 		Unwatched:   unwatched,
 		Foreign:     labelled && value != s.OptIn,
 		Terminating: namespace.DeletionTimestamp != nil,
+		PodSecurity: namespace.Labels["pod-security.kubernetes.io/enforce"],
 	}
 	if !standing.OptedIn {
 		standing.OptInHint = fmt.Sprintf("namespace %[1]s has not opted in to runners; an administrator can run: kubectl label namespace %[1]s %s=%s",

@@ -8,9 +8,6 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 )
 
-// EnvContainerHooks is the path of the hooks that run job containers as pods.
-const EnvContainerHooks = "ACTIONS_RUNNER_CONTAINER_HOOKS"
-
 // Trim is a cache transform that keeps only what the controllers read. Most of a pod is its
 // containers and volumes. Pods are only ever patched, so what is dropped here is never lost.
 func Trim(pod *corev1.Pod) {
@@ -24,10 +21,9 @@ func Trim(pod *corev1.Pod) {
 			spec.InitContainers = append(spec.InitContainers, corev1.Container{Name: init.Name, RestartPolicy: init.RestartPolicy})
 		}
 	}
-	if runner := v1alpha1.FindContainer(pod.Spec.Containers, v1alpha1.ContainerRunner); runner != nil {
-		if i := slices.IndexFunc(runner.Env, func(v corev1.EnvVar) bool { return v.Name == EnvContainerHooks }); i >= 0 {
-			spec.Containers = []corev1.Container{{Name: runner.Name, Env: []corev1.EnvVar{runner.Env[i]}}}
-		}
+	runner := v1alpha1.FindContainer(pod.Spec.Containers, v1alpha1.ContainerRunner)
+	if hooks := v1alpha1.FindEnv(runner, v1alpha1.EnvContainerHooks); hooks != nil {
+		spec.Containers = []corev1.Container{{Name: runner.Name, Image: runner.Image, Env: []corev1.EnvVar{*hooks}}}
 	}
 	pod.Spec = spec
 	pod.Status = corev1.PodStatus{
@@ -42,7 +38,7 @@ func Trim(pod *corev1.Pod) {
 
 func trimStatuses(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
 	for i, status := range statuses {
-		statuses[i] = corev1.ContainerStatus{Name: status.Name, Image: status.Image, State: status.State}
+		statuses[i] = corev1.ContainerStatus{Name: status.Name, Image: status.Image, State: status.State, LastTerminationState: status.LastTerminationState}
 	}
 	return statuses
 }

@@ -90,6 +90,13 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - limitranges
+  - resourcequotas
+  verbs:
+  - list
+- apiGroups:
+  - ""
+  resources:
   - pods
   verbs:
   - create
@@ -98,6 +105,12 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods/log
+  verbs:
+  - get
 - apiGroups:
   - actions.summerwind.dev
   resources:
@@ -419,6 +432,7 @@ spec:
         - --metrics-addr=:8443
         - --metrics-secure=true
         - --namespace=paddock-system
+        - --official-runner-image=ghcr.io/actions/actions-runner:2.336.0
         - --opt-in-value=enabled
         - --port=10250
         - --runner-image=summerwind/actions-runner:latest
@@ -531,6 +545,47 @@ webhooks:
     - CREATE
     resources:
     - pods
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: paddock
+      namespace: paddock-system
+      path: /mutate-job-pod
+  failurePolicy: Ignore
+  name: job-pods.actions.summerwind.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+    matchLabels:
+      actions.summerwind.dev/runners: enabled
+  objectSelector:
+    matchExpressions:
+    - key: runner-pod
+      operator: Exists
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - jobs
   sideEffects: None
   timeoutSeconds: 10
 ---

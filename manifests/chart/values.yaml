@@ -10,6 +10,8 @@ image:
   pullPolicy: IfNotPresent
   actionsRunnerRepositoryAndTag: summerwind/actions-runner:latest
   dindSidecarRepositoryAndTag: docker:dind
+  # GitHub's runner image. In kubernetes mode, hooks 0.8 start each job pod of a Summerwind runner with it. Point it at your mirror.
+  officialRunnerRepositoryAndTag: ghcr.io/actions/actions-runner:2.336.0
   # Pull secrets for runner pods that name none: names, or items such as {name: registry}.
   actionsRunnerImagePullSecrets: []
 imagePullSecrets: []

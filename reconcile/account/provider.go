@@ -69,21 +69,24 @@ func (p *Provider) Reconcile(ctx context.Context, request reconcile.Request) (re
 			Namespace: request.Name, Name: v1alpha1.ProvidedServiceAccount,
 			Labels: map[string]string{v1alpha1.LabelInstallation: p.Installation.Mark},
 		},
-		Rules: HookRules(), Account: v1alpha1.ProvidedServiceAccount,
+		Account: v1alpha1.ProvidedServiceAccount,
 	}
-	switch used, err := p.isUsed(ctx, namespace); {
+	switch users, err := p.users(ctx, namespace); {
 	case err != nil:
 		return reconcile.Result{}, err
-	case !used:
+	case len(users) == 0:
 		return reconcile.Result{}, grant.remove(ctx, p.Client)
 	case namespace.OptedIn:
+		// An image's tag can mislead about its hooks, but those that make Jobs cannot work without a claim.
+		grant.Rules = hookRules(slices.ContainsFunc(users, func(c *v1alpha1.RunnerConfig) bool { return c == nil || c.WorkVolumeClaimTemplate != nil }))
 		return reconcile.Result{}, grant.Ensure(ctx, p.Client)
 	default: // The last jobs keep what they have.
 		return reconcile.Result{}, nil
 	}
 }
 
-func (p *Provider) isUsed(ctx context.Context, namespace policy.Namespace) (bool, error) {
+// users returns the configs of what uses the account. That of a pod may be nil.
+func (p *Provider) users(ctx context.Context, namespace policy.Namespace) (users []*v1alpha1.RunnerConfig, err error) {
 	var (
 		sets    appsv1.StatefulSetList
 		runners v1alpha1.RunnerList
@@ -91,19 +94,29 @@ func (p *Provider) isUsed(ctx context.Context, namespace policy.Namespace) (bool
 	)
 	for _, list := range []client.ObjectList{&sets, &runners, &pods} {
 		if err := p.Client.List(ctx, list, client.InNamespace(namespace.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-			return false, err
+			return nil, err
 		}
 	}
-	needsOurs := func(config *v1alpha1.RunnerConfig, spec *corev1.PodSpec) bool {
-		return namespace.OptedIn && config != nil && config.Mode() == v1alpha1.ModeKubernetes &&
-			NeedOf("", spec, config).Name == v1alpha1.ProvidedServiceAccount
+	addIfOurs := func(config *v1alpha1.RunnerConfig, spec *corev1.PodSpec) {
+		if namespace.OptedIn && config != nil && config.Mode() == v1alpha1.ModeKubernetes && NeedOf("", spec, config).Name == v1alpha1.ProvidedServiceAccount {
+			users = append(users, config)
+		}
 	}
-	return slices.ContainsFunc(sets.Items, func(set appsv1.StatefulSet) bool {
-		template := &set.Spec.Template
-		return v1alpha1.AsksToBeRunner(template.Labels) && needsOurs(runnerpod.Config(template.Annotations), &template.Spec)
-	}) || slices.ContainsFunc(runners.Items, func(runner v1alpha1.Runner) bool {
-		return needsOurs(&runner.Spec.RunnerConfig, &corev1.PodSpec{})
-	}) || slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
-		return pod.Spec.ServiceAccountName == v1alpha1.ProvidedServiceAccount && !runnerpod.IsGated(&pod.Spec)
-	}), nil
+	for i := range sets.Items {
+		if template := &sets.Items[i].Spec.Template; v1alpha1.AsksToBeRunner(template.Labels) {
+			addIfOurs(runnerpod.Config(template.Annotations), &template.Spec)
+		}
+	}
+	for i := range runners.Items {
+		addIfOurs(&runners.Items[i].Spec.RunnerConfig, &corev1.PodSpec{})
+	}
+	parsed := map[string]bool{}
+	for i := range pods.Items {
+		pod := &pods.Items[i]
+		text := pod.Annotations[v1alpha1.AnnotationConfig]
+		if pod.Spec.ServiceAccountName == v1alpha1.ProvidedServiceAccount && !runnerpod.IsGated(&pod.Spec) && !parsed[text] {
+			users, parsed[text] = append(users, runnerpod.Config(pod.Annotations)), true
+		}
+	}
+	return users, nil
 }

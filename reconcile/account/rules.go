@@ -14,12 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/runnerpod"
 )
 
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=localsubjectaccessreviews,verbs=create
 
-// HookRules are the permissions that the hooks check for, namespace-wide, on every call.
+// HookRules are the permissions that the hooks check for, namespace-wide, on every call. Only hooks 0.7 need those for Jobs.
 func HookRules() []rbacv1.PolicyRule {
 	manage := []string{"get", "list", "create", "delete"}
 	return []rbacv1.PolicyRule{
@@ -29,6 +28,10 @@ func HookRules() []rbacv1.PolicyRule {
 		{APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: manage},
 		{APIGroups: []string{"batch"}, Resources: []string{"jobs"}, Verbs: manage},
 	}
+}
+
+func hookRules(withJobs bool) []rbacv1.PolicyRule {
+	return slices.DeleteFunc(HookRules(), func(rule rbacv1.PolicyRule) bool { return !withJobs && rule.Resources[0] == "jobs" })
 }
 
 // Need is an account and what the hooks will ask of it.
@@ -44,21 +47,15 @@ func NeedOf(namespace string, spec *corev1.PodSpec, config *v1alpha1.RunnerConfi
 	if need.Name == "" {
 		need.Name = v1alpha1.ProvidedServiceAccount
 	}
-	if runner := v1alpha1.FindContainer(spec.Containers, v1alpha1.ContainerRunner); runner != nil {
-		need.WithoutJobs = slices.ContainsFunc(runner.Env, func(v corev1.EnvVar) bool {
-			return v.Name == runnerpod.EnvContainerHooks && strings.Contains(v.Value, "k8s-novolume")
-		})
-	}
+	_, hooks := config.Hooks(spec, "")
+	need.WithoutJobs = hooks == v1alpha1.HooksNoVolume || config.WorkVolumeClaimTemplate == nil
 	return need
 }
 
 // MissingVerbs asks the API server what the account lacks, as items such as "pods/exec: get, create".
 func MissingVerbs(ctx context.Context, writer client.Writer, need Need) ([]string, error) {
 	var missing []string
-	for _, rule := range HookRules() {
-		if need.WithoutJobs && rule.Resources[0] == "jobs" {
-			continue
-		}
+	for _, rule := range hookRules(!need.WithoutJobs) {
 		var verbs []string
 		resource, subresource, _ := strings.Cut(rule.Resources[0], "/")
 		for _, verb := range rule.Verbs {

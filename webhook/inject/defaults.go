@@ -21,7 +21,12 @@ type Defaults struct {
 	// GitHubURL is the web address that goes with the operator's credential, with a trailing slash.
 	GitHubURL        string `json:"githubURL,omitempty"`
 	StatusUpdateHook bool   `json:"statusUpdateHook,omitempty"`
+	// OfficialImage gives the job pods of Summerwind runners their Node runtimes. Empty means DefaultOfficialImage.
+	OfficialImage string `json:"officialImage,omitempty"`
 }
+
+// DefaultOfficialImage is pinned, since hooks 0.8 would otherwise pull the latest tag for every job.
+const DefaultOfficialImage = "ghcr.io/actions/actions-runner:2.336.0"
 
 // Complete fills in what a pod spec needs to be valid before injection: the runner, images and the account.
 func (d Defaults) Complete(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) {
@@ -54,8 +59,12 @@ func (d Defaults) Complete(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) 
 // InEffect keeps the defaults that still shape a pod whose spec Complete has filled in.
 // Hashing only these keeps a changed default from restarting runners that do not use it.
 func (d Defaults) InEffect(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) Defaults {
-	d.RunnerImage, d.ImagePullSecrets = "", nil
 	mode := config.Mode()
+	// The built-in image stays out of the hash, so that a release which pins a newer one restarts nothing.
+	if mode != v1alpha1.ModeKubernetes || d.OfficialImage == DefaultOfficialImage || config.PodFlavor(spec, d.RunnerImage) == v1alpha1.FlavorOfficial {
+		d.OfficialImage = ""
+	}
+	d.RunnerImage, d.ImagePullSecrets = "", nil
 	if mode != v1alpha1.ModeDockerSidecar {
 		d.DockerImage, d.DockerGID = "", ""
 	}

@@ -2,6 +2,7 @@ package inject
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,41 +12,82 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/webhook/internal/layout"
 )
+
+// varRunSize has room for the state of thousands of containers. It is a limit, and reserves nothing.
+var varRunSize = resource.MustParse("256Mi")
 
 // addDockerSidecar runs dockerd as a native sidecar. Its startup probe holds
 // the runner back until Docker works, and the kubelet stops it after the runner.
 func (b builder) addDockerSidecar() {
-	socketDir := "/run"
-	if b.flavor == v1alpha1.FlavorOfficial {
-		socketDir = "/var/run"
+	if b.Flavor == v1alpha1.FlavorOfficial {
 		b.copyExternals()
 	}
-	host := "unix://" + socketDir + "/docker.sock"
-
-	b.addEmptyDir(v1alpha1.VolumeWork, corev1.EmptyDirVolumeSource{})
 	b.addEmptyDir(v1alpha1.VolumeVarRun, corev1.EmptyDirVolumeSource{
-		Medium:    corev1.StorageMediumMemory,
-		SizeLimit: cmp.Or(b.config.DockerVarRunVolumeSizeLimit, resource.NewScaledQuantity(1, resource.Mega)),
+		Medium: corev1.StorageMediumMemory, SizeLimit: cmp.Or(b.Config.DockerVarRunVolumeSizeLimit, new(varRunSize.DeepCopy())),
 	})
+	mountVolume(b.Runner(), v1alpha1.VolumeVarRun, b.SocketDir())
 	docker := b.dockerSidecar()
-	// dockerd resolves a job's bind mounts in its own file system, so both sides need the same paths.
-	for _, container := range []*corev1.Container{b.runner(), docker} {
-		mountOnce(container, v1alpha1.VolumeWork, b.workDir())
-		mountOnce(container, v1alpha1.VolumeVarRun, socketDir)
-	}
-	b.mountRunnerVolume(docker)
-	if b.flavor == v1alpha1.FlavorOfficial {
-		mountOnce(docker, v1alpha1.VolumeExternals, officialHome+"/externals")
-	}
-	b.configureDockerd(docker, host)
-	setEnv(b.runner(), textVar("DOCKER_HOST", host))
+	b.shareDirectories(docker)
+	b.runDockerAsRoot(docker)
+	b.configureDockerd(docker, b.DockerHost())
+	b.joinDockerGroup(docker)
+	setEnv(b.Runner(), textVar("DOCKER_HOST", b.DockerHost()))
 	b.propagateMTU()
+}
+
+// shareDirectories gives dockerd what the runner has at the same paths, since it resolves a job's bind mounts in its own file system.
+func (b builder) shareDirectories(docker *corev1.Container) {
+	for _, mount := range b.MountsForDocker() {
+		if variables, ok := b.CanShare(mount); ok {
+			mount.MountPropagation = nil
+			mountAt(docker, mount)
+			defaultEnv(docker, variables...)
+		}
+	}
+	mountVolume(docker, v1alpha1.VolumeWork, b.WorkDir)
+	mountVolume(docker, v1alpha1.VolumeVarRun, b.SocketDir())
+	b.mountRunnerVolume(docker)
+	if b.Flavor == v1alpha1.FlavorOfficial {
+		mountVolume(docker, v1alpha1.VolumeExternals, officialHome+"/externals")
+	}
+}
+
+// runDockerAsRoot keeps the pod's user from a daemon that could not start with it.
+func (b builder) runDockerAsRoot(docker *corev1.Container) {
+	isKnown := docker.Image == b.defaults.DockerImage || v1alpha1.Image(docker.Image).Is("docker")
+	if own := docker.SecurityContext; isKnown && own.RunAsUser == nil && b.KeepsFromRoot(docker) && !layout.IsRootless(docker) {
+		own.RunAsUser, own.RunAsGroup, own.RunAsNonRoot = new(int64(0)), cmp.Or(own.RunAsGroup, new(int64(0))), new(false)
+	}
+}
+
+// joinDockerGroup opens the socket to whichever user the runner has. Only the image's own is in the group already.
+func (b builder) joinDockerGroup(docker *corev1.Container) {
+	group, err := strconv.ParseInt(v1alpha1.FindEnv(docker, envDockerGroup).Value, 10, 32)
+	if err != nil || group <= 0 {
+		return
+	}
+	if pod := b.podSecurityContext(); !slices.Contains(pod.SupplementalGroups, group) {
+		pod.SupplementalGroups = append(pod.SupplementalGroups, group)
+	}
+}
+
+func (b builder) podSecurityContext() *corev1.PodSecurityContext {
+	b.Spec.SecurityContext = cmp.Or(b.Spec.SecurityContext, &corev1.PodSecurityContext{})
+	return b.Spec.SecurityContext
+}
+
+// dropDefaultDocker removes from a Windows pod the Linux sidecar that its template was completed with.
+func (b builder) dropDefaultDocker() {
+	if docker := findDocker(b.Spec); b.Config.Mode() == v1alpha1.ModeDockerSidecar && docker != nil && docker.Image == b.defaults.DockerImage {
+		b.Spec.Containers, b.Spec.InitContainers = withoutDocker(b.Spec.Containers), withoutDocker(b.Spec.InitContainers)
+	}
 }
 
 // dockerSidecar moves the user's docker container, if any, behind their init containers, which may prepare for it.
 func (b builder) dockerSidecar() *corev1.Container {
-	spec := &b.pod.Spec
+	spec := b.Spec
 	if own := v1alpha1.FindContainer(spec.Containers, v1alpha1.ContainerDocker); own != nil {
 		spec.InitContainers = append(spec.InitContainers, *own)
 		spec.Containers = withoutDocker(spec.Containers)
@@ -60,20 +102,25 @@ func (b builder) dockerSidecar() *corev1.Container {
 	return docker
 }
 
+const envDockerGroup = "DOCKER_GROUP_GID"
+
 func (b builder) configureDockerd(docker *corev1.Container, host string) {
-	defaultEnv(docker, textVar("DOCKER_GROUP_GID", b.dockerGID()))
-	if len(docker.Args) == 0 || docker.Args[0] != "dockerd" {
-		docker.Args = slices.Insert(docker.Args, 0, "dockerd")
+	defaultEnv(docker, textVar(envDockerGroup, b.dockerGID()))
+	firstFlag := 0
+	if len(docker.Command) == 0 || path.Base(docker.Command[0]) != "dockerd" {
+		if firstFlag = 1; len(docker.Args) == 0 || docker.Args[0] != "dockerd" {
+			docker.Args = slices.Insert(docker.Args, 0, "dockerd")
+		}
 	}
-	if !slices.Contains(docker.Args, "--host="+host) {
-		docker.Args = slices.Insert(docker.Args, 1, "--host="+host)
+	if !slices.Contains(slices.Concat(docker.Command, docker.Args), "--host="+host) {
+		docker.Args = slices.Insert(docker.Args, firstFlag, "--host="+host)
 	}
 	defaultFlag(docker, "--group", "--group=$(DOCKER_GROUP_GID)")
 	if mtu := b.mtu(); mtu != "" {
 		defaultFlag(docker, "--mtu", "--mtu", mtu)
 		setEnv(docker, textVar("DOCKERD_ROOTLESS_ROOTLESSKIT_MTU", mtu))
 		// This flag needs Docker 24. Summerwind users may pin older ones, and their image has its own way.
-		if b.flavor == v1alpha1.FlavorOfficial {
+		if b.Flavor == v1alpha1.FlavorOfficial {
 			defaultFlag(docker, "--default-network-opt", "--default-network-opt=bridge=com.docker.network.driver.mtu="+mtu)
 		}
 	}
@@ -90,15 +137,15 @@ func (b builder) configureDockerd(docker *corev1.Container, host string) {
 
 // defaultFlag appends args unless the flag is there already.
 func defaultFlag(container *corev1.Container, flag string, args ...string) {
-	if !slices.ContainsFunc(container.Args, func(arg string) bool { return arg == flag || strings.HasPrefix(arg, flag+"=") }) {
+	if !layout.HasFlag(container, flag) {
 		container.Args = append(container.Args, args...)
 	}
 }
 
 // dockerGID is the group that the runner's user is in, which differs between images.
 func (b builder) dockerGID() string {
-	switch image := b.runner().Image; {
-	case b.flavor == v1alpha1.FlavorOfficial:
+	switch image := b.Runner().Image; {
+	case b.Flavor == v1alpha1.FlavorOfficial:
 		return "123"
 	case strings.Contains(image, "22.04"), strings.Contains(image, "24.04"):
 		return "121"
@@ -110,8 +157,8 @@ func (b builder) dockerGID() string {
 }
 
 func (b builder) allowDockerInRunner() {
-	runner := b.runner()
-	if b.seLinuxOptions() == nil && !b.isWindows() {
+	runner := b.Runner()
+	if b.seLinuxOptions() == nil && !b.IsWindows() {
 		runner.SecurityContext = cmp.Or(runner.SecurityContext, &corev1.SecurityContext{})
 		runner.SecurityContext.Privileged = new(true)
 	}
@@ -125,26 +172,26 @@ func (b builder) allowDockerInRunner() {
 }
 
 func (b builder) propagateMTU() {
-	if b.mtu() != "" && b.flavor == v1alpha1.FlavorSummerwind {
-		defaultEnv(b.runner(), textVar("ARC_DOCKER_MTU_PROPAGATION", "true"))
+	if b.mtu() != "" && b.Flavor == v1alpha1.FlavorSummerwind {
+		defaultEnv(b.Runner(), textVar("ARC_DOCKER_MTU_PROPAGATION", "true"))
 	}
 }
 
 func (b builder) mtu() string {
-	if b.config.DockerMTU == nil {
+	if b.Config.DockerMTU == nil {
 		return ""
 	}
-	return strconv.FormatInt(*b.config.DockerMTU, 10)
+	return strconv.FormatInt(*b.Config.DockerMTU, 10)
 }
 
 func (b builder) mirror() string {
-	return ptr.Deref(b.config.DockerRegistryMirror, b.defaults.DockerRegistryMirror)
+	return ptr.Deref(b.Config.DockerRegistryMirror, b.defaults.DockerRegistryMirror)
 }
 
 // seLinuxOptions, where set, take the place of privilege.
 func (b builder) seLinuxOptions() *corev1.SELinuxOptions {
-	if b.pod.Spec.SecurityContext == nil {
+	if b.Spec.SecurityContext == nil {
 		return nil
 	}
-	return b.pod.Spec.SecurityContext.SELinuxOptions
+	return b.Spec.SecurityContext.SELinuxOptions
 }

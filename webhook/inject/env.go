@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/runnerpod"
@@ -19,8 +20,8 @@ const envToken = "RUNNER_TOKEN"
 
 // setRunnerEnv sets what the Summerwind image reads. Every flavor gets it, since jobs and hooks read it too.
 func (b builder) setRunnerEnv() {
-	config, mode := b.config, b.config.Mode()
-	setEnv(b.runner(),
+	config, mode := b.Config, b.Mode
+	setEnv(b.Runner(),
 		textVar("RUNNER_ORG", config.Organization),
 		textVar("RUNNER_REPO", config.Repository),
 		textVar("RUNNER_ENTERPRISE", config.Enterprise),
@@ -29,30 +30,33 @@ func (b builder) setRunnerEnv() {
 		textVar("DOCKER_ENABLED", strconv.FormatBool(mode == v1alpha1.ModeDockerSidecar || mode == v1alpha1.ModeDockerInRunner)),
 		textVar("DOCKERD_IN_RUNNER", strconv.FormatBool(mode == v1alpha1.ModeDockerInRunner)),
 		b.githubURL(),
-		textVar("RUNNER_WORKDIR", b.workDir()),
+		textVar("RUNNER_WORKDIR", b.WorkDir),
 		textVar("RUNNER_EPHEMERAL", strconv.FormatBool(config.IsEphemeral())),
 		fieldVar("RUNNER_NAME", annotationPath(v1alpha1.AnnotationRunnerName)),
 	)
-	defaultEnv(b.runner(),
+	defaultEnv(b.Runner(),
 		textVar(EnvStatusUpdateHook, "false"),
 		textVar("GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT", version.UserAgent),
 		textVar("ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE", "1"),
 	)
+	if ptr.Deref(b.User(b.Runner()), -1) == 0 {
+		defaultEnv(b.Runner(), textVar("RUNNER_ALLOW_RUNASROOT", "1"))
+	}
 }
 
 func (b builder) registerInRunner() {
-	setEnv(b.runner(), secretVar(envToken, b.tokenSecret, runnerpod.TokenKey))
+	setEnv(b.Runner(), secretVar(envToken, b.tokenSecret, runnerpod.TokenKey))
 }
 
 func (b builder) githubURL() corev1.EnvVar {
-	if b.config.GitHubAPICredentialsFrom.SecretName() != "" {
+	if b.Config.GitHubAPICredentialsFrom.SecretName() != "" {
 		return secretVar("GITHUB_URL", b.tokenSecret, runnerpod.GitHubURLKey)
 	}
 	return textVar("GITHUB_URL", b.defaults.GitHubURL)
 }
 
 func (b builder) labels() string {
-	labels := slices.Clone(b.config.Labels)
+	labels := slices.Clone(b.Config.Labels)
 	for _, common := range b.defaults.CommonLabels {
 		if !slices.ContainsFunc(labels, func(label string) bool { return strings.EqualFold(label, common) }) {
 			labels = append(labels, common)

@@ -3,19 +3,21 @@ package inject
 import (
 	"cmp"
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/webhook/internal/layout"
 )
 
 const (
-	// Any group will do, since the kubelet adds it to the runner's. This is the runner user's own.
-	defaultFSGroup = 1001
+	// Any group will do, since the kubelet adds it to the runner's. This is the runner user's own, and the one that hooks 0.8 use.
+	defaultFSGroup = layout.RunnerUID
 
 	jobTemplateVolume = "paddock-job-template"
 	jobTemplateDir    = "/etc/paddock"
@@ -24,53 +26,76 @@ const (
 
 // addContainerHooks sets up kubernetes mode.
 func (b builder) addContainerHooks() {
-	claim, runner := b.config.WorkVolumeClaimTemplate, b.runner()
-	b.addVolume(claim.DeepCopy().Volume())
-	mountOnce(runner, v1alpha1.VolumeWork, b.workDir())
-
-	home := runnerHome
-	if b.flavor == v1alpha1.FlavorOfficial {
-		home = officialHome
-		// Newer hooks start an init container from this image, and would otherwise pull the latest one.
-		defaultEnv(runner, textVar("ACTIONS_RUNNER_IMAGE", runner.Image))
+	claim, runner := b.Config.WorkVolumeClaimTemplate, b.Runner()
+	// Hooks 0.8 copy the Node runtimes out of this image. Summerwind's has them in another place.
+	externals := cmp.Or(b.defaults.OfficialImage, DefaultOfficialImage)
+	if b.Flavor == v1alpha1.FlavorOfficial {
+		externals = runner.Image
 	}
 	setEnv(runner,
 		fieldVar("ACTIONS_RUNNER_POD_NAME", "metadata.name"),
 		fieldVar("ACTIONS_RUNNER_JOB_NAMESPACE", "metadata.namespace"),
-		textVar("ACTIONS_RUNNER_REQUIRE_SAME_NODE", strconv.FormatBool(slices.Contains(claim.AccessModes, corev1.ReadWriteOnce))),
+		textVar("ACTIONS_RUNNER_REQUIRE_SAME_NODE", strconv.FormatBool(claim != nil && slices.Contains(claim.AccessModes, corev1.ReadWriteOnce))),
 	)
 	defaultEnv(runner,
-		textVar(runnerpod.EnvContainerHooks, home+"/k8s/index.js"),
+		textVar("ACTIONS_RUNNER_IMAGE", externals),
+		textVar(v1alpha1.EnvContainerHooks, b.HooksPath),
 		// Without a job container, job code would run with an account that reads every Secret in the namespace.
 		textVar("ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER", "true"),
 	)
-	if !b.isWindows() {
+	if !b.IsWindows() {
 		// A fresh volume belongs to root, and the runner is not root.
-		spec := &b.pod.Spec
-		spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
-		spec.SecurityContext.FSGroup = cmp.Or(spec.SecurityContext.FSGroup, new(int64(defaultFSGroup)))
+		pod := b.podSecurityContext()
+		pod.FSGroup = cmp.Or(pod.FSGroup, new(int64(defaultFSGroup)))
 	}
-	if b.config.JobPodTemplate != nil {
+	if b.Config.JobPodTemplate != nil {
 		b.addJobPodTemplate()
+		b.reserveRoomForJob()
 	}
+}
+
+// hookTemplate is the hooks' template file. They let each field that is present replace theirs, so nothing unset may be encoded.
+type hookTemplate struct {
+	Metadata metav1.ObjectMeta `json:"metadata,omitzero"`
+	Spec     struct {
+		Containers         []hookContainer               `json:"containers,omitempty"`
+		Tolerations        []corev1.Toleration           `json:"tolerations,omitempty"`
+		ServiceAccountName string                        `json:"serviceAccountName,omitempty"`
+		NodeSelector       map[string]string             `json:"nodeSelector,omitempty"`
+		Affinity           *corev1.Affinity              `json:"affinity,omitempty"`
+		SecurityContext    *corev1.PodSecurityContext    `json:"securityContext,omitempty"`
+		Volumes            []corev1.Volume               `json:"volumes,omitempty"`
+		ImagePullSecrets   []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+	} `json:"spec"`
+}
+
+type hookContainer struct {
+	Name            string                       `json:"name"`
+	Resources       *corev1.ResourceRequirements `json:"resources,omitempty"`
+	SecurityContext *corev1.SecurityContext      `json:"securityContext,omitempty"`
+	Env             []corev1.EnvVar              `json:"env,omitempty"`
+	VolumeMounts    []corev1.VolumeMount         `json:"volumeMounts,omitempty"`
+}
+
+func (b builder) hookTemplate() (file hookTemplate) {
+	own, spec := b.Config.JobPodTemplate.DeepCopy(), &file.Spec
+	file.Metadata.Labels, file.Metadata.Annotations = own.Labels, own.Annotations
+	spec.Tolerations, spec.NodeSelector, spec.Affinity = own.Tolerations, own.NodeSelector, own.Affinity
+	spec.ServiceAccountName, spec.Volumes, spec.ImagePullSecrets = own.ServiceAccountName, own.Volumes, own.ImagePullSecrets
+	if spec.SecurityContext = own.SecurityContext; own.SecurityContext != nil && b.Hooks != v1alpha1.HooksSharedVolume {
+		own.SecurityContext.FSGroup = cmp.Or(own.SecurityContext.FSGroup, new(int64(defaultFSGroup))) // The hooks' own would be lost.
+	}
+	job := hookContainer{Resources: own.Resources, SecurityContext: own.ContainerSecurityContext, Env: own.Env, VolumeMounts: own.VolumeMounts}
+	if !reflect.ValueOf(job).IsZero() {
+		job.Name = "$job"
+		spec.Containers = []hookContainer{job}
+	}
+	return file
 }
 
 // addJobPodTemplate delivers the file through the downward API, so there is no ConfigMap to keep or leak.
 func (b builder) addJobPodTemplate() {
-	template := b.config.JobPodTemplate
-	// The hooks let each field that is present replace theirs, so nothing unset may be encoded.
-	var file struct {
-		Spec struct {
-			Containers         []corev1.Container  `json:"containers,omitempty"`
-			Tolerations        []corev1.Toleration `json:"tolerations,omitempty"`
-			ServiceAccountName string              `json:"serviceAccountName,omitempty"`
-		} `json:"spec"`
-	}
-	file.Spec.Tolerations, file.Spec.ServiceAccountName = template.Tolerations, template.ServiceAccountName
-	if template.Resources != nil {
-		file.Spec.Containers = []corev1.Container{{Name: "$job", Resources: *template.Resources}}
-	}
-	text, _ := json.Marshal(file) // Plain data always encodes, and JSON is YAML.
+	text, _ := json.Marshal(b.hookTemplate()) // Plain data always encodes, and JSON is YAML.
 	metav1.SetMetaDataAnnotation(&b.pod.ObjectMeta, v1alpha1.AnnotationJobPodTemplate, string(text))
 
 	b.addVolume(corev1.Volume{Name: jobTemplateVolume, VolumeSource: corev1.VolumeSource{
@@ -79,6 +104,27 @@ func (b builder) addJobPodTemplate() {
 			FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: annotationPath(v1alpha1.AnnotationJobPodTemplate)},
 		}}},
 	}})
-	mountOnce(b.runner(), jobTemplateVolume, jobTemplateDir)
-	setEnv(b.runner(), textVar("ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE", jobTemplateDir+"/"+jobTemplateFile))
+	mountVolume(b.Runner(), jobTemplateVolume, jobTemplateDir)
+	setEnv(b.Runner(), textVar("ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE", jobTemplateDir+"/"+jobTemplateFile))
+}
+
+// reserveRoomForJob has the scheduler find room for a job pod that will never pass through it. The requests are those
+// of an idle sidecar, not added to the runner's, so that a LimitRange which admits both containers still does.
+func (b builder) reserveRoomForJob() {
+	reserved := b.ReservedForJob()
+	if len(reserved) == 0 || v1alpha1.FindContainer(b.Spec.InitContainers, v1alpha1.ContainerReserve) != nil {
+		return
+	}
+	b.defaultOfficialUser()
+	sidecar := b.helperContainer(v1alpha1.ContainerReserve, "/bin/sh", "-c", `trap 'exit 0' TERM; sleep 2147483647 & wait`)
+	sidecar.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+	// A quota may need every container to name what the runner names.
+	runner := sidecar.Resources
+	for name, little := range map[corev1.ResourceName]string{corev1.ResourceCPU: "100m", corev1.ResourceMemory: "128Mi"} {
+		own, named := runner.Requests[name]
+		if _, isReserved := reserved[name]; named && !isReserved {
+			reserved[name] = slices.MinFunc([]resource.Quantity{own, resource.MustParse(little)}, func(a, b resource.Quantity) int { return a.Cmp(b) })
+		}
+	}
+	sidecar.Resources = corev1.ResourceRequirements{Requests: reserved, Limits: reserved.DeepCopy()}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/webhook/internal/layout"
 )
 
 // Injector makes runners for one installation.
@@ -21,18 +22,12 @@ type Injector struct {
 // Inject changes pod in place. The pod and its config must have passed validation.
 func (i Injector) Inject(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 	i.Defaults.Complete(&pod.Spec, config)
-	b := builder{
-		pod:         pod,
-		config:      config,
-		defaults:    i.Defaults,
-		tokenSecret: i.Installation.TokenSecretName(config),
-		flavor:      config.Flavor(config.RunnerImage(&pod.Spec, "")),
-	}
+	b := builder{Layout: layout.Of(&pod.Spec, config), pod: pod, defaults: i.Defaults, tokenSecret: i.Installation.TokenSecretName(config)}
 	i.mark(pod, config)
-	b.makeOneShot()
 	b.addRunnerVolume()
+	b.addWorkVolume()
 	b.setRunnerEnv()
-	switch config.Mode() {
+	switch b.Mode {
 	case v1alpha1.ModeDockerSidecar:
 		b.addDockerSidecar()
 	case v1alpha1.ModeDockerInRunner:
@@ -40,12 +35,15 @@ func (i Injector) Inject(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 	case v1alpha1.ModeKubernetes:
 		b.addContainerHooks()
 	case v1alpha1.ModeNoDocker:
+		b.dropDefaultDocker()
 	}
-	if b.flavor == v1alpha1.FlavorOfficial {
+	b.allowReadOnlyRoot()
+	if b.Flavor == v1alpha1.FlavorOfficial {
 		b.registerInInitContainer()
 	} else {
 		b.registerInRunner()
 	}
+	b.makeOneShot()
 }
 
 func (i Injector) mark(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
@@ -65,25 +63,20 @@ func (i Injector) mark(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 
 // builder holds what every step of one injection needs.
 type builder struct {
+	layout.Layout
 	pod         *corev1.Pod
-	config      *v1alpha1.RunnerConfig
 	defaults    Defaults
 	tokenSecret string
-	flavor      v1alpha1.ImageFlavor
 }
-
-// runner is looked up on each use, since steps move containers around.
-func (b builder) runner() *corev1.Container {
-	return v1alpha1.FindContainer(b.pod.Spec.Containers, v1alpha1.ContainerRunner)
-}
-
-func (b builder) workDir() string { return b.config.WorkDirectory(b.flavor) }
 
 func (b builder) makeOneShot() {
-	b.pod.Spec.RestartPolicy = corev1.RestartPolicyNever
-	Gate(&b.pod.Spec)
-	// The pod is deleted as soon as it ends, so its last words must be in its status.
-	b.runner().TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+	b.Spec.RestartPolicy = corev1.RestartPolicyNever
+	Gate(b.Spec)
+	// The pod is deleted as soon as it ends, so the last words of whatever can end it must be in its status.
+	b.Runner().TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+	for i := range b.Spec.InitContainers {
+		b.Spec.InitContainers[i].TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+	}
 }
 
 // Gate adds the scheduling gate that the reconciler lifts.
@@ -91,45 +84,4 @@ func Gate(spec *corev1.PodSpec) {
 	if !runnerpod.IsGated(spec) {
 		spec.SchedulingGates = append(spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.SchedulingGate})
 	}
-}
-
-const runnerHome = "/runner"
-
-func (b builder) addRunnerVolume() {
-	if b.config.HasRunnerVolume() {
-		source := corev1.EmptyDirVolumeSource{SizeLimit: b.config.VolumeSizeLimit}
-		if b.config.VolumeStorageMedium != nil {
-			source.Medium = corev1.StorageMedium(*b.config.VolumeStorageMedium)
-		}
-		b.addEmptyDir(v1alpha1.VolumeRunner, source)
-	}
-	b.mountRunnerVolume(b.runner())
-}
-
-func (b builder) mountRunnerVolume(container *corev1.Container) {
-	if v1alpha1.FindVolume(&b.pod.Spec, v1alpha1.VolumeRunner) != nil {
-		mountAt(container, corev1.VolumeMount{Name: v1alpha1.VolumeRunner, MountPath: runnerHome})
-	}
-}
-
-// isWindows is true for pods that may have neither privilege nor Linux group ids.
-func (b builder) isWindows() bool {
-	spec := &b.pod.Spec
-	return spec.NodeSelector[corev1.LabelOSStable] == string(corev1.Windows) || spec.OS != nil && spec.OS.Name == corev1.Windows
-}
-
-// Volumes names the volumes that injection may add for a config, which a template may therefore mount.
-func Volumes(config *v1alpha1.RunnerConfig) []string {
-	var names []string
-	if config.HasRunnerVolume() {
-		names = append(names, v1alpha1.VolumeRunner)
-	}
-	switch config.Mode() {
-	case v1alpha1.ModeDockerSidecar:
-		names = append(names, v1alpha1.VolumeWork, v1alpha1.VolumeVarRun, v1alpha1.VolumeExternals)
-	case v1alpha1.ModeKubernetes:
-		names = append(names, v1alpha1.VolumeWork)
-	case v1alpha1.ModeDockerInRunner, v1alpha1.ModeNoDocker:
-	}
-	return names
 }

@@ -35,6 +35,9 @@ func injected(t *testing.T, configFields, specFields string) *corev1.PodSpec {
 	pod := &corev1.Pod{}
 	require.NoError(t, yaml.UnmarshalStrict([]byte("{"+specFields+"}"), &pod.Spec))
 	injector.Inject(pod, config)
+	again := pod.DeepCopy()
+	injector.Inject(again, config)
+	require.JSONEq(t, toJSON(pod), toJSON(again), "a second injection changes nothing")
 	return &pod.Spec
 }
 
@@ -71,7 +74,7 @@ func layout(spec *corev1.PodSpec) (lines []string) {
 func TestLayoutOfEachMode(t *testing.T) {
 	const officialMounts = " runner:/runner work:/home/runner/_work"
 	for config, want := range map[string][]string{
-		"":                                   {"docker privileged work:/runner/_work var-run:/run runner:/runner", "runner runner:/runner work:/runner/_work var-run:/run"},
+		"":                                   {"docker privileged runner:/runner work:/runner/_work var-run:/run", "runner runner:/runner work:/runner/_work var-run:/run"},
 		"dockerdWithinRunnerContainer: true": {"runner privileged runner:/runner"},
 		"dockerEnabled: false":               {"runner runner:/runner"},
 		"dockerEnabled: false, volumeSizeLimit: 0":                  {"runner"},
@@ -79,7 +82,7 @@ func TestLayoutOfEachMode(t *testing.T) {
 		official + ", " + hooks:                                     {"paddock-register" + officialMounts, "runner" + officialMounts},
 		official: {
 			"paddock-externals dind-externals:/home/runner/tmpDir",
-			"docker privileged work:/home/runner/_work var-run:/var/run runner:/runner dind-externals:/home/runner/externals",
+			"docker privileged runner:/runner work:/home/runner/_work var-run:/var/run dind-externals:/home/runner/externals",
 			"paddock-register" + officialMounts + " var-run:/var/run", "runner" + officialMounts + " var-run:/var/run",
 		},
 	} {
@@ -125,7 +128,7 @@ func TestDockerSettings(t *testing.T) {
 func TestPlaceholdersAreReplacedAndOwnVolumesKept(t *testing.T) {
 	spec := injected(t, "volumeSizeLimit: 1Gi, volumeStorageMedium: Memory", "volumes: [{name: runner, emptyDir: {}}, {name: work, hostPath: {path: /w}}]")
 	assert.JSONEq(t, `[{"name": "runner", "emptyDir": {"medium": "Memory", "sizeLimit": "1Gi"}}, {"name": "work", "hostPath": {"path": "/w"}},
-		{"name": "var-run", "emptyDir": {"medium": "Memory", "sizeLimit": "1M"}}]`, toJSON(spec.Volumes))
+		{"name": "var-run", "emptyDir": {"medium": "Memory", "sizeLimit": "256Mi"}}]`, toJSON(spec.Volumes))
 }
 
 func TestKubernetesMode(t *testing.T) {

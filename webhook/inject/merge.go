@@ -1,13 +1,13 @@
 package inject
 
 import (
-	"path"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/webhook/internal/layout"
 )
 
 // literal keeps the kubelet from expanding $(NAME) in text that must arrive as written.
@@ -58,25 +58,20 @@ func defaultEnv(container *corev1.Container, variables ...corev1.EnvVar) {
 
 // mountAt adds a mount unless the user has put something at its path.
 func mountAt(container *corev1.Container, mount corev1.VolumeMount) {
-	if !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool {
-		return path.Clean(m.MountPath) == path.Clean(mount.MountPath)
-	}) {
+	if layout.MountAt(container, mount.MountPath) == nil {
 		container.VolumeMounts = append(container.VolumeMounts, mount)
 	}
 }
 
-// mountOnce adds a mount unless the user has mounted that volume, or something else at its path.
-func mountOnce(container *corev1.Container, volume, mountPath string) {
-	if !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume }) {
-		mountAt(container, corev1.VolumeMount{Name: volume, MountPath: mountPath})
-	}
+func mountVolume(container *corev1.Container, volume, mountPath string) {
+	mountAt(container, corev1.VolumeMount{Name: volume, MountPath: mountPath})
 }
 
 // addVolume adds a volume or replaces its placeholder. Any other volume of that name is the user's, and stays.
 func (b builder) addVolume(volume corev1.Volume) {
-	switch existing := v1alpha1.FindVolume(&b.pod.Spec, volume.Name); {
+	switch existing := v1alpha1.FindVolume(b.Spec, volume.Name); {
 	case existing == nil:
-		b.pod.Spec.Volumes = append(b.pod.Spec.Volumes, volume)
+		b.Spec.Volumes = append(b.Spec.Volumes, volume)
 	case existing.EmptyDir != nil && *existing.EmptyDir == corev1.EmptyDirVolumeSource{}:
 		*existing = volume
 	}
@@ -88,7 +83,7 @@ func (b builder) addEmptyDir(name string, source corev1.EmptyDirVolumeSource) {
 
 // initContainer returns the named init container, appended if it is missing.
 func (b builder) initContainer(name string) *corev1.Container {
-	spec := &b.pod.Spec
+	spec := b.Spec
 	if v1alpha1.FindContainer(spec.InitContainers, name) == nil {
 		spec.InitContainers = append(spec.InitContainers, corev1.Container{Name: name})
 	}

@@ -25,6 +25,7 @@
   "github-upload-url" $v.githubUploadURL
   "runner-github-url" $v.runnerGithubURL
   "runner-image" $v.image.actionsRunnerRepositoryAndTag
+  "official-runner-image" $v.image.officialRunnerRepositoryAndTag
   "docker-image" $v.image.dindSidecarRepositoryAndTag
   "docker-gid" (include "paddock.text" $v.dockerGID)
   "docker-registry-mirror" $v.dockerRegistryMirror

@@ -79,6 +79,21 @@ webhooks:
     reinvocationPolicy: IfNeeded
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+
+  # Fits the pods that the container hooks make to their namespace. Most would run without it, so it must not block them.
+  - name: job-pods.actions.summerwind.dev
+    {{- include "paddock.webhookClient" (list . "/mutate-job-pod") | nindent 4 }}
+    {{- include "paddock.optedIn" . | nindent 4 }}
+    objectSelector:
+      matchExpressions:
+        - {key: runner-pod, operator: Exists}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+      - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE], resources: [jobs]}
+    reinvocationPolicy: IfNeeded
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: {{ .Values.admissionWebHooks.timeoutSeconds }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -1,0 +1,156 @@
+package jobpod
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+)
+
+const jobContainer = "job"
+
+// useReservation drops the requests that the runner pod holds for this one, which would otherwise need the room twice.
+func (s Surroundings) useReservation(spec *corev1.PodSpec) {
+	reserve, job := v1alpha1.FindContainer(s.Runner.InitContainers, v1alpha1.ContainerReserve), v1alpha1.FindContainer(spec.Containers, jobContainer)
+	if reserve == nil || job == nil || !sharesWorkClaim(spec) {
+		return
+	}
+	for name, reserved := range reserve.Resources.Requests {
+		if request, ok := job.Resources.Requests[name]; ok && request.Cmp(reserved) <= 0 {
+			job.Resources.Requests[name] = smaller(request, s.leastRequest(name, job.Resources.Limits[name]))
+		}
+	}
+}
+
+func smaller(a, b resource.Quantity) resource.Quantity {
+	if a.Cmp(b) < 0 {
+		return a
+	}
+	return b
+}
+
+func larger(a, b resource.Quantity) resource.Quantity {
+	if a.Cmp(b) > 0 {
+		return a
+	}
+	return b
+}
+
+// leastRequest is the smallest request that the namespace's LimitRanges admit beside a limit.
+func (s Surroundings) leastRequest(name corev1.ResourceName, limit resource.Quantity) (least resource.Quantity) {
+	for _, limitRange := range s.LimitRanges {
+		for _, rule := range limitRange.Spec.Limits {
+			least = larger(least, rule.Min[name])
+			if ratio := rule.MaxLimitRequestRatio[name]; ratio.Sign() > 0 {
+				share := math.Ceil(float64(limit.MilliValue()) / ratio.AsApproximateFloat64())
+				least = larger(least, *resource.NewMilliQuantity(int64(share), limit.Format))
+			}
+		}
+	}
+	if name != corev1.ResourceCPU {
+		least.RoundUp(0) // Whole bytes.
+	}
+	return least
+}
+
+// fallback stands in for a runner that started before the quota came.
+var fallback = corev1.ResourceRequirements{
+	Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi")},
+	Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1Gi")},
+}
+
+// meetQuotas gives each container the requests and limits that a quota refuses it without. It takes the runner's values.
+func (s Surroundings) meetQuotas(spec *corev1.PodSpec) {
+	if spec.Resources != nil {
+		return // Then a quota asks nothing of the containers.
+	}
+	var demanded []corev1.ResourceName
+	for _, quota := range s.Quotas {
+		for name := range quota.Spec.Hard {
+			if applies(&quota.Spec, spec) {
+				demanded = append(demanded, name)
+			}
+		}
+	}
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		needsLimit := slices.Contains(demanded, "limits."+name)
+		if !needsLimit && !slices.Contains(demanded, name) && !slices.Contains(demanded, "requests."+name) {
+			continue
+		}
+		model := v1alpha1.FindContainer(s.Runner.Containers, v1alpha1.ContainerRunner).Resources
+		for i := range spec.Containers {
+			s.fill(&spec.Containers[i].Resources, name, model, needsLimit, spec.NodeName != "")
+		}
+		// An init container that asks for no more than the first container adds nothing to the pod's total.
+		for i := range spec.InitContainers {
+			s.fill(&spec.InitContainers[i].Resources, name, spec.Containers[0].Resources, needsLimit, spec.NodeName != "")
+		}
+	}
+}
+
+func (s Surroundings) fill(own *corev1.ResourceRequirements, name corev1.ResourceName, model corev1.ResourceRequirements, needsLimit, isUnscheduled bool) {
+	if _, set := own.Limits[name]; !set && needsLimit {
+		own.Limits = with(own.Limits, name, larger(firstOf(name, model.Limits, fallback.Limits), own.Requests[name]))
+	}
+	if _, set := own.Requests[name]; set {
+		return
+	}
+	request := firstOf(name, model.Requests, fallback.Requests)
+	if isUnscheduled { // Nobody has looked for room on its node.
+		request = s.leastRequest(name, own.Limits[name])
+	}
+	if limit, set := own.Limits[name]; set {
+		request = smaller(request, limit)
+	}
+	own.Requests = with(own.Requests, name, request)
+}
+
+func firstOf(name corev1.ResourceName, first, second corev1.ResourceList) resource.Quantity {
+	if amount, ok := first[name]; ok {
+		return amount
+	}
+	return second[name]
+}
+
+func with(list corev1.ResourceList, name corev1.ResourceName, amount resource.Quantity) corev1.ResourceList {
+	if list == nil {
+		list = corev1.ResourceList{}
+	}
+	list[name] = amount.DeepCopy()
+	return list
+}
+
+// applies reports whether a quota's scopes take in the pod.
+func applies(quota *corev1.ResourceQuotaSpec, spec *corev1.PodSpec) bool {
+	var scopes []corev1.ScopedResourceSelectorRequirement
+	if quota.ScopeSelector != nil {
+		scopes = slices.Clone(quota.ScopeSelector.MatchExpressions)
+	}
+	for _, name := range quota.Scopes {
+		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists})
+	}
+	return !slices.ContainsFunc(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !isInScope(scope, spec) })
+}
+
+func isInScope(scope corev1.ScopedResourceSelectorRequirement, spec *corev1.PodSpec) bool {
+	isNegated := strings.HasPrefix(string(scope.ScopeName), "Not")
+	switch scope.ScopeName {
+	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
+		return (spec.ActiveDeadlineSeconds == nil) == isNegated
+	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
+		return slices.ContainsFunc(containers(spec), func(c *corev1.Container) bool { return len(c.Resources.Requests)+len(c.Resources.Limits) > 0 }) == isNegated
+	case corev1.ResourceQuotaScopePriorityClass:
+		switch scope.Operator {
+		case corev1.ScopeSelectorOpIn, corev1.ScopeSelectorOpNotIn:
+			return slices.Contains(scope.Values, spec.PriorityClassName) == (scope.Operator == corev1.ScopeSelectorOpIn)
+		default:
+			return (spec.PriorityClassName != "") == (scope.Operator == corev1.ScopeSelectorOpExists)
+		}
+	default:
+		return false
+	}
+}
