@@ -6,12 +6,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/credentials"
 	"github.com/paddock/paddock/internal/jobs"
+	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
@@ -40,13 +42,14 @@ type parts struct {
 	credentials  *credentials.Store
 	registry     *registry.Hub
 	tracker      *autoscale.Tracker
+	engine       *pool.Engine
 }
 
 func wire(ctx context.Context, o *Options, manager ctrl.Manager, live client.Client, installation runnerpod.Installation, server *server) (err error) {
 	p := &parts{Options: o, manager: manager, cached: manager.GetClient(), live: live, server: server, installation: installation}
 	p.policy = policy.Settings{
 		OptIn: o.OptIn, DefaultAllowedScopes: v1alpha1.ParseAllowedScopes(o.DefaultAllowedScopes), Namespaces: o.WatchNamespaces,
-		ProvideServiceAccount: o.ProvideServiceAccount, DefaultImage: o.Defaults.RunnerImage,
+		ProvideServiceAccount: o.ProvideServiceAccount, DefaultImage: o.Defaults.RunnerImage, GitHubURL: o.Defaults.GitHubURL,
 	}
 	p.credentials = &credentials.Store{
 		Reader: live, Own: o.Credential, OwnSecret: types.NamespacedName{Namespace: o.Namespace, Name: o.CredentialSecret},
@@ -104,17 +107,22 @@ func (p *parts) wireAutoscaling(ctx context.Context) error {
 }
 
 func (p *parts) wirePools(ctx context.Context) error {
+	pods, err := corev1client.NewForConfigAndClient(p.manager.GetConfig(), p.manager.GetHTTPClient())
+	if err != nil {
+		return err
+	}
 	engine := &pool.Engine{
 		Client: p.cached, Events: p.manager.GetEventRecorder("paddock"), Registry: p.registry,
 		Accounts: account.NewChecker(p.cached, p.ProvideServiceAccount), JobLink: p.tracker.Link,
-		Policy: p.policy, Installation: p.installation, Defaults: p.Defaults, Settings: p.Pool,
+		Policy: p.policy, Installation: p.installation, Defaults: p.Defaults, Settings: p.Pool, Logs: podlog.Reader{Pods: pods},
 	}
+	p.engine = engine
 	engine.Tokens = &token.Keeper{
 		Client: p.cached, Live: p.live, Credentials: p.credentials, Registry: p.registry, Policy: p.policy, Installation: p.installation,
 		MinLife: p.TokenMinLife, Retention: p.TokenRetention, Notify: engine.Wake,
 	}
 	status := pool.NewStatusWriter(p.cached)
-	err := errors.Join(
+	err = errors.Join(
 		engine.Setup(ctx, p.manager),
 		engine.Tokens.Setup(p.manager),
 		(&statefulset.Reconciler{Engine: engine, Status: status}).Setup(p.manager),
@@ -131,7 +139,7 @@ func (p *parts) wirePools(ctx context.Context) error {
 func (p *parts) wireCleanUp(ctx context.Context) error {
 	return errors.Join(
 		(&pod.Reconciler{
-			Client: p.cached, Live: p.live, Events: p.manager.GetEventRecorder("paddock"), Installation: p.installation, Settings: p.Pod,
+			Client: p.cached, Live: p.live, Events: p.manager.GetEventRecorder("paddock"), Installation: p.installation, Settings: p.Pod, Pools: p.engine,
 		}).Setup(p.manager),
 		(&legacy.Reconciler{
 			Client: p.cached, Live: p.live, Registry: p.registry, Policy: p.policy, Pods: p.Pod,

@@ -4,6 +4,7 @@ package redact
 import (
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 const maxLength = 500
@@ -19,6 +20,13 @@ func Text(text string, secrets ...string) string {
 			text = strings.ReplaceAll(text, secret, mask)
 		}
 	}
+	// A control character could steer the terminal that shows the text.
+	text = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
 	text = strings.Join(strings.Fields(tokenShapes.ReplaceAllString(text, mask)), " ")
 	if len(text) > maxLength {
 		text = "..." + text[len(text)-maxLength:]

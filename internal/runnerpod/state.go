@@ -39,9 +39,7 @@ func HasEnded(pod *corev1.Pod) bool {
 func Exit(pod *corev1.Pod) (container string, exit *corev1.ContainerStateTerminated) {
 	// The kubelet reports the runner as terminated, cause unknown, when an init container kept it from starting.
 	for _, status := range pod.Status.InitContainerStatuses {
-		init := v1alpha1.FindContainer(pod.Spec.InitContainers, status.Name)
-		isSidecar := init != nil && init.RestartPolicy != nil
-		if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 && !isSidecar {
+		if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 && !isSidecar(pod, status.Name) {
 			return status.Name, exit
 		}
 	}
@@ -49,6 +47,34 @@ func Exit(pod *corev1.Pod) (container string, exit *corev1.ContainerStateTermina
 		return status.Name, status.State.Terminated
 	}
 	return "", nil
+}
+
+// CurrentContainer names the container that a pod has got to: an init container that has not succeeded, or else the runner.
+func CurrentContainer(pod *corev1.Pod) string {
+	for _, status := range pod.Status.InitContainerStatuses {
+		if exit := status.State.Terminated; !isSidecar(pod, status.Name) && (exit == nil || exit.ExitCode != 0) {
+			return status.Name
+		}
+	}
+	return v1alpha1.ContainerRunner
+}
+
+func isSidecar(pod *corev1.Pod, initContainer string) bool {
+	init := v1alpha1.FindContainer(pod.Spec.InitContainers, initContainer)
+	return init != nil && init.RestartPolicy != nil
+}
+
+// HasGuessedFlavor reports whether the runner was taken for the Summerwind flavor only for want of any sign.
+func HasGuessedFlavor(pod *corev1.Pod, config *v1alpha1.RunnerConfig) bool {
+	status := runnerStatus(pod)
+	return config.ImageFlavor == "" && status != nil && !v1alpha1.Image(status.Image).IsStock() &&
+		!slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == v1alpha1.ContainerRegister })
+}
+
+// IsEndRequested reports whether a removal that the busy guard refused has since been allowed.
+// The permission alone asks for nothing, since a template may give it to every pod.
+func IsEndRequested(pod *corev1.Pod) bool {
+	return pod.Annotations[v1alpha1.AnnotationAllowDisruption] == "true" && pod.Annotations[v1alpha1.AnnotationRemovalRequested] != ""
 }
 
 // Waiting returns a container that keeps the runner from starting and that the kubelet has failed to start, or nil.

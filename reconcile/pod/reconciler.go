@@ -41,13 +41,17 @@ type Reconciler struct {
 	Events       events.EventRecorder
 	Installation runnerpod.Installation
 	Settings     Settings
+	// Pools, if set, get to read an ended pod's log before it goes.
+	Pools interface {
+		AwaitLastWords(context.Context, *corev1.Pod)
+	}
 }
 
 // Setup registers the controller.
 func (r *Reconciler) Setup(manager ctrl.Manager) error {
 	isEnding := predicate.NewPredicateFuncs(func(object client.Object) bool {
 		pod, _ := object.(*corev1.Pod)
-		return r.Installation.Injected(pod) && (pod.DeletionTimestamp != nil || isDone(pod))
+		return r.Installation.Injected(pod) && (pod.DeletionTimestamp != nil || isDone(pod) || runnerpod.IsEndRequested(pod))
 	})
 	return controller.New(manager, "pod").For(&corev1.Pod{}, builder.WithPredicates(isEnding)).Complete(r)
 }
@@ -61,7 +65,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case pod == nil || !r.Installation.Injected(pod):
 		return reconcile.Result{}, err
 	case pod.DeletionTimestamp == nil && isDone(pod):
+		if r.Pools != nil && runnerpod.HasEnded(pod) {
+			r.Pools.AwaitLastWords(ctx, pod)
+		}
 		return reconcile.Result{}, controller.Delete(ctx, r.Client, pod, runnerpod.ShortGrace(pod, r.Settings.RemovalGrace))
+	case pod.DeletionTimestamp == nil && runnerpod.IsEndRequested(pod):
+		return reconcile.Result{}, controller.Delete(ctx, r.Client, pod)
 	case pod.DeletionTimestamp == nil:
 		return reconcile.Result{}, nil
 	case controllerutil.ContainsFinalizer(pod, v1alpha1.FinalizerJobObjects) && (runnerpod.HasEnded(pod) || hasLeftNode(pod)):

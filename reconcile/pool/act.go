@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
@@ -54,6 +55,9 @@ func (p *pass) reserve(ctx context.Context) (reserved []*member) {
 		}
 		if watched && m.watch == nil {
 			m.watch = scope.Watch(m.runnerName, p.Settings.StartDeadline, p.waker(p.Pool))
+		}
+		if watched || p.memory.backoff.Failures+len(p.memory.unjudged) > 0 {
+			p.memory.inquest.Follow(m.pod, p.Settings.StartDeadline)
 		}
 		scope.Hurry()
 		reserved = append(reserved, m)
@@ -111,6 +115,7 @@ func (p *pass) retireAll(ctx context.Context) (stuck []*member) {
 	type attempt struct {
 		*member
 		scope *registry.Scope
+		words podlog.Words
 		err   error
 	}
 	attempts := make([]*attempt, len(p.plan.Retire))
@@ -123,12 +128,16 @@ func (p *pass) retireAll(ctx context.Context) (stuck []*member) {
 	_ = controller.Each(attempts, func(a *attempt) error {
 		var safe bool
 		if safe, a.err = unregister(askCtx, a.scope, a.member); safe {
+			if a.missedDeadline() {
+				a.words = p.Logs.Tail(ctx, a.pod)
+			}
 			a.err = p.remove(ctx, a.member)
 		}
 		return nil
 	})
 	for _, a := range attempts {
 		if a.removed {
+			p.failDead(a.member, a.words)
 			p.retired(a.member)
 			continue
 		}
@@ -175,7 +184,6 @@ func (p *pass) remove(ctx context.Context, m *member) error {
 }
 
 func (p *pass) retired(m *member) {
-	p.failDead(m)
 	if m.Outdated {
 		p.memory.lastRetired, p.memory.newRunnerWorks = p.now, false
 	}

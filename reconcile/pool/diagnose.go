@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
@@ -68,7 +69,11 @@ func (p *pass) whyUnstarted(pod *corev1.Pod) condition.State {
 		case waiting.Reason == "CrashLoopBackOff":
 			reason = v1alpha1.ReasonCrashLoop
 		}
-		return condition.New(reason, "container %s with image %s cannot start: %s", status.Name, status.Image, p.clean(waiting.Message))
+		why := p.clean(waiting.Message)
+		if exit := status.LastTerminationState.Terminated; exit != nil && exit.Message != "" {
+			why += "; its last words: " + p.clean(podlog.Summarize(strings.NewReader(exit.Message)).Text)
+		}
+		return condition.New(reason, "container %s with image %s cannot start: %s", status.Name, status.Image, why)
 	}
 	scheduled := runnerpod.Condition(pod, corev1.PodScheduled)
 	if scheduled == nil || scheduled.Reason != corev1.PodReasonUnschedulable {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
@@ -53,6 +54,7 @@ type Engine struct {
 	Installation runnerpod.Installation
 	Defaults     inject.Defaults
 	Settings     Settings
+	Logs         podlog.Reader
 	// JobLink gives the address of the job on a runner, if it is known.
 	JobLink func(runnerName string) string
 

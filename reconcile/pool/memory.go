@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/metrics"
+	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
@@ -30,6 +31,9 @@ type memory struct {
 	// unseenEnds counts the runners in a row that ended without ever having been seen online.
 	unseenEnds int
 	lastOnline time.Time
+	// lastWork is when a runner was last seen at work, with no failure since. lastWords are those of the last that failed.
+	lastWork  time.Time
+	lastWords podlog.Words
 
 	lastRetired    time.Time
 	newRunnerWorks bool
@@ -54,6 +58,7 @@ type memory struct {
 	// The rest is used by event handlers and other controllers, which must not wait for a pass.
 	size      atomic.Int64
 	published atomic.Pointer[condition.State]
+	inquest   podlog.Inquest
 	inboxMu   sync.Mutex
 	inbox     []*corev1.Pod
 }
@@ -80,6 +85,7 @@ func (e *Engine) memory(pool runnerpod.Pool) *memory {
 		e.memories[pool] = &memory{
 			pods: map[types.UID]*podMemory{}, configs: map[string]*v1alpha1.RunnerConfig{},
 			created: time.Now(), kind: pool.Kind, proven: map[int]bool{}, announced: map[condition.State]time.Time{},
+			inquest: podlog.Inquest{Reader: e.Logs, Notify: e.waker(pool)},
 		}
 	}
 	return e.memories[pool]
@@ -116,6 +122,12 @@ func (m *memory) noteEnded(pod *corev1.Pod) {
 	m.inbox = append(m.inbox, pod)
 }
 
+func (m *memory) hasEnded() bool {
+	m.inboxMu.Lock()
+	defer m.inboxMu.Unlock()
+	return len(m.inbox) > 0
+}
+
 func (m *memory) takeEnded() []*corev1.Pod {
 	m.inboxMu.Lock()
 	defer m.inboxMu.Unlock()
@@ -130,11 +142,12 @@ func (p *pass) finish() {
 	if len(p.pods) > 0 {
 		p.memory.lastPod = p.now
 	}
-	gone := len(p.pods) == 0 && (p.Owner == nil || p.namespace.Foreign)
+	gone := len(p.pods) == 0 && !p.memory.hasEnded() && (p.Owner == nil || p.namespace.Foreign)
 	for uid, known := range p.memory.pods {
 		// Event handlers run behind the cache, so news of a pod's end can come after the pod has gone.
 		if gone || p.now.Sub(known.lastPass) > 5*time.Second {
 			known.stopWatching()
+			p.memory.inquest.Drop(uid)
 			delete(p.memory.pods, uid)
 		}
 	}

@@ -114,10 +114,15 @@ func (p *pass) sawOnline(m *member, sighting registry.Sighting) {
 	if m.onlineSince.IsZero() {
 		m.onlineSince = p.now
 	}
+	if sighting.Busy || p.now.Sub(m.onlineSince) > p.Settings.Patience {
+		p.memory.inquest.Drop(m.pod.UID)
+	}
 	if m.Outdated {
 		return
 	}
-	p.memory.proven[m.Slot] = true
+	if p.memory.proven[m.Slot] = true; sighting.Busy {
+		p.memory.lastWork = p.now
+	}
 	if sighting.Busy && m.releasedAt.After(p.memory.lastRetired) {
 		p.memory.newRunnerWorks = true
 	}

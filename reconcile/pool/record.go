@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/hash"
 	"github.com/paddock/paddock/internal/metrics"
+	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/controller"
@@ -131,7 +132,7 @@ func (p *pass) loadRecord(ctx context.Context) {
 	}
 	if m.backoff.Hash != p.Hash {
 		m.backoff, m.unjudged, m.unseenEnds, m.newRunnerWorks = plan.Backoff{Hash: p.Hash}, nil, 0, false
-		m.lastOnline = time.Time{}
+		m.lastOnline, m.lastWork, m.lastWords = time.Time{}, time.Time{}, podlog.Words{}
 		clear(m.proven)
 	}
 }

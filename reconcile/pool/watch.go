@@ -49,6 +49,7 @@ func (e *Engine) Controller(manager ctrl.Manager, name, kind string) *builder.Bu
 			memory := e.memory(pool)
 			// The StatefulSet controller may delete an ended pod before a pass could see it.
 			if e.Installation.Injected(pod) && runnerpod.HasEnded(pod) && (old == nil || !runnerpod.HasEnded(old)) {
+				memory.inquest.Ended(pod)
 				memory.noteEnded(pod)
 			}
 			queue.AddAfter(controller.Request(pool.Namespace, pool.Name), memory.batchDelay())

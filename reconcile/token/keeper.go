@@ -142,6 +142,16 @@ func (k *Keeper) State(namespace string, config *v1alpha1.RunnerConfig) (usable 
 	return usable, problem
 }
 
+// GitHubURL is where a config's runners register. It is empty until there has been a token.
+func (k *Keeper) GitHubURL(namespace string, config *v1alpha1.RunnerConfig) string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if e := k.entries[k.secretName(namespace, config)]; e != nil {
+		return e.webURL
+	}
+	return ""
+}
+
 // Secrets are the tokens that a namespace's pods may have seen, to be removed from what they say.
 func (k *Keeper) Secrets(namespace string) (tokens []string) {
 	k.mu.Lock()
