@@ -1,119 +1,118 @@
-// Package agent stands in for GitHub's runner agent. It knows only what its environment tells it, and talks to the simulator.
+// Package agent runs GitHub's runner agent for tests: the real one as processes of this machine, and a simulated one
+// for scenarios with many runners. Both speak the same protocol, and a contract test fails where they differ.
 package agent
 
 import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
+	"regexp"
 	"strings"
 
-	"github.com/paddock/paddock/e2e/githubsim"
+	"github.com/paddock/paddock/e2e/hooks"
 )
 
 // Env is a container's environment.
 type Env map[string]string
 
-// Agent reaches GitHub with one HTTP client.
-type Agent struct {
-	Client *http.Client
+// input is an option of config.sh or run.sh, given as a variable.
+func (e Env) input(name string) string { return e["ACTIONS_RUNNER_INPUT_"+name] }
+
+func isTrue(value string) bool { return strings.EqualFold(value, "true") }
+
+// Simulated is one installation of the simulated agent. It runs no script: of a job it does
+// only what others can see, which is calling the container hooks and waiting in the last step.
+type Simulated struct {
+	Transport http.RoundTripper
+	Version   string
+	// Output is the container's log.
+	Output io.Writer
+	// Hooks gives the container hooks that the environment names.
+	Hooks func(Env) (*hooks.Hooks, error)
+
+	settings *settings
 }
 
-// Runner is the outcome of registration, which config.sh keeps in files.
-type Runner struct {
-	Server string
-	githubsim.Identity
+// settings are what config.sh leaves in the installation's files.
+type settings struct {
+	name, clientID      string
+	oauthURL, brokerURL string
+	ephemeral           bool
 }
 
-// RegisterSummerwind does what the Summerwind image's entrypoint does with its variables.
-func (a Agent) RegisterSummerwind(ctx context.Context, env Env) (Runner, error) {
-	scope, group := env["RUNNER_ORG"], env["RUNNER_GROUP"]
-	if scope == "" {
-		scope = env["RUNNER_REPO"]
+const (
+	exitAborted    = 134
+	exitTerminated = 143
+)
+
+var productToken = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+/[\\w!#$%&'*+.^`|~-]+$")
+
+// aborts reports whether the agent dies before it does anything.
+func (a *Simulated) aborts(env Env) bool {
+	value := env["GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT"]
+	if value == "" || productToken.MatchString(value) {
+		return false
 	}
-	if scope == "" {
-		scope = "enterprises/" + env["RUNNER_ENTERPRISE"]
-	}
-	if env["RUNNER_REPO"] != "" {
-		group = ""
-	}
-	return a.register(ctx, env["GITHUB_URL"]+scope, env["RUNNER_LABELS"], githubsim.Registration{
-		Token: env["RUNNER_TOKEN"], Name: env["RUNNER_NAME"], Group: group, Ephemeral: env["RUNNER_EPHEMERAL"] == "true",
-	})
+	a.say("Unhandled exception. The extra user agent is not name/version.")
+	return true
 }
 
-// Configure does what config.sh does when it has no arguments.
-func (a Agent) Configure(ctx context.Context, env Env) (Runner, error) {
-	input := func(name string) string { return env["ACTIONS_RUNNER_INPUT_"+name] }
-	if input("UNATTENDED") != "true" {
-		return Runner{}, errors.New("config.sh would prompt, and there is no terminal")
-	}
-	return a.register(ctx, input("URL"), input("LABELS"), githubsim.Registration{
-		Token: input("TOKEN"), Name: input("NAME"), Group: input("RUNNERGROUP"), Ephemeral: input("EPHEMERAL") == "true",
-	})
+func (a *Simulated) say(format string, args ...any) { fmt.Fprintf(a.Output, format+"\n", args...) }
+
+// refusal is an answer other than a success.
+type refusal struct {
+	status  int
+	Kind    string `json:"errorKind"`
+	Message string `json:"errorMessage"`
 }
 
-func (a Agent) register(ctx context.Context, address, labels string, registration githubsim.Registration) (runner Runner, err error) {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return runner, err
+func (r *refusal) Error() string {
+	if r.Message != "" {
+		return r.Message
 	}
-	registration.Scope, runner.Server = strings.Trim(parsed.Path, "/"), parsed.Scheme+"://"+parsed.Host
-	registration.Labels = strings.FieldsFunc(labels, func(r rune) bool { return r == ',' })
-	body, err := post(ctx, a.Client, runner.Server+"/_agent/register", registration)
-	if err != nil {
-		return runner, err
-	}
-	defer body.Close()
-	return runner, json.NewDecoder(body).Decode(&runner.Identity)
+	return fmt.Sprintf("Response status code does not indicate success: %d (%s).", r.status, http.StatusText(r.status))
 }
 
-// Listen takes jobs until the registration is removed. Ending ctx is a signal to the listener: a running job dies at once.
-func (a Agent) Listen(ctx context.Context, runner Runner, steps func(context.Context) error) error {
-	stream, err := post(ctx, a.Client, runner.Server+"/_agent/listen", runner.Identity)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	for decoder := json.NewDecoder(stream); ; {
-		var message githubsim.Message
-		if err := decoder.Decode(&message); err != nil || message.Removed {
-			return err
-		}
-		report := githubsim.Report{Identity: runner.Identity}
-		if err := steps(ctx); err != nil {
-			report.Error = err.Error()
-		}
-		answer, err := post(ctx, a.Client, runner.Server+"/_agent/report", report)
-		if err != nil {
-			return err
-		}
-		_, _ = io.Copy(io.Discard, answer)
-		answer.Close()
-	}
+// caller makes requests with one value of the Authorization header.
+type caller struct {
+	transport     http.RoundTripper
+	authorization string
 }
 
-func post[T any](ctx context.Context, client *http.Client, address string, value T) (io.ReadCloser, error) {
-	data, err := json.Marshal(value)
+// none is the body of a request or an answer that has none, or none that matters.
+type none struct{}
+
+func call[Answer, Body any](ctx context.Context, c caller, method, address string, body Body) (answer Answer, err error) {
+	data, err := json.Marshal(body)
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(data))
+	return send[Answer](ctx, c, method, address, "application/json", data)
+}
+
+func send[Answer any](ctx context.Context, c caller, method, address, contentType string, body []byte) (answer Answer, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
-	response, err := client.Do(request)
+	request.Header.Set("Authorization", c.authorization)
+	request.Header.Set("Content-Type", contentType)
+	response, err := c.transport.RoundTrip(request)
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
-	if response.StatusCode != http.StatusOK {
-		defer response.Body.Close()
-		text, _ := io.ReadAll(response.Body)
-		return nil, fmt.Errorf("%s: %s", response.Status, text)
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	if response.StatusCode >= http.StatusBadRequest {
+		refused := &refusal{status: response.StatusCode}
+		_ = json.Unmarshal(data, refused)
+		return answer, refused
 	}
-	return response.Body, nil
+	if err != nil || len(data) == 0 {
+		return answer, err
+	}
+	return answer, json.Unmarshal(data, &answer)
 }

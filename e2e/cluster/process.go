@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Process is a program that runs until it is stopped, or until its parent dies.
@@ -32,7 +34,19 @@ func StartProcess(command *exec.Cmd, logPath string) (*Process, error) {
 	command.Stdout, command.Stderr = log, log
 	// Its own group keeps Ctrl-C from it, so that things stop in order.
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
-	p, started := &Process{command: command, exited: make(chan struct{}), LogPath: logPath}, make(chan error)
+	p, err := start(command)
+	p.LogPath = logPath
+	return p, err
+}
+
+// StartSession starts a program in a session of its own, which holds whatever it starts in turn.
+func StartSession(command *exec.Cmd) (*Process, error) {
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setsid: true}
+	return start(command)
+}
+
+func start(command *exec.Cmd) (*Process, error) {
+	p, started := &Process{command: command, exited: make(chan struct{})}, make(chan error)
 	go func() {
 		// The signal comes when the thread that started the child ends, so that thread is kept.
 		runtime.LockOSThread()
@@ -56,6 +70,26 @@ func (p *Process) Signal(signal os.Signal) { _ = p.command.Process.Signal(signal
 func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL)
 	<-p.exited
+}
+
+// KillSession kills every process of the session that StartSession began.
+func (p *Process) KillSession() {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if session, _ := unix.Getsid(pid); session == p.PID() {
+				_ = syscall.Kill(pid, syscall.SIGKILL)
+			}
+		}
+	}
+}
+
+// ExitCode is that of a process that has gone, as a shell or the kubelet would report it.
+func (p *Process) ExitCode() int {
+	if status, _ := p.command.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return p.command.ProcessState.ExitCode()
 }
 
 // Exited is closed when the process has gone.

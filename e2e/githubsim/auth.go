@@ -84,6 +84,10 @@ func (s *Server) authorize(c call) (*account, reply) {
 		owner = c.scope
 	}
 	switch version := c.Header.Get("X-Github-Api-Version"); {
+	case IsRegistration(c.Request) && c.Method == http.MethodGet && s.mayRegister(c.Request, c.scope):
+		return nil, reply{}
+	case IsRegistration(c.Request):
+		return nil, notFound()
 	case c.UserAgent() == "":
 		return nil, refusal(http.StatusForbidden, "Request forbidden by administrative rules. Please make sure your request has a User-Agent header")
 	case version != "" && version != "2022-11-28":
@@ -95,7 +99,7 @@ func (s *Server) authorize(c call) (*account, reply) {
 	case a.isApp && isEnterprise:
 		return a, refusal(http.StatusForbidden, "Resource not accessible by integration")
 	case !slices.Contains(a.owners, owner) || slices.Contains(s.settings.Missing, c.scope):
-		return a, refusal(http.StatusNotFound, "Not Found")
+		return a, notFound()
 	default:
 		return a, reply{}
 	}
@@ -139,7 +143,7 @@ func (s *Server) createInstallationToken(w http.ResponseWriter, r *http.Request)
 	case time.Until(claims.ExpiresAt.Time) > 10*time.Minute:
 		write(w, refusal(http.StatusUnauthorized, "'Expiration time' claim ('exp') is too far in the future"))
 	case s.apps[claims.Issuer].InstallationID != r.PathValue("id"):
-		write(w, refusal(http.StatusNotFound, "Not Found"))
+		write(w, notFound())
 	default:
 		token, expires := "ghs_"+rand.Text()+"."+rand.Text(), time.Now().Add(s.settings.TokenLife)
 		s.accounts["Bearer "+token] = &account{owners: s.apps[claims.Issuer].Owners, isApp: true, expires: expires}

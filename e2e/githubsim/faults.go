@@ -24,11 +24,11 @@ func When(matches func(*http.Request) bool, fault Fault) Fault {
 }
 
 // IsAPI matches the REST API, and not the agents' requests.
-func IsAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
+func IsAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") && !IsRegistration(r) }
 
 // Outage fails the REST API and registration. Jobs that run go on.
 func Outage() Fault {
-	return When(func(r *http.Request) bool { return IsAPI(r) || r.URL.Path == "/_agent/register" },
+	return When(func(r *http.Request) bool { return IsAPI(r) || IsRegistration(r) },
 		func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 			http.Error(w, "<html>Service Unavailable</html>", http.StatusServiceUnavailable)
 		})
@@ -55,4 +55,12 @@ func LostReplies() Fault {
 // Hang never answers an API call.
 func Hang() Fault {
 	return When(IsAPI, func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
+}
+
+// RefusedTokens makes GitHub take every registration token for a wrong one.
+func RefusedTokens() Fault {
+	return When(IsRegistration, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		r.Header.Set("Authorization", remoteAuth+"wrong")
+		next.ServeHTTP(w, r)
+	})
 }

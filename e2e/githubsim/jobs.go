@@ -1,13 +1,14 @@
 package githubsim
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
-	"net/http"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // Held is the duration of a job that runs until Finish.
@@ -21,11 +22,25 @@ const (
 	StatusCompleted = "completed"
 )
 
+// The conclusions of a job.
+const (
+	ConclusionSuccess   = "success"
+	ConclusionFailure   = "failure"
+	ConclusionCancelled = "cancelled"
+)
+
 // Job is a workflow job. Each has a run of its own, with the same id.
 type Job struct {
 	Repository string
 	Labels     []string
-	Duration   time.Duration
+	// Steps are shell scripts. Only the real agent runs them.
+	Steps []string
+	// Duration, unless it is zero, adds a last step that takes this long.
+	Duration time.Duration
+	// Container and Service are the images of the job's container and of a service beside it.
+	Container, Service string
+	// ContainerStep, if set, is the image of an action that is run as that last step.
+	ContainerStep string
 	// NeedsApproval holds the job until Approve.
 	NeedsApproval bool
 	// OnlyOn, if set, is the start of the name of the runner that must take it.
@@ -35,20 +50,29 @@ type Job struct {
 	Status, Conclusion        string
 	Runner                    string
 	Created, Started, Stopped time.Time
-	// Worked is true once the agent has run the job's steps, and Error is what went wrong with them.
-	Worked bool
-	Error  string
-	// Killed is true if the runner went away during the job.
+	// Worked is true once the agent has come to the last step, or has given up. Error holds the errors that it reported.
+	Worked     bool
+	Error, Log string
+	// Killed is true if the runner went away, or was signalled, during the job.
 	Killed bool
 
-	runner *Runner
+	guid            string
+	runner          *Runner
+	isCancelled     bool
+	heldToItsEnd    bool
+	release         func()
+	released, ended chan struct{}
 }
+
+func (j *Job) name() string { return "build " + strconv.FormatInt(j.ID, 10) }
 
 // Queue adds a job and returns its id.
 func (s *Server) Queue(job Job) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	job.ID, job.Created = s.newID(), time.Now()
+	job.ID, job.Created, job.guid = s.newID(), time.Now(), uuid.NewString()
+	job.released, job.ended = make(chan struct{}), make(chan struct{})
+	job.release = sync.OnceFunc(func() { close(job.released) })
 	s.jobs[job.ID] = &job
 	if job.NeedsApproval {
 		job.Status = StatusWaiting
@@ -73,30 +97,41 @@ func (s *Server) enqueue(job *Job) {
 	s.dispatch()
 }
 
-// Finish ends a running job, or cancels one that has not started.
+// Finish lets a running job's last step end, or cancels a job that has not started. It returns when the job is over.
 func (s *Server) Finish(id int64) {
+	s.stop(id, func(job *Job) { job.release() })
+}
+
+// Cancel cancels a job as a user would. It returns when the job is over.
+func (s *Server) Cancel(id int64) {
+	s.stop(id, func(job *Job) {
+		job.isCancelled = true
+		s.send(job.runner, MessageCancel, object{"jobId": job.guid, "timeout": "00:05:00"})
+	})
+}
+
+func (s *Server) stop(id int64, stopRunning func(*Job)) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch job := s.jobs[id]; {
-	case job.Status == StatusCompleted:
-	case job.runner == nil:
-		s.queue = slices.DeleteFunc(s.queue, func(queued *Job) bool { return queued == job })
-		s.end(job, "cancelled")
+	job := s.jobs[id]
+	switch job.Status {
+	case StatusCompleted:
+	case StatusRunning:
+		stopRunning(job)
 	default:
-		runner, conclusion := job.runner, "success"
-		if job.Error != "" {
-			conclusion = "failure"
-		}
-		s.end(job, conclusion)
-		if runner.job, runner.Busy = nil, false; runner.Ephemeral {
-			s.unlist(runner)
-		}
-		s.dispatch()
+		s.queue = slices.DeleteFunc(s.queue, func(queued *Job) bool { return queued == job })
+		s.end(job, ConclusionCancelled)
+	}
+	s.mu.Unlock()
+	select {
+	case <-job.ended:
+	case <-time.After(2 * time.Minute): // The caller finds that it is not over.
 	}
 }
 
 func (s *Server) end(job *Job, conclusion string) {
 	job.Status, job.Conclusion, job.Stopped = StatusCompleted, conclusion, time.Now()
+	delete(s.running, job.guid)
+	close(job.ended)
 	s.deliver("completed", job)
 }
 
@@ -124,15 +159,15 @@ func (s *Server) dispatch() {
 		return
 	}
 	for _, runner := range s.runners {
-		if !runner.Online || runner.Busy || runner.messages == nil {
+		if runner.session == nil || runner.Busy || s.isTooOld(runner) {
 			continue
 		}
 		if i := slices.IndexFunc(s.queue, func(job *Job) bool { return s.qualifies(runner, job) }); i >= 0 {
 			job := s.queue[i]
 			s.queue = slices.Delete(s.queue, i, i+1)
 			job.Status, job.Runner, job.Started, job.runner = StatusRunning, runner.Name, time.Now(), runner
-			runner.Busy, runner.job = true, job
-			runner.send(Message{Job: job.ID})
+			runner.Busy, runner.job, s.running[job.guid] = true, job, job
+			s.send(runner, MessageJob, object{"runner_request_id": job.guid, "run_service_url": runner.session.base + "/run/"})
 			s.deliver("in_progress", job)
 		}
 	}
@@ -148,70 +183,4 @@ func (s *Server) qualifies(runner *Runner, job *Job) bool {
 	return inScope && strings.HasPrefix(runner.Name, job.OnlyOn) && !slices.ContainsFunc(job.Labels, func(wanted string) bool {
 		return !slices.ContainsFunc(runner.Labels, func(label string) bool { return strings.EqualFold(label, wanted) })
 	})
-}
-
-type jobJSON struct {
-	ID          int64      `json:"id"`
-	RunID       int64      `json:"run_id"`
-	Status      string     `json:"status"`
-	Conclusion  *string    `json:"conclusion"`
-	Labels      []string   `json:"labels"`
-	RunnerName  *string    `json:"runner_name"`
-	HTMLURL     string     `json:"html_url"`
-	CreatedAt   time.Time  `json:"created_at"`
-	StartedAt   time.Time  `json:"started_at"`
-	CompletedAt *time.Time `json:"completed_at"`
-}
-
-func orNull[T comparable](value T) *T {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return &value
-}
-
-func (j *Job) wire() jobJSON {
-	return jobJSON{
-		ID: j.ID, RunID: j.ID, Status: j.Status, Conclusion: orNull(j.Conclusion), Labels: j.Labels, RunnerName: orNull(j.Runner),
-		HTMLURL: fmt.Sprintf("https://github.example/%s/actions/runs/%d/job/%d", j.Repository, j.ID, j.ID),
-		// started_at is filled in while the job is still queued.
-		CreatedAt: j.Created, StartedAt: cmp.Or(j.Started, j.Created), CompletedAt: orNull(j.Stopped),
-	}
-}
-
-func (s *Server) jobIn(c call) *Job {
-	if job := s.jobs[pathID(c)]; job != nil && strings.EqualFold(job.Repository, c.scope) {
-		return job
-	}
-	return nil
-}
-
-func (s *Server) getJob(c call) reply {
-	if job := s.jobIn(c); job != nil {
-		return reply{http.StatusOK, job.wire()}
-	}
-	return refusal(http.StatusNotFound, "Not Found")
-}
-
-func (s *Server) listRunJobs(c call) reply {
-	if job := s.jobIn(c); job != nil {
-		return paged(c, "jobs", []jobJSON{job.wire()})
-	}
-	return refusal(http.StatusNotFound, "Not Found")
-}
-
-func (s *Server) listRuns(c call) reply {
-	type runJSON struct {
-		ID     int64  `json:"id"`
-		Status string `json:"status"`
-	}
-	const filteredLimit = 1000
-	var runs []runJSON
-	for _, id := range slices.Backward(slices.Sorted(maps.Keys(s.jobs))) {
-		if job := s.jobs[id]; strings.EqualFold(job.Repository, c.scope) && job.Status == c.URL.Query().Get("status") && len(runs) < filteredLimit {
-			runs = append(runs, runJSON{id, job.Status})
-		}
-	}
-	return paged(c, "workflow_runs", runs)
 }

@@ -16,24 +16,23 @@ type Runner struct {
 	Group        string
 	Ephemeral    bool
 	Online, Busy bool
+	// Version is the agent's, once one has spoken for this runner.
+	Version         string
+	UpdatesDisabled bool
 
-	key      string
+	groupID  int
+	clientID string
+	session  *session
 	job      *Job
-	messages chan Message
-}
-
-// Group is a runner group. Each organization and enterprise also has a default one, open to all its repositories.
-type Group struct {
-	Scope, Name string
-	// Repositories may use the group.
-	Repositories []string
+	// isSpent is true for a one-job runner that has had its job.
+	isSpent bool
 }
 
 // AddRunner lists a runner that has no agent, as someone else's or a leftover would be.
 func (s *Server) AddRunner(runner Runner) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	runner.ID = s.newID()
+	runner.ID = s.newRunnerID()
 	s.runners = append(s.runners, &runner)
 }
 
@@ -56,6 +55,15 @@ func (s *Server) Vanish(name string) {
 	s.runners = slices.DeleteFunc(s.runners, func(r *Runner) bool { return r.Name == name })
 }
 
+// Remove removes a runner whether or not it has a job, as an administrator can.
+func (s *Server) Remove(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.runners, func(r *Runner) bool { return r.Name == name }); i >= 0 {
+		s.remove(s.runners[i])
+	}
+}
+
 // Registrations are the times at which runners registered in a scope.
 func (s *Server) Registrations(scope string) []time.Time {
 	s.mu.Lock()
@@ -65,87 +73,73 @@ func (s *Server) Registrations(scope string) []time.Time {
 
 type runnerJSON struct {
 	ID        int64       `json:"id"`
+	GroupID   int         `json:"runner_group_id"`
 	Name      string      `json:"name"`
 	OS        string      `json:"os"`
 	Status    string      `json:"status"`
 	Busy      bool        `json:"busy"`
 	Ephemeral bool        `json:"ephemeral"`
 	Labels    []labelJSON `json:"labels"`
+	Version   *string     `json:"version"`
 }
 
 type labelJSON struct {
 	Name string `json:"name"`
+	Type string `json:"type"`
+}
+
+func (s *Server) runnerJSON(r *Runner) runnerJSON {
+	item := runnerJSON{
+		ID: r.ID, GroupID: max(r.groupID, defaultGroupID), Name: r.Name, OS: "unknown", Status: "offline",
+		Busy: r.Busy && !s.settings.HideBusy, Ephemeral: r.Ephemeral, Labels: []labelJSON{}, Version: orNull(r.Version),
+	}
+	if r.Version != "" {
+		item.OS = "Linux"
+	}
+	if r.Online {
+		item.Status = "online"
+	}
+	for _, name := range r.Labels {
+		label := labelJSON{name, "custom"}
+		if slices.Contains([]string{"self-hosted", "Linux", "X64", "ARM64"}, name) {
+			label.Type = "read-only"
+		}
+		item.Labels = append(item.Labels, label)
+	}
+	return item
 }
 
 func (s *Server) listRunners(c call) reply {
-	var listed []runnerJSON
+	var listed []*Runner
 	name := c.URL.Query().Get("name")
 	for _, r := range s.runners {
-		if r.Scope != c.scope || name != "" && name != r.Name {
-			continue
+		if r.Scope == c.scope && (name == "" || name == r.Name) {
+			listed = append(listed, r)
 		}
-		item := runnerJSON{ID: r.ID, Name: r.Name, OS: "Linux", Status: "offline", Busy: r.Busy && !s.settings.HideBusy, Ephemeral: r.Ephemeral}
-		if r.Online {
-			item.Status = "online"
-		}
-		for _, label := range r.Labels {
-			item.Labels = append(item.Labels, labelJSON{label})
-		}
-		listed = append(listed, item)
 	}
-	return paged(c, "runners", listed)
+	return paged(c, "runners", listed, s.runnerJSON)
 }
 
 func (s *Server) deleteRunner(c call) reply {
 	i := slices.IndexFunc(s.runners, func(r *Runner) bool { return r.ID == pathID(c) && r.Scope == c.scope })
 	switch {
 	case i < 0:
-		return refusal(http.StatusNotFound, "Not Found")
+		return notFound()
 	case s.runners[i].Busy:
 		return refusal(http.StatusUnprocessableEntity, fmt.Sprintf("Bad request - Runner %s is currently running a job and cannot be deleted.", s.runners[i].Name))
 	default:
-		s.unlist(s.runners[i])
+		s.remove(s.runners[i])
 		return reply{status: http.StatusNoContent}
 	}
 }
 
 func (s *Server) unlist(runner *Runner) {
 	s.runners = slices.DeleteFunc(s.runners, func(r *Runner) bool { return r == runner })
-	runner.send(Message{Removed: true})
 }
 
-func (r *Runner) send(message Message) {
-	if r.messages != nil {
-		r.messages <- message
-	}
-}
-
-func (s *Server) listGroups(c call) reply {
-	type groupJSON struct {
-		ID        int    `json:"id"`
-		Name      string `json:"name"`
-		Default   bool   `json:"default"`
-		Inherited bool   `json:"inherited"`
-	}
-	groups := []groupJSON{{1, "Default", true, false}}
-	enterprise, repository := "enterprises/"+s.settings.Enterprise, c.URL.Query().Get("visible_to_repository")
-	if s.settings.Enterprise != "" {
-		groups = append(groups, groupJSON{2, "Default", true, true})
-	}
-	for i, group := range s.settings.Groups {
-		if (group.Scope == c.scope || group.Scope == enterprise) && (repository == "" || slices.Contains(group.Repositories, c.scope+"/"+repository)) {
-			groups = append(groups, groupJSON{i + 3, group.Name, false, group.Scope == enterprise})
-		}
-	}
-	return paged(c, "runner_groups", groups)
-}
-
-// group finds a custom group, ignoring case as the agent does.
-func (s *Server) group(scope, name string) *Group {
-	for i, group := range s.settings.Groups {
-		if group.Scope == scope && strings.EqualFold(group.Name, name) {
-			return &s.settings.Groups[i]
-		}
-	}
-	return nil
+// remove also ends the runner's credentials, which its agent learns from its poll.
+func (s *Server) remove(runner *Runner) {
+	s.unlist(runner)
+	delete(s.clients, runner.clientID)
+	runner.wakePoll()
 }

@@ -1,5 +1,5 @@
 // Package githubsim simulates the parts of GitHub Enterprise Server that runners and their operator use:
-// the REST API under /api/v3, webhook deliveries, job routing, and under /_agent a stand-in for the runner protocol.
+// the REST API under /api/v3, webhook deliveries, job routing, and the protocol of GitHub's runner agent.
 package githubsim
 
 import (
@@ -20,12 +20,18 @@ type Server struct {
 	mu       sync.Mutex
 	settings Settings
 	nextID   int64
+	// nextRunnerID stays within 32 bits, which is all that the agent's registration can read.
+	nextRunnerID int64
 
 	accounts map[string]*account
 	apps     map[string]*App
 	tokens   map[string]registrationToken
 	runners  []*Runner
-	jobs     map[int64]*Job
+	// clients holds the runners whose credentials work, by their client id.
+	clients map[string]*Runner
+	jobs    map[int64]*Job
+	// running holds the jobs that have a runner, by the id that agents know them by.
+	running  map[string]*Job
 	queue    []*Job
 	requests []Request
 	// registrations holds the time of each, by scope.
@@ -44,6 +50,8 @@ type Settings struct {
 	ZombieTime time.Duration
 	// HideBusy makes lists say that no runner is busy, as they sometimes do.
 	HideBusy bool
+	// OldestVersion, if set, is the oldest version of the agent that gets jobs.
+	OldestVersion string
 	// Missing are scopes that do not exist.
 	Missing []string
 	Groups  []Group
@@ -67,21 +75,22 @@ func New() *Server {
 		settings: Settings{TokenLife: time.Hour, RateLimit: 5000, RateWindow: time.Hour, ZombieTime: 10 * time.Minute},
 		nextID:   1 << 33, // Ids exceed 32 bits.
 		accounts: map[string]*account{}, apps: map[string]*App{}, tokens: map[string]registrationToken{},
-		jobs: map[int64]*Job{}, registrations: map[string][]time.Time{},
+		jobs: map[int64]*Job{}, running: map[string]*Job{}, clients: map[string]*Runner{}, registrations: map[string][]time.Time{},
 	}
 	for _, scope := range []string{"/repos/{owner}/{repo}", "/orgs/{owner}", "/enterprises/{enterprise}"} {
 		s.route("POST", scope+"/actions/runners/registration-token", s.createRegistrationToken)
+		s.route("POST", scope+"/actions/runners/generate-jitconfig", s.generateJITConfig)
 		s.route("GET", scope+"/actions/runners", s.listRunners)
+		s.route("GET", scope+"/actions/runner-groups", s.listGroups)
 		s.route("DELETE", scope+"/actions/runners/{id}", s.deleteRunner)
 	}
-	s.route("GET", "/orgs/{owner}/actions/runner-groups", s.listGroups)
 	s.route("GET", "/repos/{owner}/{repo}/actions/runs", s.listRuns)
 	s.route("GET", "/repos/{owner}/{repo}/actions/runs/{id}/jobs", s.listRunJobs)
 	s.route("GET", "/repos/{owner}/{repo}/actions/jobs/{id}", s.getJob)
 	s.mux.HandleFunc("POST /api/v3/app/installations/{id}/access_tokens", s.createInstallationToken)
-	s.mux.HandleFunc("POST /_agent/register", s.register)
-	s.mux.HandleFunc("POST /_agent/listen", s.listen)
-	s.mux.HandleFunc("POST /_agent/report", s.report)
+	s.routeRegistration()
+	s.routeBroker()
+	s.routeRunService()
 	return s
 }
 
@@ -102,7 +111,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fault := s.settings.Fault
 	s.mu.Unlock()
 	recorder, at := &statusRecorder{ResponseWriter: w}, time.Now()
-	if strings.HasPrefix(r.URL.Path, "/api/") {
+	if IsAPI(r) {
 		defer func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -148,6 +157,11 @@ type reply struct {
 	body   any
 }
 
+// object is a JSON object that is only ever written.
+type object = map[string]any
+
+func notFound() reply { return refusal(http.StatusNotFound, "Not Found") }
+
 func refusal(status int, message string) reply {
 	return reply{status, map[string]string{"message": message, "documentation_url": "https://docs.github.com/rest", "status": strconv.Itoa(status)}}
 }
@@ -190,7 +204,7 @@ func write(w http.ResponseWriter, result reply) {
 }
 
 // paged answers with one page of items. Each page is cut from the list as it is now, so pages shift.
-func paged[T any](c call, key string, items []T) reply {
+func paged[T, JSON any](c call, key string, items []T, encode func(T) JSON) reply {
 	query := c.URL.Query()
 	size, err := strconv.Atoi(query.Get("per_page"))
 	if err != nil {
@@ -201,10 +215,18 @@ func paged[T any](c call, key string, items []T) reply {
 	page = max(page, 1)
 	if page*size < len(items) {
 		query.Set("page", strconv.Itoa(page+1))
-		c.header.Set("Link", fmt.Sprintf(`<http://%s%s?%s>; rel="next"`, c.Host, c.URL.Path, query.Encode()))
+		c.header.Set("Link", fmt.Sprintf(`<%s%s?%s>; rel="next"`, baseOf(c.Request), c.URL.Path, query.Encode()))
 	}
-	cut := append([]T{}, items[min((page-1)*size, len(items)):min(page*size, len(items))]...)
-	return reply{http.StatusOK, map[string]any{"total_count": len(items), key: cut}}
+	cut := []JSON{}
+	for _, item := range items[min((page-1)*size, len(items)):min(page*size, len(items))] {
+		cut = append(cut, encode(item))
+	}
+	return reply{http.StatusOK, object{"total_count": len(items), key: cut}}
+}
+
+func (s *Server) newRunnerID() int64 {
+	s.nextRunnerID++
+	return s.nextRunnerID
 }
 
 func (s *Server) newID() int64 {

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -56,7 +55,6 @@ type Installation struct {
 	Replicas []*Replica
 
 	env                 []string
-	github              *httptest.Server
 	admission, receiver *Service
 	objects             []*unstructured.Unstructured
 }
@@ -65,8 +63,9 @@ type Installation struct {
 func (w *World) Install(ctx context.Context, options Options) (i *Installation, err error) {
 	name := "paddock-" + strconv.FormatInt(w.installations.Add(1), 10)
 	i = &Installation{World: w, Name: name, OptIn: cmp.Or(options.OptIn, name), GitHub: githubsim.New(), env: options.Env}
-	i.github, i.admission, i.receiver = httptest.NewServer(i.GitHub), NewService(), NewService()
-	i.GitHubURL, i.Token = i.github.URL, i.GitHub.AddToken("acme", "enterprises/big")
+	i.admission, i.receiver = NewService(), NewService()
+	w.Network.Add(i.githubHost(), i.GitHub)
+	i.GitHubURL, i.Token = "http://"+i.githubHost(), i.GitHub.AddToken("acme", "enterprises/big")
 	i.Hook = githubsim.Hook{URL: "http://" + i.receiver.Address(), Secret: "hook-secret-" + name}
 	values := []string{
 		"crds.enabled=false", "optInValue=" + i.OptIn, "githubEnterpriseServerURL=" + i.GitHubURL,
@@ -87,6 +86,8 @@ func (w *World) Install(ctx context.Context, options Options) (i *Installation, 
 	i.Args = append(i.Args, options.Args...)
 	return i, err
 }
+
+func (i *Installation) githubHost() string { return "github." + i.Name + ".test" }
 
 // CertDir is where the replicas look for their certificate.
 func (i *Installation) CertDir() string { return i.Path(i.Name + "-tls") }
@@ -174,8 +175,7 @@ func (i *Installation) Uninstall(ctx context.Context) {
 	}
 	i.admission.Close()
 	i.receiver.Close()
-	i.github.Listener.Close()
-	i.github.CloseClientConnections()
+	i.Network.Remove(i.githubHost())
 }
 
 // Log is all that the installation's replicas have printed.

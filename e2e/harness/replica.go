@@ -40,7 +40,7 @@ func (i *Installation) Launch() (r *Replica, err error) {
 	}
 	command := exec.Command(tools.Path("paddock"), args...)
 	// Nothing is inherited, so a developer's own GITHUB_TOKEN or proxy cannot leak in.
-	command.Env = append([]string{"KUBECONFIG=" + i.kubeconfig(), "GITHUB_WEBHOOK_SECRET_TOKEN=" + i.Hook.Secret}, i.env...)
+	command.Env = append([]string{"KUBECONFIG=" + i.kubeconfig(), "GITHUB_WEBHOOK_SECRET_TOKEN=" + i.Hook.Secret, "HTTP_PROXY=" + i.Network.ProxyURL()}, i.env...)
 	if r.Process, err = cluster.StartProcess(command, i.Path(i.Name+".log")); err == nil {
 		i.Replicas = append(i.Replicas, r)
 	}

@@ -14,7 +14,9 @@ import (
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/paddock/paddock/e2e/agent"
 	"github.com/paddock/paddock/e2e/cluster"
+	"github.com/paddock/paddock/e2e/network"
 	"github.com/paddock/paddock/e2e/nodesim"
 	"github.com/paddock/paddock/e2e/tools"
 )
@@ -23,6 +25,8 @@ import (
 type World struct {
 	*cluster.Cluster
 	Nodes *nodesim.Nodes
+	// Network is all that the operator and the pods can reach besides the API server.
+	Network *network.Network
 
 	stopNodes     context.CancelFunc
 	installations atomic.Int64
@@ -40,7 +44,7 @@ func Start(ctx context.Context, options cluster.Options) (*World, error) {
 		return nil, err
 	}
 	nodesCtx, stopNodes := context.WithCancel(context.WithoutCancel(ctx))
-	w := &World{Cluster: c, stopNodes: stopNodes}
+	w := &World{Cluster: c, Network: network.New(), stopNodes: stopNodes}
 	if err := errors.Join(w.startNodes(nodesCtx), w.ApplyCRDs(ctx, "manifests/base/crds.yaml")); err != nil {
 		w.Stop()
 		return nil, err
@@ -51,6 +55,7 @@ func Start(ctx context.Context, options cluster.Options) (*World, error) {
 // Stop ends everything.
 func (w *World) Stop() {
 	w.stopNodes()
+	w.Network.Close()
 	w.Cluster.Stop()
 }
 
@@ -59,7 +64,11 @@ func (w *World) startNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if w.Nodes, err = nodesim.Start(ctx, config); err != nil {
+	programs, err := agent.NewReal(ctx, w.Path("agents"), w.Network.ProxyURL())
+	if err != nil {
+		return err
+	}
+	if w.Nodes, err = nodesim.Start(ctx, config, w.Network, programs); err != nil {
 		return err
 	}
 	config.QPS = -1

@@ -1,21 +1,33 @@
 package nodesim
 
 import (
-	"context"
+	"cmp"
 	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/paddock/paddock/e2e/agent"
+	"github.com/paddock/paddock/e2e/hooks"
+	"github.com/paddock/paddock/e2e/tools"
 )
 
-// Images that misbehave. Any other works, by the contract of its flavor.
+// Images that run GitHub's real agent, by the pod's own commands.
+const (
+	ImageRealOfficial   = realRegistry + officialName + ":" + tools.AgentVersion
+	ImageRealSummerwind = realRegistry + "summerwind/actions-runner:v" + tools.AgentVersion
+)
+
+// Images that misbehave. Any other runs the simulated agent, by the contract of its flavor, at the version in its tag.
 const (
 	// ImageMissing cannot be pulled.
 	ImageMissing = "broken/missing"
@@ -25,103 +37,130 @@ const (
 	ImageSilent = "broken/silent"
 	// ImageQuitter registers and then exits with 0.
 	ImageQuitter = "broken/quitter"
-	// ImageOutdated is a runner version that GitHub refuses.
-	ImageOutdated = "broken/outdated"
 	// ImageHang runs and never registers.
 	ImageHang = "broken/hang"
-
-	officialImage = "actions/actions-runner"
 )
 
-// exit is how a container ended, and the end of its log.
-type exit struct {
-	code int32
-	log  string
+const (
+	// ImageDerived is built on the official image, under a name that does not say so.
+	ImageDerived = "example.test/tools"
+
+	realRegistry = "real.test/"
+	officialName = "actions/actions-runner"
+)
+
+// image is what its name says of an image.
+type image string
+
+func (i image) isReal() bool { return strings.HasPrefix(string(i), realRegistry) }
+
+func (i image) isOfficial() bool {
+	return strings.Contains(string(i), officialName) || i == ImageDerived
 }
 
-func (e exit) state(container *corev1.Container) corev1.ContainerState {
-	terminated := &corev1.ContainerStateTerminated{ExitCode: e.code, Reason: "Completed", FinishedAt: metav1.Now()}
-	if e.code != 0 {
-		terminated.Reason = "Error"
-		if container.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
-			terminated.Message = e.log
-		}
+var versionInTag = regexp.MustCompile(`2\.\d+\.\d+`)
+
+func (i image) agentVersion() string { return cmp.Or(versionInTag.FindString(string(i)), "2.336.0") }
+
+// env is the image's own environment, under the container's.
+func (i image) env(container agent.Env) agent.Env {
+	env := agent.Env{}
+	if strings.Contains(string(i), officialName) {
+		env = agent.Env{"RUNNER_MANUALLY_TRAP_SIG": "1", "ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT": "1"}
 	}
-	return corev1.ContainerState{Terminated: terminated}
+	maps.Copy(env, container)
+	return env
 }
 
-func (r *podRun) runInit(container *corev1.Container, env agent.Env) exit {
+// hooksAt is the version of the container hooks at a path in the image, or nothing if it has none there.
+func (i image) hooksAt(file string) hooks.Version {
+	isRecent := version.MustParseGeneric(i.agentVersion()).AtLeast(version.MajorMinor(2, 329))
 	switch {
-	case container.Image == ImageCrash:
-		return exit{3, "init failed"}
-	case strings.Contains(container.Image, officialImage) && strings.Contains(strings.Join(container.Command, " "), "config.sh"):
-		runner, err := r.agent.Configure(r.running, env)
-		if err != nil {
-			return exit{1, err.Error()}
-		}
-		r.registered = &runner
+	case i.isOfficial() && file == "/home/runner/k8s/index.js", !i.isOfficial() && !isRecent && file == "/runner/k8s/index.js":
+		return hooks.SharedVolume
+	case i.isOfficial() && isRecent && file == "/home/runner/k8s-novolume/index.js", !i.isOfficial() && file == "/runner/k8s/index.js":
+		return hooks.NoVolume
+	default:
+		return ""
 	}
-	return exit{}
 }
 
-func (r *podRun) runRunner(container *corev1.Container, env agent.Env) exit {
-	if strings.Contains(container.Image, officialImage) {
-		return r.runOfficial(container, env)
+func commandHas(container *corev1.Container, program string) bool {
+	return strings.Contains(strings.Join(slices.Concat(container.Command, container.Args), " "), program)
+}
+
+// runInit runs an init container, and returns its exit code.
+func (r *podRun) runInit(container *corev1.Container, env agent.Env) int {
+	switch name := image(container.Image); {
+	case name.isReal():
+		return r.runReal(container, name.env(env))
+	case name == ImageCrash:
+		fmt.Fprintln(r.logs[container.Name], "init failed")
+		return 3
+	case name.isOfficial() && commandHas(container, "config.sh"):
+		return r.simulated(container).Configure(r.running, name.env(env))
+	default:
+		return 0
 	}
-	switch container.Image {
-	case ImageCrash:
-		return exit{3, "fatal: cannot read settings\nRUNNER_TOKEN=" + env["RUNNER_TOKEN"]}
-	case ImageSilent:
-		return exit{}
-	case ImageOutdated:
-		if env["ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE"] == "1" {
-			return exit{7, "Runner version is deprecated"}
-		}
-		return exit{}
+}
+
+// runRunner runs the runner container, and returns its exit code.
+func (r *podRun) runRunner(container *corev1.Container, env agent.Env) int {
+	switch name := image(container.Image); {
+	case name.isReal():
+		return r.runReal(container, name.env(env))
+	case name.isOfficial() && commandHas(container, "run.sh"):
+		return r.simulated(container).Run(r.running, r.alive, name.env(env))
+	case name.isOfficial(), name == ImageSilent: // The official image has no command of its own.
+		return 0
+	case name == ImageCrash:
+		fmt.Fprintln(r.logs[container.Name], "fatal: cannot read settings\nRUNNER_TOKEN="+env["RUNNER_TOKEN"])
+		return 3
+	case name == ImageQuitter:
+		env["ACTIONS_RUNNER_INPUT_JITCONFIG"] = "malformed"
 	}
 	delay, _ := strconv.Atoi(env["STARTUP_DELAY_IN_SECONDS"])
 	if container.Image == ImageHang || !sleep(r.running, time.Duration(delay)*time.Second) {
-		return r.hang()
+		fmt.Fprintln(r.logs[container.Name], "Waiting for the proxy")
+		<-r.alive.Done() // The image's stop handler waits for a registration until SIGKILL.
+		return 137
 	}
-	// Whatever goes wrong from here on, the Summerwind image exits with 0.
-	if runner, err := r.agent.RegisterSummerwind(r.running, env); err == nil && container.Image != ImageQuitter {
-		_ = r.agent.Listen(r.running, runner, r.steps(env))
-	}
-	return exit{}
+	return r.simulated(container).Summerwind(r.running, r.alive, env)
 }
 
-// hang is the Summerwind image's stop handler, which waits for a registration until SIGKILL.
-func (r *podRun) hang() exit {
-	<-r.running.Done()
-	for killAt := r.killAt.Load(); killAt != nil && time.Now().Before(*killAt) && sleep(r.node, retryDelay); {
-		killAt = r.killAt.Load()
-	}
-	return exit{code: 137}
-}
-
-func (r *podRun) runOfficial(container *corev1.Container, env agent.Env) exit {
-	// The image has no command of its own, and run.sh exits with 0 when it is not configured.
-	if r.registered != nil && strings.Contains(strings.Join(container.Command, " "), "run.sh") {
-		_ = r.agent.Listen(r.running, *r.registered, r.steps(env))
-	}
-	if r.running.Err() != nil {
-		return exit{code: 143}
-	}
-	return exit{}
-}
-
-// steps does nothing, except that in kubernetes mode it calls the hooks as the pod's service account.
-func (r *podRun) steps(env agent.Env) func(context.Context) error {
-	return func(ctx context.Context) error {
-		if env["ACTIONS_RUNNER_CONTAINER_HOOKS"] == "" {
-			return nil
+// simulated is the pod's agent. It is one for all containers, as if they shared its files.
+func (r *podRun) simulated(container *corev1.Container) *agent.Simulated {
+	name := image(container.Image)
+	r.agent.Transport, r.agent.Version, r.agent.Output = r.transport, name.agentVersion(), r.logs[container.Name]
+	r.agent.Hooks = func(env agent.Env) (*hooks.Hooks, error) {
+		file := env["ACTIONS_RUNNER_CONTAINER_HOOKS"]
+		if name.hooksAt(file) == "" {
+			return nil, fmt.Errorf("file not found at %s", file)
 		}
 		config := rest.CopyConfig(r.config)
 		config.Impersonate.UserName = fmt.Sprintf("system:serviceaccount:%s:%s", r.pod.Namespace, r.pod.Spec.ServiceAccountName)
 		cluster, err := kubernetes.NewForConfig(config)
-		if err != nil {
-			return err
-		}
-		return agent.Hooks{Cluster: cluster, Env: env, Image: "job"}.PrepareJob(ctx)
+		return &hooks.Hooks{
+			Version: name.hooksAt(file), Cluster: cluster, Namespace: r.pod.Namespace, Env: env,
+			Template: []byte(r.downwardFile(container, env["ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE"])),
+		}, err
 	}
+	return &r.agent
+}
+
+// downwardFile is the content of a file that the downward API gives a container.
+func (r *podRun) downwardFile(container *corev1.Container, file string) string {
+	for _, mount := range container.VolumeMounts {
+		for _, volume := range r.pod.Spec.Volumes {
+			if volume.Name != mount.Name || volume.DownwardAPI == nil {
+				continue
+			}
+			for _, item := range volume.DownwardAPI.Items {
+				if path.Join(mount.MountPath, item.Path) == file {
+					return podField(r.pod, item.FieldRef.FieldPath)
+				}
+			}
+		}
+	}
+	return ""
 }

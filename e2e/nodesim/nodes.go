@@ -1,5 +1,5 @@
 // Package nodesim simulates kubelets and a storage provisioner. It runs no containers: it
-// resolves each pod's environment as the kubelet does, and runs the stand-in agent with that.
+// resolves each pod's environment as the kubelet does, and runs the simulated agent or the real one with that.
 package nodesim
 
 import (
@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/paddock/paddock/e2e/agent"
+	"github.com/paddock/paddock/e2e/network"
 )
 
 // Nodes is every simulated node of a cluster.
@@ -30,7 +31,10 @@ type Nodes struct {
 	ctx     context.Context //nolint:containedctx // Pods start on events, and live as long as the simulation.
 	config  *rest.Config
 	cluster kubernetes.Interface
-	agent   agent.Agent
+	// transport is the simulated agents' way to GitHub.
+	transport http.RoundTripper
+	real      *agent.Real
+	kubelet   *net.TCPAddr
 
 	mu      sync.Mutex
 	nodes   map[string]*node
@@ -61,8 +65,8 @@ type Event struct {
 	Pod  *corev1.Pod
 }
 
-// Start simulates until ctx ends.
-func Start(ctx context.Context, config *rest.Config) (*Nodes, error) {
+// Start simulates until ctx ends. Pods reach nothing but the network's hosts.
+func Start(ctx context.Context, config *rest.Config, hosts *network.Network, programs *agent.Real) (*Nodes, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.ContentType, config.WarningHandler = -1, runtime.ContentTypeProtobuf, rest.NoWarnings{}
 	cluster, err := kubernetes.NewForConfig(config)
@@ -71,9 +75,12 @@ func Start(ctx context.Context, config *rest.Config) (*Nodes, error) {
 	}
 	n := &Nodes{
 		ctx: ctx, config: config, cluster: cluster,
-		agent: agent.Agent{Client: &http.Client{Transport: &http.Transport{DialContext: dialLoopback, MaxIdleConnsPerHost: 100}}},
+		transport: hosts.Transport(), real: programs,
 		nodes: map[string]*node{}, pods: map[types.UID]*podRun{}, pauses: map[string]chan struct{}{},
 	}
+	logs := n.serveLogs()
+	context.AfterFunc(ctx, func() { logs.Listener.Close() })
+	n.kubelet, _ = logs.Listener.Addr().(*net.TCPAddr)
 	factory := informers.NewSharedInformerFactoryWithOptions(cluster, 0, informers.WithTweakListOptions(func(options *metav1.ListOptions) {
 		options.FieldSelector = "spec.nodeName!="
 	}))
@@ -82,14 +89,6 @@ func Start(ctx context.Context, config *rest.Config) (*Nodes, error) {
 	})
 	factory.Start(ctx.Done())
 	return n, err
-}
-
-// dialLoopback keeps a pod that is pointed at the real GitHub from reaching it.
-func dialLoopback(ctx context.Context, network, address string) (net.Conn, error) {
-	if host, _, _ := net.SplitHostPort(address); !net.ParseIP(host).IsLoopback() {
-		return nil, errors.New("simulated pods reach only the loopback address")
-	}
-	return (&net.Dialer{}).DialContext(ctx, network, address)
 }
 
 // Add registers a ready node, and keeps its lease fresh.
@@ -102,6 +101,8 @@ func (n *Nodes) Add(name string, labels map[string]string, taints ...corev1.Tain
 			Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
 		}}},
 	}
+	object.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.kubelet.IP.String()}}
+	object.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(n.kubelet.Port)
 	for key, value := range labels {
 		object.Labels[key] = value
 	}

@@ -3,8 +3,8 @@ package nodesim
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +19,8 @@ import (
 const (
 	startDelay = 50 * time.Millisecond
 	retryDelay = 250 * time.Millisecond
+	// minimumGrace is what the kubelet allows between SIGTERM and SIGKILL, even for a pod that is deleted by force.
+	minimumGrace = 2 * time.Second
 )
 
 // podRun is one pod's life on its node.
@@ -26,19 +28,22 @@ type podRun struct {
 	*Nodes
 	pod    *corev1.Pod
 	status corev1.PodStatus
-	// node ends when the node is lost, and running also when the pod gets SIGTERM.
-	node, running context.Context //nolint:containedctx // They are the pod's lifetime.
-	sigterm       context.CancelFunc
-	killAt        atomic.Pointer[time.Time]
-	// registered is what an init container has left in the shared volume.
-	registered *agent.Runner
+	// node ends when the node is lost, alive also at SIGKILL, and running also at SIGTERM.
+	node, alive, running context.Context //nolint:containedctx // They are the pod's lifetime.
+	sigkill, sigterm     context.CancelFunc
+	logs                 map[string]*containerLog
+	agent                agent.Simulated
+	// dir holds the files of a pod that runs the real agent.
+	dir string
 }
 
 func newPodRun(node context.Context, nodes *Nodes, pod *corev1.Pod, paused <-chan struct{}) *podRun {
-	r := &podRun{Nodes: nodes, pod: pod, node: node}
-	r.running, r.sigterm = context.WithCancel(node)
+	r := &podRun{Nodes: nodes, pod: pod, node: node, logs: map[string]*containerLog{}}
+	r.alive, r.sigkill = context.WithCancel(node)
+	r.running, r.sigterm = context.WithCancel(r.alive)
 	waiting := func(containers []corev1.Container) (statuses []corev1.ContainerStatus) {
 		for _, c := range containers {
+			r.logs[c.Name] = &containerLog{}
 			statuses = append(statuses, corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: waitingFor("ContainerCreating", "")})
 		}
 		return statuses
@@ -49,8 +54,8 @@ func newPodRun(node context.Context, nodes *Nodes, pod *corev1.Pod, paused <-cha
 }
 
 func (r *podRun) terminate(killAt time.Time) {
-	r.killAt.Store(&killAt)
 	r.sigterm()
+	time.AfterFunc(max(time.Until(killAt), minimumGrace), r.sigkill)
 }
 
 func (r *podRun) live(paused <-chan struct{}) {
@@ -64,6 +69,7 @@ func (r *podRun) live(paused <-chan struct{}) {
 		r.runContainers()
 	}
 	<-r.running.Done()
+	_ = os.RemoveAll(r.dir)
 	if !r.isOver() {
 		r.finish(corev1.PodFailed)
 	}
@@ -88,8 +94,8 @@ func (r *podRun) runInitContainers() (ok bool) {
 			status.State, status.Ready, status.Started = runningNow(), true, new(true)
 			continue
 		}
-		exit := r.runInit(container, env)
-		if status.State = exit.state(container); exit.code != 0 {
+		code := r.logs[container.Name].during(func() int { return r.runInit(container, env) })
+		if status.State = r.exited(container, code); code != 0 {
 			r.finish(corev1.PodFailed)
 			return false
 		}
@@ -117,17 +123,17 @@ func (r *podRun) runContainers() {
 	}
 	r.record(Started, r.pod)
 	container := &r.pod.Spec.Containers[runner]
-	exit := r.runRunner(container, runnerEnv)
+	code := r.logs[container.Name].during(func() int { return r.runRunner(container, runnerEnv) })
 	if r.running.Err() != nil {
 		r.record(Signalled, r.pod)
 	} else if r.pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
 		return // The kubelet would restart it for ever.
 	}
-	r.status.ContainerStatuses[runner].State, r.status.ContainerStatuses[runner].Ready = exit.state(container), false
+	r.status.ContainerStatuses[runner].State, r.status.ContainerStatuses[runner].Ready = r.exited(container, code), false
 	switch {
 	case len(r.pod.Spec.Containers) > 1 && r.running.Err() == nil:
 		r.publish() // Ordinary sidecars outlive the runner, so the pod stays Running.
-	case exit.code == 0:
+	case code == 0:
 		r.finish(corev1.PodSucceeded)
 	default:
 		r.finish(corev1.PodFailed)
@@ -162,7 +168,7 @@ func (r *podRun) finish(phase corev1.PodPhase) {
 	for _, statuses := range [][]corev1.ContainerStatus{r.status.InitContainerStatuses, r.status.ContainerStatuses} {
 		for i := range statuses {
 			if statuses[i].State.Running != nil {
-				statuses[i].State, statuses[i].Ready = exit{}.state(&corev1.Container{}), false
+				statuses[i].State, statuses[i].Ready = r.exited(&corev1.Container{}, 0), false
 			}
 		}
 	}
@@ -196,6 +202,17 @@ func (r *podRun) insist(write func() error) {
 		err := write()
 		return err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsInvalid(err), nil
 	})
+}
+
+func (r *podRun) exited(container *corev1.Container, code int32) corev1.ContainerState {
+	terminated := &corev1.ContainerStateTerminated{ExitCode: code, Reason: "Completed", FinishedAt: metav1.Now()}
+	if code != 0 {
+		terminated.Reason = "Error"
+		if container.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
+			terminated.Message = r.logs[container.Name].terminationMessage()
+		}
+	}
+	return corev1.ContainerState{Terminated: terminated}
 }
 
 func waitingFor(reason, message string) corev1.ContainerState {

@@ -107,7 +107,7 @@ func startChaos(t *testing.T, seed uint64) *chaos {
 	c.Hook.Schedule = unreliable(rand.New(rand.NewPCG(seed, 1)))
 	c.GitHub.SetHook(c.Hook)
 	for _, p := range []pool{
-		{name: "set"}, {name: "plain", kind: statefulSet}, {name: "deploy", kind: deployment}, {name: "hooks", config: kubernetesMode + ", "},
+		{name: "set"}, {name: "plain", kind: statefulSet}, {name: "deploy", kind: deployment}, {name: "hooks", config: oldHooks + ", "},
 	} {
 		p.replicas, p.config = 3, p.config+"labels: ["+p.name+"]"
 		c.pools = append(c.pools, c.add(p))

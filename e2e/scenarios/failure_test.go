@@ -72,8 +72,12 @@ func TestEachFailureHasItsOwnReasonAndHealsWithTheSpec(t *testing.T) {
 	}{
 		"exit 0 without registering": {pool{config: "image: " + nodesim.ImageSilent}, v1alpha1.ReasonCrashLoop, "never came online"},
 		"exit 0 while registered":    {pool{config: "image: " + nodesim.ImageQuitter}, v1alpha1.ReasonCrashLoop, "exited with code 0"},
-		"unknown group":              {pool{scope: "organization: acme", config: "group: nope, image: ghcr.io/actions/actions-runner"}, v1alpha1.ReasonCrashLoop, "group named nope"},
-		"outdated":                   {pool{config: "image: " + nodesim.ImageOutdated}, v1alpha1.ReasonRunnerOutdated, "exit code 7"},
+		"unknown group":              {pool{scope: "organization: acme", config: "group: nope, image: ghcr.io/actions/actions-runner"}, v1alpha1.ReasonCrashLoop, `group named "nope"`},
+		"outdated":                   {pool{config: "image: 'summerwind/actions-runner:v2.300.0'"}, v1alpha1.ReasonRunnerOutdated, "v2.300.0 is deprecated"},
+		"outdated, with exit code 7": {pool{config: "image: 'ghcr.io/actions/actions-runner:2.333.0'"}, v1alpha1.ReasonRunnerOutdated, "code 7"},
+		"unknown group, with exit 0": {pool{kind: statefulSet, scope: "organization: acme", config: "group: nope"}, v1alpha1.ReasonCrashLoop, `group named "nope"`},
+		"unknown flavor":             {pool{config: "image: " + nodesim.ImageDerived}, v1alpha1.ReasonCrashLoop, "set imageFlavor: Official"},
+		"failing init container":     {pool{pod: "initContainers: [{name: own, image: " + nodesim.ImageCrash + "}]"}, v1alpha1.ReasonCrashLoop, "last words: init failed"},
 		"image":                      {pool{kind: statefulSet, config: "image: " + nodesim.ImageMissing}, v1alpha1.ReasonImagePullFailed, nodesim.ImageMissing},
 		"unschedulable":              {pool{kind: deployment, pod: "nodeSelector: {no: such}"}, v1alpha1.ReasonUnschedulable, "node affinity/selector"},
 		"missing Secret":             {pool{pod: "containers: [{name: runner, envFrom: [{secretRef: {name: nope}}]}]"}, v1alpha1.ReasonContainerConfigInvalid, `"nope" not found`},
@@ -82,6 +86,7 @@ func TestEachFailureHasItsOwnReasonAndHealsWithTheSpec(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			tm := start(t, args("--backoff-base=1h", "--backoff-cap=1h"))
+			tm.GitHub.Configure(func(s *githubsim.Settings) { s.OldestVersion = "2.335.0" })
 			failure.replicas = 2
 			p := tm.add(failure.pool)
 			assert.Contains(t, p.untilReason(failure.reason), failure.says)
@@ -91,6 +96,16 @@ func TestEachFailureHasItsOwnReasonAndHealsWithTheSpec(t *testing.T) {
 			untilEqual(tm, "registrations", 2, func() int { return len(tm.GitHub.Runners("")) })
 		})
 	}
+}
+
+func TestAnAddressWithAPortIsNamedAsTheCause(t *testing.T) {
+	t.Parallel()
+	tm := install(t, harness.Options{})
+	tm.Args = append(tm.Args, "--allowed-github-hosts="+tm.GitHubURL+":8080")
+	tm.startReplica()
+	tm.namespace = tm.addNamespace(allowedScopes)
+	tm.putSecret(tm.namespace, "github", map[string]string{"github_token": tm.Token, "github_url": tm.GitHubURL + "/api/v3", "github_runner_url": tm.GitHubURL + ":8080"})
+	assert.Contains(t, tm.add(pool{replicas: 1, config: ownCredential}).untilReason(v1alpha1.ReasonCrashLoop), "drops the port")
 }
 
 func TestBackOffEndsByItselfOnceTheCauseIsGone(t *testing.T) {
@@ -143,7 +158,7 @@ func TestDeadRunnersAreReplacedAfterTheDeadline(t *testing.T) {
 		vanished := tm.GitHub.Runners("ci-")[0].Name
 		tm.GitHub.Vanish(vanished)
 
-		assert.Contains(t, hung.untilReason(v1alpha1.ReasonNeverOnline), "6s after it got its node")
+		assert.Regexp(t, "6s after it got its node.*imageFlavor.*last words: Waiting for the proxy", hung.untilReason(v1alpha1.ReasonNeverOnline))
 		tm.untilTrue("both are replaced", func() bool { return len(tm.starts()) >= 4 })
 		p.untilSettled()
 	})

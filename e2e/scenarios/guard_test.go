@@ -47,13 +47,26 @@ func TestGuardRefusesOnlyWhatWouldKillAJob(t *testing.T) {
 	assert.Empty(t, tm.GitHub.Runners(idle), "it is unregistered before it goes")
 
 	tm.kubectl("delete", "pod", "ci-1", "--force", "--wait=false")
-	tm.kubectl("annotate", "pod", "ci-2", v1alpha1.AnnotationAllowDisruption+"=true")
-	require.NoError(t, tm.evict("ci-2"))
+	tm.requireRefusal(tm.evict("ci-2"), "is running a job")
+	tm.kubectl("annotate", "pod", "ci-2", v1alpha1.AnnotationAllowDisruption+"=true") // Nobody asks again.
 	tm.untilTrue("both jobs are ended", func() bool { return tm.GitHub.Job(forced).Killed && tm.GitHub.Job(overridden).Killed })
 	tm.finish(busy)
 	p.untilSettled()
 	assert.Empty(t, tm.events(), "evictions are not crashes")
 	untilEqual(tm, "registrations after the sweep", 4, func() int { return len(tm.GitHub.Runners("")) })
+}
+
+func TestAllowingDisruptionAheadEndsNothingByItself(t *testing.T) {
+	t.Parallel()
+	tm := start(t, harness.Options{})
+	tm.killsJobs = true
+	tm.up(pool{replicas: 1})
+	job := tm.hold("ci-0")
+	tm.kubectl("annotate", "pod", "ci-0", v1alpha1.AnnotationAllowDisruption+"=true")
+	tm.afterLists()
+	require.Equal(t, githubsim.StatusRunning, tm.GitHub.Job(job).Status)
+	require.NoError(t, tm.evict("ci-0"))
+	tm.untilTrue("the job is ended", func() bool { return tm.GitHub.Job(job).Killed })
 }
 
 func TestGuardHoldsWhenGitHubCannotSay(t *testing.T) {

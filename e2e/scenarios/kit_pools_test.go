@@ -3,6 +3,7 @@ package scenarios
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -25,7 +26,9 @@ const (
 	replicaSet  = v1alpha1.KindRunnerReplicaSet
 
 	kubernetesMode = "containerMode: kubernetes, workVolumeClaimTemplate: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
-	ownCredential  = "githubAPICredentialsFrom: {secretRef: {name: github}}"
+	// oldHooks is kubernetes mode with hooks 0.7. The default image has 0.8.
+	oldHooks      = kubernetesMode + ", image: 'ghcr.io/actions/actions-runner:2.336.0'"
+	ownCredential = "githubAPICredentialsFrom: {secretRef: {name: github}}"
 )
 
 // forKinds runs a scenario for each kind of pool, all three by default.
@@ -174,6 +177,17 @@ func (p *pool) untilReason(reason v1alpha1.Reason) (message string) {
 		return nil
 	})
 	return message
+}
+
+// untilSays waits for a reason with a message that matches. A failure's cause can come later than the failure.
+func (p *pool) untilSays(reason v1alpha1.Reason, pattern string) {
+	p.tm.Helper()
+	p.tm.until(func() error {
+		if state := p.state(); state.Reason != reason || !regexp.MustCompile(pattern).MatchString(state.Message) {
+			return fmt.Errorf("%s: want %s with %s, got %v", p.reference(), reason, pattern, state)
+		}
+		return nil
+	})
 }
 
 // podNames are the pool's released pods, in order of name.

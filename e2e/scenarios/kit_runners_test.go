@@ -56,16 +56,26 @@ func (tm *team) untilOnline(label string, count int) {
 	untilEqual(tm, "runners online with label "+label, count, func() int { return len(tm.online(label)) })
 }
 
+// jobImage is the container of every job. It matters only in kubernetes mode.
+const jobImage = "example.test/job"
+
 func (tm *team) queue(duration time.Duration, labels ...string) int64 {
-	return tm.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: append([]string{"self-hosted"}, labels...), Duration: duration})
+	return tm.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: append([]string{"self-hosted"}, labels...), Duration: duration, Container: jobImage})
 }
 
 // hold gives a pod a job that runs until it is finished.
 func (tm *team) hold(pod string) int64 {
 	tm.Helper()
-	job := tm.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"self-hosted"}, Duration: githubsim.Held, OnlyOn: pod + "-"})
-	tm.untilTrue("the job runs on "+pod, func() bool { return tm.GitHub.Job(job).Worked })
-	return job
+	return tm.holdJob(pod, githubsim.Job{Container: jobImage})
+}
+
+func (tm *team) holdJob(pod string, job githubsim.Job) int64 {
+	tm.Helper()
+	job.Repository, job.Labels, job.Duration, job.OnlyOn = "acme/app", []string{"self-hosted"}, githubsim.Held, pod+"-"
+	id := tm.GitHub.Queue(job)
+	tm.untilTrue("the job runs on "+pod, func() bool { return tm.GitHub.Job(id).Worked })
+	require.Empty(tm, tm.GitHub.Job(id).Error)
+	return id
 }
 
 // finish ends held jobs, and checks that they were still running.

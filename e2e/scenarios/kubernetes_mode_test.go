@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
 )
 
@@ -26,45 +27,129 @@ func (tm *team) untilEmpty() {
 	untilEqual(tm, "registrations", 0, func() int { return len(tm.GitHub.Runners("")) })
 }
 
+func (tm *team) jobPods() []corev1.Pod {
+	var list corev1.PodList
+	tm.list(&list, client.HasLabels{v1alpha1.LabelRunnerPod})
+	return list.Items
+}
+
+// withEverything is a job that makes the hooks create each kind of container.
+var withEverything = githubsim.Job{Container: jobImage, Service: "example.test/postgres:17", ContainerStep: "example.test/action"}
+
 func TestKubernetesModeCleansUpAfterEachJobAndLeaksNothing(t *testing.T) {
 	forKinds(t, func(t *testing.T, kind string) {
 		tm := start(t, values(provideAccount))
-		p := tm.up(pool{kind: kind, replicas: 1, config: kubernetesMode})
+		tm.killsJobs = true
+		p := tm.up(pool{kind: kind, replicas: 1, config: oldHooks})
 		name := p.podNames()[0]
 		pod := get[corev1.Pod](tm, name)
 		assert.Equal(t, v1alpha1.ProvidedServiceAccount, pod.Spec.ServiceAccountName)
 		assert.NotContains(t, toJSON(pod.Spec), "privileged")
 		assert.Equal(t, corev1.ClaimBound, get[corev1.PersistentVolumeClaim](tm, name+"-work").Status.Phase)
 
-		job := tm.hold(name)
-		get[batchv1.Job](tm, name+"-step-1")
-		get[corev1.Secret](tm, name+"-secret-1")
-		var steps corev1.PodList
-		tm.untilTrue("the step's pod", func() bool {
-			tm.list(&steps, client.HasLabels{batchv1.JobNameLabel})
-			return len(steps.Items) == 1
-		})
-		for _, jobPod := range []string{name + "-workflow", steps.Items[0].Name} {
-			err := tm.evict(jobPod)
+		job := tm.holdJob(name, withEverything)
+		require.Len(t, tm.jobPods(), 2)
+		for _, jobPod := range tm.jobPods() {
+			err := tm.evict(jobPod.Name)
 			assert.True(t, apierrors.IsTooManyRequests(err), err)
 		}
-		tm.finish(job)
+		tm.finish(job) // The hooks leave the step's Job.
+		p.untilSettled()
 
-		// The hooks use the same names again, so a job fails if anything of the last one is left.
+		// The hooks of a runner that is signalled leave everything.
+		job = tm.holdJob(name, withEverything)
+		steps, err := tm.Client.Watch(t.Context(), &corev1.PodList{}, client.InNamespace(tm.namespace), client.HasLabels{batchv1.JobNameLabel})
+		require.NoError(t, err)
+		tm.kubectl("annotate", "pod", name, v1alpha1.AnnotationAllowDisruption+"=true")
+		require.NoError(t, client.IgnoreNotFound(tm.deletePod(name)))
+		for change := range steps.ResultChan() {
+			if step, _ := change.Object.(*corev1.Pod); step.DeletionGracePeriodSeconds != nil {
+				assert.EqualValues(t, 1, *step.DeletionGracePeriodSeconds, "a step's pod ignores SIGTERM, and would hold the name for its whole grace period")
+				break
+			}
+		}
 		tm.run(2)
+		assert.True(t, tm.GitHub.Job(job).Killed)
+		assert.Len(t, tm.killedJobs(), 1)
 		p.delete()
 		tm.untilEmpty()
 	})
+}
+
+func TestNewHooksNeedNoClaimOrJobVerbsAndFollowTheRunner(t *testing.T) {
+	t.Parallel()
+	const mirror = "mirror.test/actions/actions-runner:2.336.0"
+	tm := start(t, values(provideAccount, "image.officialRunnerRepositoryAndTag="+mirror))
+	nodes, placement := tm.addNodes("chosen")
+	for name, image := range map[string]string{"summerwind": "summerwind/actions-runner", "official": mirror} {
+		tm.up(pool{name: name, replicas: 1, config: "containerMode: kubernetes, image: '" + image + "'", pod: placement + ", imagePullSecrets: [{name: mirror}]"})
+		job := tm.holdJob(name+"-0", withEverything)
+		jobPod := get[corev1.Pod](tm, name+"-0-workflow")
+		assert.Equal(t, mirror, jobPod.Spec.InitContainers[0].Image)
+		assert.Equal(t, "mirror", jobPod.Spec.ImagePullSecrets[0].Name)
+		for _, pod := range tm.jobPods() {
+			assert.Equal(t, nodes[0], pod.Spec.NodeName)
+			assert.Nil(t, pod.Spec.Containers[0].SecurityContext, "nothing here refuses root")
+			assert.Empty(t, pod.Spec.Containers[0].Resources)
+		}
+		tm.finish(job)
+	}
+	assert.Empty(t, tm.kubectl("get", "pvc", "-o=name"))
+	assert.NotContains(t, tm.kubectl("get", "role", v1alpha1.ProvidedServiceAccount, "-o=yaml"), "jobs")
+}
+
+func TestJobsRunUnderRestrictedPodSecurityAndAQuota(t *testing.T) {
+	t.Parallel()
+	const runner = `securityContext: {runAsNonRoot: true, runAsUser: 1001, seccompProfile: {type: RuntimeDefault}}, containers: [{name: runner,
+		securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}, resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {cpu: 1, memory: 1Gi}}}]`
+	for name, config := range map[string]string{"0.7": oldHooks, "0.8": "containerMode: kubernetes"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tm := start(t, values(provideAccount))
+			tm.patchNamespace(`{"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}`)
+			tm.create("{apiVersion: v1, kind: ResourceQuota, metadata: {name: all}, spec: {hard: {cpu: 9, requests.memory: 9Gi, limits.cpu: 99, limits.memory: 99Gi}}}")
+			tm.untilTrue("the quota counts", func() bool { return len(get[corev1.ResourceQuota](tm, "all").Status.Used) > 0 })
+			tm.up(pool{replicas: 1, config: config + ", jobPodTemplate: {resources: {requests: {cpu: 2}}}", pod: runner})
+			job := tm.holdJob("ci-0", withEverything)
+			assert.Len(t, tm.jobPods(), 2)
+			tm.finish(job)
+			tm.untilSuccess(job)
+		})
+	}
+}
+
+func TestJobPodTemplateReachesTheJobPod(t *testing.T) {
+	t.Parallel()
+	tm := start(t, values(provideAccount))
+	nodes, placement := tm.addNodes("jobs")
+	tm.up(pool{replicas: 1, config: "containerMode: kubernetes, jobPodTemplate: {" + placement + `,
+		affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: a, operator: Exists}]}}]}},
+		securityContext: {runAsUser: 7}, containerSecurityContext: {readOnlyRootFilesystem: true}, labels: {team: a}, annotations: {commit: "12e45678"},
+		env: [{name: COMMIT, value: "12e45678"}], volumes: [{name: cache, emptyDir: {}}], volumeMounts: [{name: cache, mountPath: /cache}], imagePullSecrets: [{name: own}]}`})
+	tm.create(`{apiVersion: v1, kind: Secret, metadata: {name: workflow, labels: {runner-pod: ci-0}}, type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: "{}"}}`)
+	job := tm.hold("ci-0")
+
+	pod := get[corev1.Pod](tm, "ci-0-workflow")
+	container := &pod.Spec.Containers[0]
+	assert.Equal(t, []string{nodes[0], "a", "12e45678", "12e45678"}, []string{pod.Spec.NodeName, pod.Labels["team"], pod.Annotations["commit"], envOf(container, "COMMIT").Value})
+	assert.NotNil(t, pod.Spec.Affinity.NodeAffinity)
+	assert.JSONEq(t, `{"runAsUser": 7, "fsGroup": 1001}`, toJSON(pod.Spec.SecurityContext))
+	assert.True(t, *container.SecurityContext.ReadOnlyRootFilesystem)
+	assert.Contains(t, container.VolumeMounts, corev1.VolumeMount{Name: "cache", MountPath: "/cache"})
+	assert.Equal(t, []corev1.LocalObjectReference{{Name: "own"}, {Name: "workflow"}}, pod.Spec.ImagePullSecrets)
+	tm.finish(job)
 }
 
 func TestNamedAccountThatLacksVerbsIsAConditionThatListsThem(t *testing.T) {
 	t.Parallel()
 	tm := start(t, harness.Options{})
 	tm.create(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: hooks}}`)
-	tm.kubectl("create", "role", "container-hooks", "--verb=get,list,create,delete", "--resource=pods,secrets,jobs")
+	tm.kubectl("create", "role", "container-hooks", "--verb=get,list,create,delete", "--resource=pods,secrets")
 	tm.kubectl("create", "rolebinding", "hooks", "--role=container-hooks", "--serviceaccount="+tm.namespace+":hooks")
 	p := tm.add(pool{replicas: 1, config: kubernetesMode + ", serviceAccountName: hooks"})
-	assert.Contains(t, p.untilReason(v1alpha1.ReasonServiceAccountIncomplete), "Role with pods/exec: get, create; pods/log: get, list, watch")
+	assert.Regexp(t, "Role with pods/exec: get, create; pods/log: get, list, watch$", p.untilReason(v1alpha1.ReasonServiceAccountIncomplete))
+	p.reconfigure(oldHooks + ", serviceAccountName: hooks")
+	assert.Contains(t, p.untilReason(v1alpha1.ReasonServiceAccountIncomplete), "; jobs: get, list, create, delete")
 	assert.Empty(t, tm.released())
 
 	tm.kubectl("apply", "-f", "manifests/examples/hooks-role.yaml")
@@ -81,12 +166,14 @@ func TestFailedCleanUpIsRetriedBeforeTheNameIsUsedAgain(t *testing.T) {
   validations: [{expression: "false", message: not now}]}}
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s}, spec: {policyName: %[1]s, validationActions: [Deny]}}`, tm.namespace))
-	tm.up(pool{replicas: 1, config: kubernetesMode})
+	tm.up(pool{replicas: 1, config: oldHooks})
 	token := tm.tokenSecrets()[0]
 	tm.untilTrue("the policy applies", func() bool { return tm.Client.Delete(tm.ctx, &token, client.DryRunAll) != nil })
 	first := tm.uids()
 
-	tm.run(1)
+	tm.killsJobs = true
+	tm.holdJob("ci-0", withEverything)
+	tm.kubectl("delete", "pod", "ci-0", "--force", "--wait=false")
 	tm.untilLog("could not be deleted")
 	tm.untilTrue("the job pod goes meanwhile", func() bool {
 		return apierrors.IsNotFound(tm.Client.Get(tm.ctx, tm.key("ci-0-workflow"), &corev1.Pod{}))

@@ -18,6 +18,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
+	"github.com/paddock/paddock/e2e/nodesim"
 )
 
 func TestEachPodTakesOneJobAndIsReplaced(t *testing.T) {
@@ -133,6 +134,7 @@ func TestEveryModeAndFlavorRunsAJob(t *testing.T) {
 	modes := map[string]string{
 		"sidecar": "dockerEnabled: true", "inside": "dockerdWithinRunnerContainer: true", "none": "dockerEnabled: false", "hooks": kubernetesMode,
 		"official-sidecar": official + "dockerMTU: 1400", "official-none": official + "dockerEnabled: false", "official-hooks": official + kubernetesMode,
+		"official-no-claim": official + "containerMode: kubernetes",
 	}
 	for name, config := range modes {
 		tm.add(pool{name: name, replicas: 1, config: config + ", labels: [" + name + "]"})
@@ -140,6 +142,17 @@ func TestEveryModeAndFlavorRunsAJob(t *testing.T) {
 	for name := range modes {
 		assert.True(t, strings.HasPrefix(tm.run(1, name)[0].Runner, name+"-0-"))
 	}
+}
+
+func TestTheOfficialCommandTellsADerivedImageAndSettingsThatCannotWorkAreNamed(t *testing.T) {
+	t.Parallel()
+	tm := start(t, harness.Options{})
+	p := &pool{tm: tm, kind: runnerSet, name: "ci", replicas: 1, pod: "containers: [{name: runner, image: " + nodesim.ImageDerived +
+		", command: [/home/runner/run.sh], env: [{name: RUNNER_WORKDIR, value: /w}]}]"}
+	output, err := tm.tryApply(p.manifest())
+	require.NoError(t, err)
+	assert.Contains(t, output, "Warning: spec.template.spec.containers[runner].env[RUNNER_WORKDIR]: is overridden; set workDir")
+	tm.run(1)
 }
 
 func TestLabelsAndGroupsStayText(t *testing.T) {

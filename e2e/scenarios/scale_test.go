@@ -215,3 +215,18 @@ func TestCachesStayWithTheirOrdinal(t *testing.T) {
 	untilEqual(tm, "pods", 0, func() int { return len(tm.pods()) })
 	assert.Equal(t, before[:2], claims())
 }
+
+func TestAHoleBelowARunnerThatWasStartingClosesAndFreesItsClaim(t *testing.T) {
+	t.Parallel()
+	tm := start(t, harness.Options{})
+	p := tm.up(pool{replicas: 2, spec: claimTemplate("cache") + ", persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}"})
+	resume := tm.Nodes.Pause(tm.namespace)
+	p.scale(3)
+	tm.untilTrue("the third pod is starting", func() bool { return get[corev1.Pod](tm, "ci-2").Spec.NodeName != "" })
+	p.scale(2)
+	untilEqual(tm, "released pods", []string{"ci-0", "ci-2"}, p.podNames)
+
+	resume()
+	untilEqual(tm, "released pods", []string{"ci-0", "ci-1"}, p.podNames)
+	untilEqual(tm, "claims", "persistentvolumeclaim/cache-ci-0\npersistentvolumeclaim/cache-ci-1\n", func() string { return tm.kubectl("get", "pvc", "-o=name") })
+}

@@ -47,8 +47,8 @@ func TestRunnersOnALostNodeAreReplaced(t *testing.T) {
 	tm.kubectl("cordon", nodes[1])
 	var pools []*pool
 	for _, kind := range []string{runnerSet, statefulSet, deployment} {
-		p := tm.up(pool{kind: kind, name: strings.ToLower(kind), replicas: 1, config: kubernetesMode, pod: placement + ", terminationGracePeriodSeconds: 1"})
-		tm.hold(p.podNames()[0])
+		p := tm.up(pool{kind: kind, name: strings.ToLower(kind), replicas: 1, config: oldHooks, pod: placement + ", terminationGracePeriodSeconds: 1"})
+		tm.holdJob(p.podNames()[0], withEverything)
 		pools = append(pools, p)
 	}
 	// The taint controller never evicts this one.

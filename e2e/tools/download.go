@@ -7,10 +7,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"strings"
@@ -18,17 +20,26 @@ import (
 
 // Download fetches a program from its makers. Nothing is written unless its checksum is right.
 func Download(ctx context.Context, program Program, target string) error {
-	sums, err := get(ctx, program.ChecksumURL)
-	if err != nil {
-		return err
+	want := program.Checksum
+	if program.ChecksumURL != "" {
+		sums, err := get(ctx, program.ChecksumURL)
+		if err != nil {
+			return err
+		}
+		want = checksumOf(string(sums), path.Base(program.URL))
+	}
+	if program.Checksum+program.ChecksumURL == "" {
+		return fmt.Errorf("no checksum is pinned for %s; put micromamba on the PATH to get the program from conda-forge", program.URL)
 	}
 	data, err := get(ctx, program.URL)
 	if err != nil {
 		return err
 	}
-	sum := sha256.Sum256(data)
-	if want, got := checksumOf(string(sums), path.Base(program.URL)), hex.EncodeToString(sum[:]); want != got {
-		return fmt.Errorf("%s has checksum %s, but %s says %q", program.URL, got, program.ChecksumURL, want)
+	if sum := sha256.Sum256(data); want != hex.EncodeToString(sum[:]) {
+		return fmt.Errorf("%s has checksum %x, but it should have %q", program.URL, sum, want)
+	}
+	if program.Folder != "" {
+		return unpack(ctx, data, target)
 	}
 	if strings.HasSuffix(program.URL, ".tar.gz") {
 		if data, err = extract(data, program.Name); err != nil {
@@ -42,6 +53,20 @@ func Download(ctx context.Context, program Program, target string) error {
 		return err
 	}
 	return os.Rename(target+".part", target)
+}
+
+// unpack leaves the work to tar, since the archive has links and modes that must survive.
+func unpack(ctx context.Context, archive []byte, target string) error {
+	partial := target + ".part"
+	if err := errors.Join(os.RemoveAll(partial), os.MkdirAll(partial, 0o755)); err != nil {
+		return err
+	}
+	command := exec.CommandContext(ctx, "tar", "--extract", "--gzip", "--no-same-owner", "--directory", partial)
+	command.Stdin = bytes.NewReader(archive)
+	if err := run(command); err != nil {
+		return err
+	}
+	return os.Rename(partial, target)
 }
 
 func get(ctx context.Context, url string) ([]byte, error) {

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -20,15 +21,10 @@ import (
 func TestWithoutCondaProgramsAreDownloadedAndVerified(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	content := []byte("the program")
-	var archive bytes.Buffer
-	zipped := gzip.NewWriter(&archive)
-	writer := tar.NewWriter(zipped)
-	require.NoError(t, writer.AddFS(fstest.MapFS{"linux/README": {}, "linux/tool": {Data: content}}))
-	require.NoError(t, writer.Close())
-	require.NoError(t, zipped.Close())
+	archive := tarball(t, fstest.MapFS{"linux/README": {}, "linux/tool": {Data: content}})
 	server := httptest.NewServer(http.FileServerFS(fstest.MapFS{
 		"tool": {Data: content}, "tool.sha256": {Data: fmt.Appendf(nil, "%x", sha256.Sum256(content))}, "tampered": {Data: []byte("another")},
-		"tool.tar.gz": {Data: archive.Bytes()}, "sums.txt": {Data: fmt.Appendf(nil, "00  other.tar.gz\n%x  tool.tar.gz\n", sha256.Sum256(archive.Bytes()))},
+		"tool.tar.gz": {Data: archive}, "sums.txt": {Data: fmt.Appendf(nil, "00  other.tar.gz\n%x  tool.tar.gz\n", sha256.Sum256(archive))},
 	}))
 	t.Cleanup(server.Close)
 
@@ -48,4 +44,33 @@ func TestWithoutCondaProgramsAreDownloadedAndVerified(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, content, got)
 	}
+}
+
+func TestAFolderIsDownloadedWhole(t *testing.T) {
+	archive := tarball(t, fstest.MapFS{"run.sh": {Mode: 0o755}, "bin": {Mode: fs.ModeDir | 0o755}, "bin/Runner.Listener": {Data: []byte("listener"), Mode: 0o644}})
+	server := httptest.NewServer(http.FileServerFS(fstest.MapFS{"agent.tar.gz": {Data: archive}}))
+	t.Cleanup(server.Close)
+	program, target := agent("amd64"), filepath.Join(t.TempDir(), "lib", Agent)
+	program.URL = server.URL + "/agent.tar.gz"
+
+	require.ErrorContains(t, Download(t.Context(), program, target), "has checksum")
+	assert.NoDirExists(t, target)
+
+	program.Checksum = fmt.Sprintf("%x", sha256.Sum256(archive))
+	require.NoError(t, Download(t.Context(), program, target))
+	assert.FileExists(t, filepath.Join(target, "bin", "Runner.Listener"))
+	script, err := os.Stat(filepath.Join(target, "run.sh"))
+	require.NoError(t, err)
+	assert.NotZero(t, script.Mode()&0o100)
+}
+
+func tarball(t *testing.T, files fstest.MapFS) []byte {
+	t.Helper()
+	var archive bytes.Buffer
+	zipped := gzip.NewWriter(&archive)
+	writer := tar.NewWriter(zipped)
+	require.NoError(t, writer.AddFS(files))
+	require.NoError(t, writer.Close())
+	require.NoError(t, zipped.Close())
+	return archive.Bytes()
 }

@@ -2,6 +2,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,9 @@ import (
 
 const kubernetesVersion = "1.34.3"
 
+// Agent is GitHub's runner agent, which is installed as a folder, and AgentVersion its version.
+const Agent, AgentVersion = "actions-runner", "2.324.0"
+
 // Program is a pinned program, and the two places that it can come from.
 type Program struct {
 	Name, Version string
@@ -23,13 +27,32 @@ type Program struct {
 	URL string
 	// ChecksumURL holds the download's SHA-256, alone or in a list of files.
 	ChecksumURL string
+	// Checksum takes its place where the makers publish no such file.
+	Checksum string
+	// Folder is where the package keeps a program that is a whole folder. Its download is a .tar.gz of that folder.
+	Folder string
+}
+
+func agent(arch string) Program {
+	arch = strings.Replace(arch, "amd64", "x64", 1)
+	program := Program{
+		Name: Agent, Version: AgentVersion, CondaPackage: Agent, Folder: "lib/" + Agent,
+		URL: fmt.Sprintf("https://github.com/actions/runner/releases/download/v%[1]s/actions-runner-linux-%[2]s-%[1]s.tar.gz", AgentVersion, arch),
+	}
+	if arch == "x64" {
+		program.Checksum = "e8e24a3477da17040b4d6fa6d34c6ecb9a2879e800aa532518ec21e49e21d7b4"
+	}
+	return program
 }
 
 func programs() []Program {
 	arch := runtime.GOARCH
+	binary := func(name, version, condaPackage, url, checksumURL string) Program {
+		return Program{Name: name, Version: version, CondaPackage: condaPackage, URL: url, ChecksumURL: checksumURL}
+	}
 	kubernetes := func(name, condaPackage string) Program {
 		url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/linux/%s/%s", kubernetesVersion, arch, name)
-		return Program{name, kubernetesVersion, condaPackage, url, url + ".sha256"}
+		return binary(name, kubernetesVersion, condaPackage, url, url+".sha256")
 	}
 	const helm, lint, actionlint = "4.2.0", "2.12.2", "1.7.12"
 	helmURL := "https://get.helm.sh/helm-v" + helm + "-linux-" + arch + ".tar.gz"
@@ -42,9 +65,10 @@ func programs() []Program {
 		kubernetes("kubectl", "kubernetes-client"),
 		kubernetes("kubelet", "kubernetes-node"),
 		kubernetes("kube-proxy", "kubernetes-node"),
-		{"helm", helm, "kubernetes-helm", helmURL, helmURL + ".sha256sum"},
-		{"golangci-lint", lint, "golangci-lint", lintURL + "-linux-" + arch + ".tar.gz", lintURL + "-checksums.txt"},
-		{"actionlint", actionlint, "actionlint", actionlintURL + "_linux_" + arch + ".tar.gz", actionlintURL + "_checksums.txt"},
+		binary("helm", helm, "kubernetes-helm", helmURL, helmURL+".sha256sum"),
+		binary("golangci-lint", lint, "golangci-lint", lintURL+"-linux-"+arch+".tar.gz", lintURL+"-checksums.txt"),
+		binary("actionlint", actionlint, "actionlint", actionlintURL+"_linux_"+arch+".tar.gz", actionlintURL+"_checksums.txt"),
+		agent(arch),
 	}
 }
 
@@ -98,7 +122,7 @@ func install(ctx context.Context, name string) error {
 			continue
 		}
 		prefix := filepath.Join(Path(".packages"), program.CondaPackage+"-"+program.Version)
-		target := filepath.Join(prefix, "bin", name)
+		target := filepath.Join(prefix, cmp.Or(program.Folder, "bin/"+name))
 		if _, err := os.Stat(target); err != nil {
 			fmt.Fprintf(os.Stderr, "Installing %s %s\n", name, program.Version)
 			if err := fetch(ctx, program, prefix, target); err != nil {
@@ -118,7 +142,7 @@ func fetch(ctx context.Context, program Program, prefix, target string) error {
 	for _, name := range []string{"micromamba", "mamba", "conda"} {
 		if conda, err := exec.LookPath(name); err == nil {
 			_ = os.RemoveAll(prefix) // What an interrupted run has left.
-			// These programs are static or need only libc. Their dependencies would bring an etcd that is too old.
+			// These programs are static, or need only what a Linux machine has. Their dependencies would bring an etcd that is too old.
 			return run(exec.CommandContext(ctx, conda, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix,
 				"--override-channels", "--channel", "conda-forge", program.CondaPackage+"="+program.Version))
 		}

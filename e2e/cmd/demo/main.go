@@ -17,14 +17,26 @@ import (
 	"github.com/paddock/paddock/e2e/cluster"
 	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
+	"github.com/paddock/paddock/e2e/nodesim"
 )
 
 const (
 	namespace = "team"
 	patience  = 3 * time.Minute
 
-	introduction = `Real:      etcd, kube-apiserver, kube-controller-manager, kube-scheduler, kubectl and the paddock binary.
-Simulated: GitHub, its runner agent, and the nodes. No container runs, and nothing reaches github.com.`
+	introduction = `Real:      etcd, kube-apiserver, kube-controller-manager, kube-scheduler, kubectl, the paddock binary, and GitHub's runner agent for one job.
+Simulated: GitHub, the nodes, and the agent for the other jobs. No container runs, and nothing reaches github.com.`
+
+	realManifest = `apiVersion: actions.summerwind.dev/v1alpha1
+kind: RunnerSet
+metadata: {name: real}
+spec:
+  repository: acme/app
+  labels: [real]
+  image: ` + nodesim.ImageRealOfficial + `
+  dockerEnabled: false
+`
+	realStep = `echo "Hello from $RUNNER_NAME, in $(basename "$PWD"). Six times seven is $((6 * 7))."`
 
 	badManifest = `apiVersion: actions.summerwind.dev/v1alpha1
 kind: RunnerSet
@@ -66,7 +78,7 @@ func run(ctx context.Context, once bool) error {
 	}
 	defer installation.Uninstall(context.WithoutCancel(ctx))
 	d := demo{installation}
-	for _, step := range []func(context.Context) error{d.applyExamples, d.runJobs, d.autoscale, d.showRefusal} {
+	for _, step := range []func(context.Context) error{d.applyExamples, d.runRealJob, d.runJobs, d.autoscale, d.showRefusal} {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("%w\n\nThe operator's log:\n%s", err, d.Log())
 		}
@@ -106,7 +118,7 @@ func (d demo) applyExamples(ctx context.Context) error {
 }
 
 func (d demo) queue(label string, duration time.Duration) int64 {
-	return d.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"self-hosted", label}, Duration: duration})
+	return d.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"self-hosted", label}, Duration: duration, Container: "alpine"})
 }
 
 // await prints each job's result, and fails unless all succeeded.
@@ -120,6 +132,17 @@ func (d demo) await(ctx context.Context, ids []int64) error {
 			return fmt.Errorf("a job failed: %s", job.Error)
 		}
 	}
+	return nil
+}
+
+func (d demo) runRealJob(ctx context.Context) error {
+	heading("A job on GitHub's real runner agent, started by the commands and the variables of its admitted pod")
+	fmt.Print("\n", realManifest)
+	id := d.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"self-hosted", "real"}, Steps: []string{realStep}})
+	if err := errors.Join(d.kubectl(ctx, realManifest, "apply", "-f", "-"), d.await(ctx, []int64{id})); err != nil {
+		return errors.Join(err, d.kubectl(ctx, "", "get", "runnerset", "real", "-o", "jsonpath={.status.conditions[0].message}"))
+	}
+	fmt.Printf("\nThe job's log:\n%s\n", strings.TrimPrefix(d.GitHub.Job(id).Log, "\ufeff"))
 	return nil
 }
 
