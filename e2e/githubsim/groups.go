@@ -20,11 +20,12 @@ const (
 )
 
 type groupJSON struct {
-	ID           int    `json:"id"`
-	Name         string `json:"name"`
-	Visibility   string `json:"visibility"`
-	Default      bool   `json:"default"`
-	Inherited    bool   `json:"inherited"`
+	ID         int    `json:"id"`
+	Name       string `json:"name"`
+	Visibility string `json:"visibility"`
+	Default    bool   `json:"default"`
+	// Inherited is left out of an enterprise's own list.
+	Inherited    *bool  `json:"inherited,omitempty"`
 	AllowsPublic bool   `json:"allows_public_repositories"`
 	RunnersURL   string `json:"runners_url"`
 }
@@ -37,15 +38,18 @@ func (s *Server) listGroups(c call) reply {
 	}
 	groups := []groupJSON{{ID: defaultGroupID, Name: "Default", Visibility: "all", Default: true}}
 	if s.settings.Enterprise != "" && isOrganization {
-		groups = append(groups, groupJSON{ID: enterpriseDefaultGroupID, Name: "Default", Visibility: "all", Default: true, Inherited: true})
+		groups = append(groups, groupJSON{ID: enterpriseDefaultGroupID, Name: "Default", Visibility: "all", Default: true, Inherited: new(true)})
 	}
 	for i, group := range s.settings.Groups {
 		inherited := isOrganization && group.Scope == enterprise
 		if (group.Scope == c.scope || inherited) && (repository == "" || slices.Contains(group.Repositories, c.scope+"/"+repository)) {
-			groups = append(groups, groupJSON{ID: firstCustomGroupID + i, Name: group.Name, Visibility: "selected", Inherited: inherited})
+			groups = append(groups, groupJSON{ID: firstCustomGroupID + i, Name: group.Name, Visibility: "selected", Inherited: orNull(inherited)})
 		}
 	}
 	return paged(c, "runner_groups", groups, func(group groupJSON) groupJSON {
+		if isOrganization && group.Inherited == nil {
+			group.Inherited = new(false)
+		}
 		group.RunnersURL = fmt.Sprintf("%s%s/%d/runners", baseOf(c.Request), c.URL.Path, group.ID)
 		return group
 	})

@@ -28,6 +28,7 @@ const module = "github.com/paddock/paddock"
 type File struct {
 	Path, Link string
 	Mode       int64
+	UID        int
 	Data       []byte
 }
 
@@ -37,7 +38,7 @@ func New(arch string, config v1.Config, layers ...[]File) (v1.Image, error) {
 	for _, files := range layers {
 		var layer v1.Layer
 		if err == nil {
-			layer, err = newLayer(files)
+			layer, err = NewLayer(files)
 		}
 		if err == nil {
 			image, err = mutate.AppendLayers(image, layer)
@@ -46,11 +47,12 @@ func New(arch string, config v1.Config, layers ...[]File) (v1.Image, error) {
 	return image, err
 }
 
-func newLayer(files []File) (v1.Layer, error) {
+// NewLayer is a layer that several images can share.
+func NewLayer(files []File) (v1.Layer, error) {
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
 	for _, file := range files {
-		header := &tar.Header{Name: file.Path, Mode: file.Mode, Size: int64(len(file.Data)), Linkname: file.Link}
+		header := &tar.Header{Name: file.Path, Mode: file.Mode, Uid: file.UID, Size: int64(len(file.Data)), Linkname: file.Link}
 		if file.Link != "" {
 			header.Typeflag = tar.TypeSymlink
 		}

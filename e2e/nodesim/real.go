@@ -55,7 +55,7 @@ func pathMapper(root string, container *corev1.Container, others ...string) func
 	for i := range others {
 		others[i] = regexp.QuoteMeta(others[i])
 	}
-	mention := regexp.MustCompile(`(^|[\s="'])(` + strings.Join(others, "|") + `)\b`)
+	mention := regexp.MustCompile(`(^|[\s=:"'])(` + strings.Join(others, "|") + `)\b`)
 	return func(text string) string { return mention.ReplaceAllString(text, "${1}"+root+"${2}") }
 }
 

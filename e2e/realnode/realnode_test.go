@@ -4,7 +4,11 @@ package realnode
 
 import (
 	"context"
+	"crypto/tls"
+	"encoding/pem"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -13,8 +17,13 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
@@ -29,7 +38,13 @@ type site struct {
 	*testing.T
 	*cluster.Cluster
 	github *githubsim.Server
+	// ca is the private CA of the simulator's HTTPS port.
+	ca        []byte
+	namespace string
 }
+
+// The port is 80, since registration drops any other. The network namespace is the test's own.
+const githubURL, mirrorURL = "http://" + hostAddress, "http://" + hostAddress + ":5000"
 
 func TestOnARealNode(t *testing.T) {
 	s := install(t)
@@ -38,19 +53,25 @@ func TestOnARealNode(t *testing.T) {
 		name string
 		run  func(site)
 	}{
-		{"a job in each mode", site.jobInEachMode},
+		{"one-job and persistent runners", site.plainRunners},
+		{"Docker", site.docker},
+		{"kubernetes mode", site.kubernetesMode},
+		{"kubernetes mode in a strict namespace on a full node", site.strictNamespace},
+		{"users and file systems", site.usersAndFileSystems},
+		{"a private CA", site.privateCA},
 		{"failures", site.failures},
+		{"ending a job on purpose", site.endJobOnPurpose},
 		{"a drain during a job", site.drainDuringJob},
 		{"an upgrade during a job", site.upgradeDuringJob},
 		{"a delivery through the Service", site.deliveryThroughService},
 		{"uninstall", site.uninstall},
 	} {
-		if !t.Run(step.name, func(t *testing.T) { step.run(site{t, s.Cluster, s.github}) }) {
+		if !t.Run(step.name, func(t *testing.T) { s := s; s.T = t; step.run(s) }) {
 			return
 		}
 	}
 	for _, job := range s.github.Jobs("") {
-		assert.False(t, job.Killed)
+		assert.Equal(t, job.Labels[0] == "ended", job.Killed, job.Labels)
 	}
 }
 
@@ -62,15 +83,14 @@ func install(t *testing.T) site {
 		Host: hostAddress, APIServerArgs: []string{"--enable-aggregator-routing", "--kubelet-preferred-address-types=InternalIP"},
 	})
 	require.NoError(t, err)
-	s := site{t, c, githubsim.New()}
+	s := site{T: t, Cluster: c, github: githubsim.New(), namespace: "team"}
 	t.Cleanup(s.stop)
-	startNode(t, c)
+	images := buildImages(t)
+	startNode(t, c, images)
 	require.NoError(t, certmanager.Start(t.Context(), c))
 
-	server := httptest.NewUnstartedServer(s.github)
-	server.Listener, err = net.Listen("tcp", hostAddress+":0")
-	require.NoError(t, err)
-	server.Start()
+	s.ca = s.serveGitHub()
+	s.serveMirror(images[busyboxImage])
 
 	// The operator must tolerate a taint, and pass the restricted Pod Security level.
 	s.kubectl("taint", "node", nodeName, "reserved=yes:NoSchedule")
@@ -79,20 +99,56 @@ func install(t *testing.T) site {
 	s.helm("install", "paddock", "manifests/chart", "--wait", "--set", strings.Join([]string{
 		"image.repository=" + operatorImage, "image.tag=" + version, "tolerations[0].key=reserved", "tolerations[0].operator=Exists",
 		"image.actionsRunnerRepositoryAndTag=" + summerwindImage, "image.dindSidecarRepositoryAndTag=" + dockerImage,
-		"githubEnterpriseServerURL=" + server.URL, "authSecret.create=true", "authSecret.github_token=" + s.github.AddToken("acme"),
+		"image.officialRunnerRepositoryAndTag=" + officialImage,
+		"githubEnterpriseServerURL=" + githubURL + ",allowedGitHubHosts={" + hostAddress + "}", "authSecret.create=true", "authSecret.github_token=" + s.github.AddToken("acme"),
 		"rbac.allowGrantingKubernetesContainerModePermissions=true", "extraArgs[0]=--patience=5s",
 		"githubWebhookServer.enabled=true", "githubWebhookServer.secret.create=true", "githubWebhookServer.secret.github_webhook_secret_token=secret",
 	}, ","))
 	assert.Equal(t, "paddock "+version+"\n", s.kubectl("-n", "paddock-system", "exec", "deployment/paddock", "--", "/paddock", "version"))
-	s.kubectl("create", "namespace", "team")
-	s.kubectl("annotate", "namespace", "team", "actions.summerwind.dev/allowed-scopes=acme")
-	s.kubectl("label", "namespace", "team", "actions.summerwind.dev/runners=enabled")
+	s.addNamespace()
 	return s
+}
+
+func (s site) addNamespace() {
+	s.kubectl("create", "namespace", s.namespace)
+	s.kubectl("annotate", "namespace", s.namespace, "actions.summerwind.dev/allowed-scopes=acme")
+	s.kubectl("label", "namespace", s.namespace, "actions.summerwind.dev/runners=enabled")
+}
+
+func (s site) listen(port string, handler http.Handler) *httptest.Server {
+	listener, err := net.Listen("tcp", hostAddress+":"+port)
+	require.NoError(s, err)
+	return &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}}
+}
+
+func (s site) serveGitHub() (ca []byte) {
+	chain, key, err := cert.GenerateSelfSignedCertKey(hostAddress, nil, nil)
+	require.NoError(s, err)
+	pair, err := tls.X509KeyPair(chain, key)
+	require.NoError(s, err)
+	secure := s.listen("443", s.github)
+	secure.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	secure.StartTLS()
+	s.listen("80", s.github).Start()
+	_, ca = pem.Decode(chain) // The CA follows the server's own certificate.
+	return ca
+}
+
+// serveMirror stands in for Docker Hub, with one image.
+func (s site) serveMirror(busybox v1.Image) {
+	s.listen("5000", registry.New(registry.Logger(log.New(io.Discard, "", 0)))).Start()
+	reference, err := name.ParseReference(hostAddress+":5000/library/busybox:1", name.Insecure)
+	require.NoError(s, err)
+	require.NoError(s, remote.Write(reference, busybox))
 }
 
 func (s site) stop() {
 	if s.Failed() {
-		for _, args := range [][]string{{"get", "runnersets,pods,events", "-A"}, {"logs", "-n", "paddock-system", "-l", "app.kubernetes.io/name=paddock"}} {
+		for _, args := range [][]string{
+			{"get", "pods", "-A"}, {"get", "events", "-A", "--field-selector=type=Warning"},
+			{"get", "runnersets", "-A", `-o=jsonpath={range .items[*]}{.metadata.name}: {.status.conditions[0].message}{"\n"}{end}`},
+			{"logs", "-n", "paddock-system", "-l", "app.kubernetes.io/name=paddock"},
+		} {
 			output, _ := s.Command(context.Background(), "kubectl", args...).CombinedOutput()
 			s.Log(string(output))
 		}
@@ -102,7 +158,7 @@ func (s site) stop() {
 
 func (s site) kubectl(args ...string) string {
 	s.Helper()
-	output, err := s.Kubectl(s.Context(), "", append([]string{"-n", "team"}, args...)...)
+	output, err := s.Kubectl(s.Context(), "", append([]string{"-n", s.namespace}, args...)...)
 	require.NoError(s, err)
 	return output
 }
@@ -116,7 +172,7 @@ func (s site) helm(args ...string) {
 func (s site) untilOutput(want string, args ...string) {
 	s.Helper()
 	require.EventuallyWithT(s, func(c *assert.CollectT) {
-		output, _ := s.Kubectl(s.Context(), "", append([]string{"-n", "team"}, args...)...)
+		output, _ := s.Kubectl(s.Context(), "", append([]string{"-n", s.namespace}, args...)...)
 		assert.Contains(c, output, want)
 	}, timeout, 2*tick)
 }
@@ -125,111 +181,118 @@ func (s site) apply(manifest string) {
 	s.Helper()
 	// The API server can take a moment to learn of the Service's endpoints and the injected CA.
 	require.EventuallyWithT(s, func(c *assert.CollectT) {
-		_, err := s.Kubectl(s.Context(), manifest, "-n", "team", "apply", "-f", "-")
+		_, err := s.Kubectl(s.Context(), manifest, "-n", s.namespace, "apply", "-f", "-")
 		assert.NoError(c, err)
 	}, timeout, tick)
 }
 
-// addSet takes fields of the spec and of the runner container, each ending in a comma.
-func (s site) addSet(name, fields, runner string) {
+// set is a RunnerSet whose name is its label. The other fields are YAML, and each ends in a comma.
+type set struct {
+	name, config string
+	// pod has fields of the pod, and runner those of its runner container.
+	pod, runner string
+}
+
+const (
+	official = "image: '" + officialImage + "',"
+	noDocker = "dockerEnabled: false,"
+)
+
+func (s site) add(sets ...set) {
 	s.Helper()
-	s.apply(fmt.Sprintf(`
+	for _, set := range sets {
+		s.apply(fmt.Sprintf(`
 apiVersion: actions.summerwind.dev/v1alpha1
 kind: RunnerSet
 metadata: {name: %[1]s}
-spec: {%[2]s organization: acme, labels: [%[1]s], template: {spec: {
-  tolerations: [{key: reserved, operator: Exists}], containers: [{%[3]s name: runner, imagePullPolicy: Never}]}}}`, name, fields, runner))
+spec: {%[2]s organization: acme, labels: [%[1]s], template: {spec: {%[3]s
+  tolerations: [{key: reserved, operator: Exists}], containers: [{%[4]s name: runner, imagePullPolicy: Never}]}}}`, set.name, set.config, set.pod, set.runner))
+	}
 }
 
-func (s site) startJob(label string) int64 {
+// removeSets takes their load off the node. It does not wait for runners that are still starting.
+func (s site) removeSets() { s.kubectl("delete", "runnersets", "--all", "--wait=false") }
+
+func (s site) queue(label string, job githubsim.Job) int64 {
+	job.Repository, job.Labels = "acme/app", []string{label}
+	return s.github.Queue(job)
+}
+
+func steps(scripts ...string) githubsim.Job { return githubsim.Job{Steps: scripts} }
+
+// await returns the log of a job once it has succeeded.
+func (s site) await(id int64) string {
 	s.Helper()
-	id := s.github.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{label}, Duration: githubsim.Held})
+	require.Eventually(s, func() bool { return s.github.Job(id).Status == githubsim.StatusCompleted }, timeout, tick, "a job for %s", s.github.Job(id).Labels)
+	job := s.github.Job(id)
+	require.Equal(s, githubsim.ConclusionSuccess, job.Conclusion, "%s\n%s\n%s", job.Labels, job.Error, job.Log)
+	return job.Log
+}
+
+// run gives each set the job, and returns the logs by the set's name.
+func (s site) run(job githubsim.Job, sets ...set) map[string]string {
+	s.Helper()
+	ids, logs := map[string]int64{}, map[string]string{}
+	for _, set := range sets {
+		ids[set.name] = s.queue(set.name, job)
+	}
+	for name, id := range ids {
+		logs[name] = s.await(id)
+	}
+	return logs
+}
+
+func (s site) startJob(label string, job githubsim.Job) int64 {
+	s.Helper()
+	job.Duration = githubsim.Held
+	id := s.queue(label, job)
 	require.Eventually(s, func() bool { return s.github.Job(id).Worked }, timeout, tick, "a job for "+label)
-	require.Empty(s, s.github.Job(id).Error)
+	require.Empty(s, s.github.Job(id).Error, s.github.Job(id).Log)
 	return id
 }
 
-func (s site) finishJob(id int64) {
+func (s site) finishJob(id int64) string {
 	s.Helper()
 	s.github.Finish(id)
-	require.Equal(s, "success", s.github.Job(id).Conclusion)
-}
-
-func (s site) jobInEachMode() {
-	const (
-		official   = "image: '" + officialImage + "',"
-		restricted = "securityContext: {runAsNonRoot: true},"
-		hooks      = "containerMode: kubernetes, workVolumeClaimTemplate: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}," +
-			"jobPodTemplate: {resources: {requests: {cpu: 7m}}},"
-	)
-	modes := []struct{ name, fields, runner string }{
-		{"sidecar", "", ""}, {"inside", "dockerdWithinRunnerContainer: true,", ""}, {"none", "dockerEnabled: false,", ""}, {"hooks", hooks, ""},
-		{"official-sidecar", official, ""}, {"official-none", official + "dockerEnabled: false,", restricted}, {"official-hooks", official + hooks, restricted},
-	}
-	for _, mode := range modes {
-		s.addSet(mode.name, mode.fields, mode.runner)
-	}
-	for _, mode := range modes {
-		job, pod := s.startJob(mode.name), mode.name+"-0"
-		// The Summerwind image's result shows that the search works.
-		s.untilOutput(fmt.Sprint("job runs as uid 1001; token within reach: ", !strings.HasPrefix(mode.name, "official")), "logs", pod, "-c", "runner")
-		switch {
-		case strings.HasSuffix(mode.name, "hooks"):
-			s.untilOutput("Running 7m", "get", "pod", pod+"-workflow", "-o=jsonpath={.status.phase} {.spec.containers[0].resources.requests.cpu}")
-			assert.Equal(s, "file\n", s.kubectl("exec", pod+"-workflow", "--", "ls", "/__w/_tool"), "the job pod shares the work volume")
-		case mode.name == "official-sidecar":
-			assert.Equal(s, "node\n", s.kubectl("exec", pod, "-c", "docker", "--", "ls", "/home/runner/externals"))
-		}
-		s.finishJob(job)
-	}
-	s.untilOutput("No resources found", "get", "pods,jobs,secrets", "-l", "runner-pod")
-	s.finishJob(s.startJob("hooks"))
-	s.kubectl("delete", "runnersets", "inside", "none", "hooks", "official-sidecar", "official-none", "official-hooks", "--timeout=3m")
-	s.untilOutput("No resources found", "get", "pvc,roles,jobs")
-}
-
-func (s site) failures() {
-	s.addSet("silent", "dockerEnabled: false, group: nope,", "")
-	s.addSet("refused", "dockerEnabled: false, group: nope, image: '"+officialImage+"',", "")
-	s.addSet("outdated", "dockerEnabled: false, image: '"+officialImage+"',", "env: [{name: STANDIN_OUTDATED, value: 'yes'}],")
-	for name, says := range map[string]string{"silent": "code 0 and never came online", "refused": "group named nope", "outdated": "RunnerOutdated"} {
-		s.untilOutput(says, "get", "runnerset", name, "-o=jsonpath={.status.conditions}")
-	}
-	s.kubectl("delete", "runnersets", "silent", "refused", "outdated", "--wait=false")
+	return s.await(id)
 }
 
 func (s site) drainDuringJob() {
-	job, drained := s.startJob("sidecar"), make(chan error)
+	s.add(set{name: "sidecar"}, set{name: "drained", config: official + noDocker})
+	jobs, drained := []int64{s.startJob("sidecar", steps()), s.startJob("drained", steps())}, make(chan error)
 	go func() {
-		_, err := s.Kubectl(s.Context(), "", "drain", nodeName, "--pod-selector=runnerset-name=sidecar", "--delete-emptydir-data", "--timeout=3m")
+		_, err := s.Kubectl(s.Context(), "", "drain", nodeName, "--pod-selector=runnerset-name in (sidecar, drained)", "--delete-emptydir-data", "--timeout=3m")
 		drained <- err
 	}()
-	s.untilOutput("removal-requested-at", "get", "pod", "sidecar-0", "-o=jsonpath={.metadata.annotations}")
-	s.finishJob(job)
+	for i, pod := range []string{"sidecar-0", "drained-0"} {
+		s.untilOutput("removal-requested-at", "get", "pod", pod, "-o=jsonpath={.metadata.annotations}")
+		s.finishJob(jobs[i])
+	}
 	require.NoError(s, <-drained)
+	s.kubectl("delete", "runnerset", "drained", "--wait=false")
 	s.kubectl("uncordon", nodeName)
 }
 
 func (s site) upgradeDuringJob() {
-	job, uid := s.startJob("sidecar"), s.kubectl("get", "pod", "sidecar-0", "-o=jsonpath={.metadata.uid}")
+	job, uid := s.startJob("sidecar", steps()), s.kubectl("get", "pod", "sidecar-0", "-o=jsonpath={.metadata.uid}")
 	s.kubectl("patch", "crd", "runnersets.actions.summerwind.dev", "--type=json", "--field-manager=helm",
 		`-p=[{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns/5"}]`)
 	s.helm("upgrade", "paddock", "manifests/chart", "--reuse-values", "--set=logFormat=json", "--force-conflicts", "--wait")
 	s.untilOutput("BUSY", "get", "runnersets")
 	assert.Equal(s, uid, s.kubectl("get", "pod", "sidecar-0", "-o=jsonpath={.metadata.uid}"))
 	s.finishJob(job)
-	s.finishJob(s.startJob("sidecar"))
+	s.await(s.queue("sidecar", steps("true")))
 }
 
 func (s site) deliveryThroughService() {
 	hook := githubsim.Hook{Secret: "secret", URL: "http://" + s.kubectl("-n", "paddock-system", "get", "service", "paddock-receiver", "-o=jsonpath={.spec.clusterIP}")}
-	s.addSet("scaled", "dockerEnabled: false, replicas: 0,", "")
+	s.add(set{name: "scaled", config: noDocker + "replicas: 0,"})
 	s.apply(`{apiVersion: actions.summerwind.dev/v1alpha1, kind: HorizontalRunnerAutoscaler, metadata: {name: scaled}, spec: {
 		scaleTargetRef: {kind: RunnerSet, name: scaled}, minReplicas: 0, maxReplicas: 1, scaleUpTriggers: [{githubEvent: {workflowJob: {}}}]}}`)
 	s.kubectl("wait", "--for=condition=Ready", "hra/scaled", "--timeout=3m")
 	require.Eventually(s, func() bool { return hook.Send("ping", []byte("{}")) == http.StatusOK }, timeout, tick)
 	s.github.SetHook(hook)
-	s.finishJob(s.startJob("scaled"))
+	s.await(s.queue("scaled", steps("true")))
 }
 
 func (s site) uninstall() {

@@ -1,7 +1,7 @@
 //go:build realnode
 
 // Package realnode installs the chart and the real image on a real kubelet, containerd and kube-proxy.
-// Only GitHub and the programs inside the runner images are stand-ins.
+// Its pods run GitHub's real agent and a real dockerd. GitHub, the container hooks and Summerwind's entrypoint are stand-ins.
 package realnode
 
 import (
@@ -41,9 +41,9 @@ func TestMain(m *testing.M) {
 func runInSandbox() error {
 	ctx := context.Background()
 	if err := errors.Join(checkMachine(),
-		tools.Install(ctx, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "helm", "kubelet", "kube-proxy"),
+		tools.Install(ctx, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "helm", "kubelet", "kube-proxy", tools.Agent),
 		// These fetch their modules while there is still a network.
-		tools.Build(ctx, "paddock", ".", "."), tools.Build(ctx, "etcd", "e2e", "go.etcd.io/etcd/server/v3"), tools.Build(ctx, "standin", "e2e", "./cmd/standin"),
+		tools.Build(ctx, "paddock", ".", "."), tools.Build(ctx, "etcd", "e2e", "go.etcd.io/etcd/server/v3"), tools.Build(ctx, "hooks", "e2e", "./cmd/hooks"),
 	); err != nil {
 		return err
 	}
@@ -70,13 +70,13 @@ exec "$@"`
 }
 
 func checkMachine() (err error) {
-	for _, program := range []string{"unshare", "ip", "iptables", "containerd", "ctr", "runc", "busybox", cniPlugins + "/bridge"} {
+	for _, program := range append([]string{"unshare", "ip", "iptables", "containerd", "ctr", "runc", cniPlugins + "/bridge"}, machinePrograms...) {
 		_, lookErr := exec.LookPath(program)
 		err = errors.Join(err, lookErr)
 	}
 	if err != nil || os.Geteuid() != 0 {
 		return errors.Join(err, errors.New("this needs root on a disposable Linux machine, since the kubelet changes kernel settings and cgroups, and: "+
-			"apt-get install containerd runc containernetworking-plugins iptables iproute2 busybox-static"))
+			"apt-get install containerd runc containernetworking-plugins iptables iproute2 busybox-static docker.io sudo openssl ca-certificates"))
 	}
 	return nil
 }

@@ -113,7 +113,7 @@ func TestRealAgentsUntrustedCertificateIsNamedAndItsFixWorks(t *testing.T) {
 	p := tm.add(pool{replicas: 1, config: realOfficial})
 	assert.Regexp(t, "set SSL_CERT_DIR.*The SSL connection could not be established", p.untilReason(v1alpha1.ReasonCrashLoop))
 
-	p.pod = "containers: [{name: runner, env: [{name: SSL_CERT_DIR, value: /certs}], volumeMounts: [{name: ca, mountPath: /certs}]}], volumes: [{name: ca, configMap: {name: ca}}]"
+	p.pod = "containers: [{name: runner, env: [{name: SSL_CERT_DIR, value: '/etc/ssl/certs:/certs'}], volumeMounts: [{name: ca, mountPath: /certs}]}], volumes: [{name: ca, configMap: {name: ca}}]"
 	p.apply()
 	assert.Contains(t, tm.runScript(`echo "at $GITHUB_SERVER_URL"`), "at https://secure.")
 }
