@@ -8,11 +8,6 @@ spec:
   organization: acme
   labels: [kubernetes-mode]
   containerMode: kubernetes
-  workVolumeClaimTemplate:
-    accessModes: [ReadWriteOnce]
-    resources:
-      requests:
-        storage: 10Gi
   jobPodTemplate:
     resources:
       requests:
