@@ -13,7 +13,7 @@ register() {
   for _ in {1..10}; do
     ./config.sh --unattended --replace --url "${GITHUB_URL%/}/$scope" --token "$RUNNER_TOKEN" --name "$RUNNER_NAME" \
       --labels "$RUNNER_LABELS" --work "$RUNNER_WORKDIR" "${switches[@]}"
-    [[ -f .runner ]] && return
+    [[ -f .runner ]] && cat .runner && echo && return
     say DEBUG 'Configuration failed. Retrying'
     sleep 1
   done

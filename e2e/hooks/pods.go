@@ -27,9 +27,12 @@ func (h *Hooks) container(name string, from Container) corev1.Container {
 	}
 	switch {
 	case h.Version == NoVolume:
-		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "externals", MountPath: "/__e"})
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "externals", MountPath: "/__e"},
+			corev1.VolumeMount{Name: "github", MountPath: "/github"})
 	case name == JobContainer:
-		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "work", MountPath: "/__e", SubPath: "externals"})
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "work", MountPath: "/__e", SubPath: "externals"},
+			corev1.VolumeMount{Name: "work", MountPath: "/github/home", SubPath: "_temp/_github_home"},
+			corev1.VolumeMount{Name: "work", MountPath: "/github/workflow", SubPath: "_temp/_github_workflow"})
 	}
 	return container
 }
@@ -67,7 +70,7 @@ func (h *Hooks) finish(ctx context.Context, pod *corev1.Pod) error {
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	if h.Version == NoVolume {
 		empty := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
-		pod.Spec.Volumes = []corev1.Volume{{Name: "externals", VolumeSource: empty}, {Name: "work", VolumeSource: empty}}
+		pod.Spec.Volumes = []corev1.Volume{{Name: "externals", VolumeSource: empty}, {Name: "github", VolumeSource: empty}, {Name: "work", VolumeSource: empty}}
 		return h.mergeTemplate(pod)
 	}
 	runner, err := h.Cluster.CoreV1().Pods(h.Namespace).Get(ctx, h.runnerName(), metav1.GetOptions{})

@@ -57,9 +57,9 @@ type Words struct {
 
 var (
 	// decoration is the time and the level before a line, and colour.
-	decoration = regexp.MustCompile(`^(\x1b\[[0-9;]*m)?\d{4}-\d\d-\d\d [\d:.]+(Z: | +(NOTICE|WARNING|ERROR|SUCCESS) --- )|\x1b\[[0-9;]*[A-Za-z]`)
-	// noise is the agent's banner, diagnostics and stack traces, and what the scripts print on every exit.
-	noise = regexp.MustCompile(`^([|#√]|---|at \S+\(|\[(RUNNER|WORKER) \d|[\d:. -]+DEBUG --- |$)|` +
+	decoration = regexp.MustCompile(`^(\x1b\[[0-9;]*m)?\d{4}-\d\d-\d\d \S+(Z: | +(NOTICE|WARNING|ERROR|SUCCESS) --- )|\x1b\[[0-9;]*[A-Za-z]`)
+	// noise is the agent's banner, diagnostics and stack traces, its settings, and what the scripts print on every exit.
+	noise = regexp.MustCompile(`^([|#√]|---|\x{feff}?[{}]$|"\w+": |at \S+\(|\[(RUNNER|WORKER) \d|\S+ \S+ +DEBUG --- |$)|` +
 		`^(Exiting runner|Runner listener exit with|Runner init (started|exited)|Removing the \.runner file|Current runner version)`)
 )
 

@@ -27,6 +27,10 @@ func TestSummarize(t *testing.T) {
 			strings.Repeat(attempt, 10) + "\x1b[0;31m2030-01-01 10:00:30.000  ERROR --- Configuration failed!\x1b[0m\n",
 			Words{Text: `Could not find any self-hosted runner group named "x". Configuration failed!`, Cause: GroupUnknown},
 		},
+		"a script prints the agent's settings, and its date has no milliseconds": {
+			"\ufeff{\n  \"agentId\": 7,\n}\n2030-01-01 10:00:00.%-3N  DEBUG --- Starting\n2030-01-01 10:00:00.%-3N  ERROR --- No\n",
+			Words{Text: "No"},
+		},
 		"a job cannot name a cause": {
 			"2030-01-01 10:00:00Z: Running job: is deprecated and cannot receive messages\n",
 			Words{Text: "Running job: is deprecated and cannot receive messages", HadJob: true},
