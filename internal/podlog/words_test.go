@@ -9,7 +9,7 @@ import (
 
 func TestSummarize(t *testing.T) {
 	const (
-		outdated = "An error occured: Runner version v2.324.0 is deprecated and cannot receive messages."
+		outdated = "An error occured: Runner version v2.324.0 is deprecated and cannot receive messages." //nolint:misspell // As the agent spells it.
 		attempt  = "\x1b[0;37m2030-01-01 10:00:00.000  DEBUG --- Configuring the runner.\x1b[0m\n|  banner  |\n# Authentication\n√ Connected to GitHub\n" +
 			"Could not find any self-hosted runner group named \"x\".\n"
 	)
