@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/hash"
 	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/reconcile/condition"
 )
@@ -60,11 +59,7 @@ func (p *runnerSetPass) catchUp() {
 // applyTemplate comes before the pool's pass, so that an outdated pod which that deletes comes back updated.
 func (p *runnerSetPass) applyTemplate(ctx context.Context) error {
 	p.desired = podtemplate.StatefulSet(p.runnerSet, p.Defaults)
-	spec := &p.desired.Spec
-	p.desired.Annotations = map[string]string{annotationLayout: hash.Value(appsv1.StatefulSetSpec{
-		VolumeClaimTemplates: spec.VolumeClaimTemplates, ServiceName: spec.ServiceName,
-		Ordinals: &appsv1.StatefulSetOrdinals{Start: int32(podtemplate.FirstOrdinal(spec))},
-	})}
+	p.desired.Annotations = map[string]string{annotationLayout: podtemplate.LayoutHash(&p.desired.Spec)}
 	findings := p.runnerSet.Validate(p.namespace.Policy)
 	if p.problem = condition.FromFindings(findings); p.problem.IsSet() || !p.namespace.OptedIn || p.namespace.Terminating || p.isDeleted() {
 		return nil
