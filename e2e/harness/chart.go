@@ -12,7 +12,13 @@ import (
 
 // RenderChart runs helm template. Each value is an argument of --set.
 func RenderChart(ctx context.Context, release, namespace string, values ...string) ([]*unstructured.Unstructured, error) {
-	args := []string{"template", release, "manifests/chart", "--namespace", namespace, "--kube-version", "1.34.0"}
+	return Today().renderChart(ctx, release, namespace, values)
+}
+
+func (v Version) renderChart(
+	ctx context.Context, release, namespace string, values []string,
+) ([]*unstructured.Unstructured, error) {
+	args := []string{"template", release, v.chart(), "--namespace", namespace, "--kube-version", "1.34.0"}
 	for _, value := range values {
 		args = append(args, "--set", value)
 	}

@@ -36,6 +36,8 @@ type Options struct {
 	Args, Env []string
 	// OwnCertificate leaves the certificate to the chart, and its mounting to MountCertificate.
 	OwnCertificate bool
+	// Version defaults to Today. Its CRDs are left to the caller, since the whole cluster shares them.
+	Version Version
 }
 
 // Installation is a release of the chart whose Deployment is replaced by local
@@ -54,15 +56,17 @@ type Installation struct {
 	Args     []string
 	Replicas []*Replica
 
-	env                 []string
-	admission, receiver *Service
-	objects             []*unstructured.Unstructured
+	version                Version
+	values, extraArgs, env []string
+	admission, receiver    *Service
+	objects                []*unstructured.Unstructured
 }
 
 // Install applies the chart. It starts no replica.
 func (w *World) Install(ctx context.Context, options Options) (i *Installation, err error) {
 	name := "paddock-" + strconv.FormatInt(w.installations.Add(1), 10)
 	i = &Installation{World: w, Name: name, OptIn: cmp.Or(options.OptIn, name), GitHub: githubsim.New(), env: options.Env}
+	i.version, i.extraArgs = cmp.Or(options.Version, Today()), options.Args
 	i.admission, i.receiver = NewService(), NewService()
 	w.Network.Add(i.githubHost(), i.GitHub)
 	i.GitHubURL, i.Token = "http://"+i.githubHost(), i.GitHub.AddToken("acme", "enterprises/big")
@@ -77,13 +81,12 @@ func (w *World) Install(ctx context.Context, options Options) (i *Installation, 
 		bundle, err = i.SupplyCertificate(ctx)
 		values = append(values, "admissionWebHooks.existingSecret="+name+"-serving-cert", "admissionWebHooks.caBundle="+base64.StdEncoding.EncodeToString(bundle))
 	}
-	if err == nil {
-		err = i.applyChart(ctx, slices.Concat(values, options.Values))
+	if i.values = slices.Concat(values, options.Values); err == nil {
+		err = i.applyChart(ctx)
 	}
 	if err == nil {
 		err = i.writeKubeconfig(ctx)
 	}
-	i.Args = append(i.Args, options.Args...)
 	return i, err
 }
 
@@ -123,8 +126,9 @@ func (i *Installation) MountCertificate(ctx context.Context) error {
 	return err
 }
 
-func (i *Installation) applyChart(ctx context.Context, values []string) error {
-	objects, err := RenderChart(ctx, i.Name, i.Name, values...)
+// applyChart applies on the server, as helm does, so that it serves an upgrade too.
+func (i *Installation) applyChart(ctx context.Context) error {
+	objects, err := i.version.renderChart(ctx, i.Name, i.Name, i.values)
 	if err != nil {
 		return err
 	}
@@ -135,7 +139,7 @@ func (i *Installation) applyChart(ctx context.Context, values []string) error {
 			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &deployment); err != nil {
 				return err
 			}
-			i.Args = deployment.Spec.Template.Spec.Containers[0].Args
+			i.Args = slices.Concat(deployment.Spec.Template.Spec.Containers[0].Args, i.extraArgs)
 			continue
 		case kind == "Service":
 			// The API server still checks the certificate against the Service's own name.
@@ -148,8 +152,10 @@ func (i *Installation) applyChart(ctx context.Context, values []string) error {
 				_ = unstructured.SetNestedField(fields, port, "clientConfig", "service", "port")
 			}
 		}
-		if err := i.Client.Create(ctx, object, client.FieldValidation("Strict")); err != nil {
-			return fmt.Errorf("create %s %s: %w", object.GetKind(), object.GetName(), err)
+		// The server refuses an unknown field in what is applied.
+		applied := client.ApplyConfigurationFromUnstructured(object)
+		if err := i.Client.Apply(ctx, applied, client.FieldOwner("helm")); err != nil {
+			return fmt.Errorf("apply %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 		i.objects = append(i.objects, object)
 	}

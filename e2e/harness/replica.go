@@ -17,7 +17,6 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/cluster"
-	"github.com/paddock/paddock/e2e/tools"
 )
 
 // Replica is one process of the operator.
@@ -38,7 +37,7 @@ func (i *Installation) Launch() (r *Replica, err error) {
 	if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--webhook-addr") }) {
 		args = append(args, "--webhook-addr="+r.Receiver)
 	}
-	command := exec.Command(tools.Path("paddock"), args...)
+	command := exec.Command(i.version.Program, args...)
 	// Nothing is inherited, so a developer's own GITHUB_TOKEN or proxy cannot leak in.
 	command.Env = append([]string{"KUBECONFIG=" + i.kubeconfig(), "GITHUB_WEBHOOK_SECRET_TOKEN=" + i.Hook.Secret, "HTTP_PROXY=" + i.Network.ProxyURL()}, i.env...)
 	if r.Process, err = cluster.StartProcess(command, i.Path(i.Name+".log")); err == nil {

@@ -45,7 +45,7 @@ func Start(ctx context.Context, options cluster.Options) (*World, error) {
 	}
 	nodesCtx, stopNodes := context.WithCancel(context.WithoutCancel(ctx))
 	w := &World{Cluster: c, Network: network.New(), stopNodes: stopNodes}
-	if err := errors.Join(w.startNodes(nodesCtx), w.ApplyCRDs(ctx, "manifests/base/crds.yaml")); err != nil {
+	if err := errors.Join(w.startNodes(nodesCtx), w.ApplyCRDs(ctx, Today().CRDs())); err != nil {
 		w.Stop()
 		return nil, err
 	}

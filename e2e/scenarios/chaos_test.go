@@ -21,6 +21,7 @@ var (
 	chaosSeed  = flag.Uint64("chaos.seed", 1, "seed of the chaos run; 0 picks one")
 	chaosTime  = flag.Duration("chaos.time", 0, "how long the chaos run goes on after each disruption has had a turn")
 	chaosGuard = flag.Bool("chaos.guard", true, "false turns the busy guard off, to show that the run can fail")
+	chaosRace  = flag.Bool("chaos.race", false, "build the operator with the race detector, which needs a C compiler")
 )
 
 // chaos is one run. Its seed fixes the choices, though not how they interleave with the cluster.
@@ -102,6 +103,11 @@ func startChaos(t *testing.T, seed uint64) *chaos {
 	options := withReceiver(harness.Options{Values: []string{provideAccount}, Args: append([]string{"--backoff-base=1s", "--backoff-stable-period=2s"}, quickHealing...)})
 	if !*chaosGuard {
 		options.Args = append(options.Args, "--busy-wait-limit=0")
+	}
+	if *chaosRace {
+		var err error
+		options.Version, err = harness.TodayWithRaceDetector(t.Context())
+		require.NoError(t, err)
 	}
 	c := &chaos{team: start(t, options), random: rand.New(rand.NewPCG(seed, 0)), met: map[string]int{}, turns: map[string]int{}}
 	c.Hook.Schedule = unreliable(rand.New(rand.NewPCG(seed, 1)))

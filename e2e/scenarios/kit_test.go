@@ -79,6 +79,9 @@ func install(t *testing.T, options harness.Options) *team {
 		tm.assertNoSecret("the log", log)
 		assert.Empty(t, tm.refusedRequests(), "the operator lacks a permission")
 		assert.NotContains(t, log, "panic")
+		if _, report, raced := strings.Cut(log, "DATA RACE"); raced {
+			t.Errorf("The operator has a data race:%.6000s", report)
+		}
 		if !tm.killsJobs {
 			assert.Empty(t, tm.killedJobs(), "killed jobs")
 		}

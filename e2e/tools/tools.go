@@ -16,8 +16,11 @@ import (
 
 const kubernetesVersion = "1.34.3"
 
-// Agent is GitHub's runner agent, which is installed as a folder, and AgentVersion its version.
-const Agent, AgentVersion = "actions-runner", "2.324.0"
+// GitHub's runner agent, which is installed as a folder, and its version.
+const (
+	Agent        = "actions-runner"
+	AgentVersion = "2.324.0"
+)
 
 // Program is a pinned program, and the two places that it can come from.
 type Program struct {
@@ -152,8 +155,17 @@ func fetch(ctx context.Context, program Program, prefix, target string) error {
 
 // Build compiles a Go package, named from the given folder of the repository, into the bin folder.
 func Build(ctx context.Context, name, dir, pkg string) error {
-	command := exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", Path(name), pkg)
-	command.Dir, command.Env = filepath.Join(Root(), dir), append(os.Environ(), "CGO_ENABLED=0")
+	return build(ctx, dir, "CGO_ENABLED=0", "-o", Path(name), pkg)
+}
+
+// BuildWithRaceDetector is Build for a program that reports data races. It needs a C compiler.
+func BuildWithRaceDetector(ctx context.Context, name, dir, pkg string) error {
+	return build(ctx, dir, "CGO_ENABLED=1", "-race", "-o", Path(name), pkg)
+}
+
+func build(ctx context.Context, dir, cgo string, args ...string) error {
+	command := exec.CommandContext(ctx, "go", append([]string{"build", "-trimpath"}, args...)...)
+	command.Dir, command.Env = filepath.Join(Root(), dir), append(os.Environ(), cgo)
 	return run(command)
 }
 
