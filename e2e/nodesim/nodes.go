@@ -41,6 +41,8 @@ type Nodes struct {
 	pods    map[types.UID]*podRun
 	history []Event
 	pauses  map[string]chan struct{}
+	// ignored holds, by namespace, a variable that containers do not get.
+	ignored map[string]corev1.EnvVar
 }
 
 type node struct {
@@ -77,6 +79,7 @@ func Start(ctx context.Context, config *rest.Config, hosts *network.Network, pro
 		ctx: ctx, config: config, cluster: cluster,
 		transport: hosts.Transport(), real: programs,
 		nodes: map[string]*node{}, pods: map[types.UID]*podRun{}, pauses: map[string]chan struct{}{},
+		ignored: map[string]corev1.EnvVar{},
 	}
 	logs := n.serveLogs()
 	context.AfterFunc(ctx, func() { logs.Listener.Close() })
@@ -135,6 +138,22 @@ func (n *Nodes) Pause(namespace string) (resume func()) {
 	defer n.mu.Unlock()
 	n.pauses[namespace] = gate
 	return sync.OnceFunc(func() { close(gate) })
+}
+
+// IgnoreVariable keeps a variable from a namespace's containers wherever it has the given value.
+func (n *Nodes) IgnoreVariable(namespace, name, value string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.ignored[namespace] = corev1.EnvVar{Name: name, Value: value}
+}
+
+func (n *Nodes) withoutIgnored(namespace string, env agent.Env) agent.Env {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if ignored := n.ignored[namespace]; env[ignored.Name] == ignored.Value {
+		delete(env, ignored.Name)
+	}
+	return env
 }
 
 // History is what has happened to a namespace's runner containers.

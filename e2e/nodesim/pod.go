@@ -153,7 +153,7 @@ func (r *podRun) create(container *corev1.Container, status *corev1.ContainerSta
 		case err != nil:
 			state = waitingFor("CreateContainerConfigError", err.Error())
 		default:
-			return env, true
+			return r.withoutIgnored(r.pod.Namespace, env), true
 		}
 		if *status.State.Waiting != *state.Waiting {
 			status.State = state
