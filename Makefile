@@ -11,10 +11,11 @@ FUZZ_TIME ?= 30s
 
 RUN := go -C e2e run
 
-.PHONY: help build demo test chaos fuzz e2e-node bench generate lint verify image push package
+.PHONY: help build demo test test-race chaos chaos-race fuzz e2e-upgrade e2e-node bench
+.PHONY: generate record-release lint verify image push package
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-15s %s\n", $$1, $$2}' Makefile
 
 build: ## Build bin/paddock
 	go build -o bin/paddock .
@@ -28,12 +29,21 @@ test: ## Run the unit and end-to-end tests
 	go test ./...
 	go -C e2e test -count=1 -parallel=6 -timeout=30m ./...
 
+test-race: ## Run the unit tests with the race detector; needs a C compiler
+	CGO_ENABLED=1 go test -race ./...
+
 chaos: ## Run seeded random disruptions: SEED, CHAOS_TIME, GUARD=false
 	go -C e2e test -count=1 -v -timeout=0 -run='^TestChaos$$' ./scenarios -chaos.seed=$(SEED) -chaos.time=$(CHAOS_TIME) -chaos.guard=$(GUARD)
+
+chaos-race: ## Run each disruption once on an operator with the race detector; needs a C compiler
+	go -C e2e test -count=1 -v -timeout=30m -run='^TestChaos$$' ./scenarios -chaos.race
 
 fuzz: ## Fuzz the annotation parser and the receiver, each for FUZZ_TIME
 	go test ./api/v1alpha1 -run='^$$' -fuzz=FuzzParseConfig -fuzztime=$(FUZZ_TIME)
 	go test ./internal/jobs -run='^$$' -fuzz=FuzzReceiver -fuzztime=$(FUZZ_TIME)
+
+e2e-upgrade: ## Upgrade from each release under load; needs their commits in the clone
+	go -C e2e test -count=1 -v -timeout=30m -tags=upgrade -run='^TestUpgrade$$' ./scenarios
 
 e2e-node: ## Test on a real kubelet; needs root and a disposable Linux machine
 	@echo "This needs root and a disposable Linux machine: the kubelet changes kernel settings and cgroups."
@@ -45,17 +55,21 @@ bench: ## Measure speed and memory; PARTS names some of the parts
 generate: ## Write the generated code, manifests and reference pages
 	$(RUN) ./cmd/generate
 
-verify: ## Check that the generated files and the module files are current
+record-release: ## Record the API and names of each release that is new in e2e/release/releases.txt
+	$(RUN) ./cmd/compat -record
+
+verify: ## Check that generated and module files are current, and that no release's API or names are broken
 	$(RUN) ./cmd/generate -check
+	$(RUN) ./cmd/compat
 	go mod tidy -diff
 	go -C e2e mod tidy -diff
 
 lint: ## Run go vet, golangci-lint, helm lint and actionlint
 	$(RUN) ./cmd/tools golangci-lint actionlint helm
 	go vet ./...
-	go -C e2e vet -tags=realnode ./...
+	go -C e2e vet -tags=realnode,upgrade ./...
 	bin/golangci-lint run
-	cd e2e && ../bin/golangci-lint run
+	cd e2e && ../bin/golangci-lint run --build-tags=realnode,upgrade
 	bin/helm lint --strict --kube-version=1.34.0 manifests/chart
 	bin/actionlint
 
