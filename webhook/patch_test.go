@@ -15,10 +15,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/webhook/inject"
 )
 
-var injector = inject.Injector{Defaults: inject.Defaults{RunnerImage: "runner", DockerImage: "docker", DockerRegistryMirror: "https://$mirror"}}
+var injector = inject.Injector{Defaults: podtemplate.Defaults{RunnerImage: "runner", DockerImage: "docker", DockerRegistryMirror: "https://$mirror"}}
 
 // admit applies the patch to the raw pod, as the API server does, and says how many operations it had.
 func admit(t require.TestingT, raw []byte, config *v1alpha1.RunnerConfig) (patched []byte, operations int) {

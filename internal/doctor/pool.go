@@ -16,9 +16,9 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/inventory"
+	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/account"
-	"github.com/paddock/paddock/webhook/inject"
 )
 
 // poolExamination checks one pool. Scopes and credentials are known only to the operator, so there it goes by the pool's state.
@@ -31,7 +31,7 @@ type poolExamination struct {
 
 func (e *examination) checkPool(ctx context.Context, pool inventory.Pool) []Result {
 	// The operator's defaults are not known here. The pod is only ever a dry run, for which the usual ones will do.
-	p := poolExamination{examination: e, Pool: pool, pod: inventory.FirstPod(pool.Object, inject.Defaults{RunnerImage: "summerwind/actions-runner", DockerImage: "docker"})}
+	p := poolExamination{examination: e, Pool: pool, pod: inventory.FirstPod(pool.Object, podtemplate.Defaults{RunnerImage: "summerwind/actions-runner", DockerImage: "docker"})}
 	var results []Result
 	if p.config = runnerpod.Config(p.pod.Annotations); p.config != nil && e.isOptedIn() {
 		results = append([]Result{p.checkScope(), p.checkCredential(), p.checkStorage(ctx), p.checkHooksAccess(ctx)}, p.checkAdmission(ctx)...)

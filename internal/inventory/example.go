@@ -7,11 +7,10 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/podtemplate"
-	"github.com/paddock/paddock/webhook/inject"
 )
 
 // FirstPod is the first pod that an object yields, as it reaches admission. It is nil for an object that yields no runner.
-func FirstPod(object client.Object, defaults inject.Defaults) *corev1.Pod {
+func FirstPod(object client.Object, defaults podtemplate.Defaults) *corev1.Pod {
 	switch object := object.(type) {
 	case *v1alpha1.RunnerSet:
 		return FirstPod(podtemplate.StatefulSet(object, defaults), defaults)

@@ -19,10 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/pool"
-	"github.com/paddock/paddock/webhook/inject"
 )
 
 // Pool is an object that a user wrote to get runners. The JSON form is the output of "paddock status -o json".
@@ -93,7 +93,7 @@ func Read(ctx context.Context, reader client.Reader, namespace string) ([]Pool, 
 	}
 	pools := []Pool{}
 	for uid, object := range objects {
-		if pod := FirstPod(object, inject.Defaults{}); pod != nil && topOwner(objects, object) == object {
+		if pod := FirstPod(object, podtemplate.Defaults{}); pod != nil && topOwner(objects, object) == object {
 			pools = append(pools, describe(object, pod, recordOf(runnerpod.PoolOf(pod)), runners[uid]))
 		}
 	}

@@ -7,10 +7,7 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/paddock/paddock/internal/github"
-	"github.com/paddock/paddock/reconcile/controller"
 )
 
 // An ending is kept so that a late or replayed delivery cannot bring its job back. Should
@@ -33,12 +30,10 @@ func lifetime(state github.JobState) time.Duration {
 // Compact removes what can no longer matter.
 func (s *Store) Compact(ctx context.Context, now time.Time) (err error) {
 	for index := range Shards {
-		stored, getErr := controller.Get[corev1.ConfigMap](ctx, s.Client, s.name(index))
-		if err = errors.Join(err, getErr); stored == nil {
-			continue
-		}
+		stored, getErr := s.entries(ctx, index)
+		err = errors.Join(err, getErr)
 		change := map[string]*string{}
-		for _, key := range obsolete(stored.Data, now) {
+		for _, key := range obsolete(stored, now) {
 			change[key] = nil
 		}
 		if len(change) > 0 {

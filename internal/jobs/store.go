@@ -19,7 +19,6 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
-	"github.com/paddock/paddock/reconcile/controller"
 )
 
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;patch,roleName=own-namespace
@@ -62,6 +61,13 @@ func (s *Store) name(index int) types.NamespacedName {
 	return types.NamespacedName{Namespace: s.Namespace, Name: fmt.Sprintf("paddock-jobs-%s-%02d", s.Mark, index)}
 }
 
+// entries reads one shard. One that is missing has none.
+func (s *Store) entries(ctx context.Context, index int) (map[string]string, error) {
+	var stored corev1.ConfigMap
+	err := s.Client.Get(ctx, s.name(index), &stored)
+	return stored.Data, client.IgnoreNotFound(err)
+}
+
 func shardOf(id int64) int { return int(uint64(id) % Shards) }
 
 func keyOf(id int64, state github.JobState) string {
@@ -73,19 +79,17 @@ func (s *Store) Record(ctx context.Context, job github.Job) error {
 	if job.State == github.JobWaiting {
 		return nil
 	}
-	stored, err := controller.Get[corev1.ConfigMap](ctx, s.Client, s.name(shardOf(job.ID)))
+	stored, err := s.entries(ctx, shardOf(job.ID))
 	if err != nil {
 		return err
 	}
-	if stored != nil {
-		for state := job.State; state <= github.JobEnded; state++ {
-			if stored.Data[keyOf(job.ID, state)] != "" {
-				return nil
-			}
+	for state := job.State; state <= github.JobEnded; state++ {
+		if stored[keyOf(job.ID, state)] != "" {
+			return nil
 		}
-		if len(stored.Data) >= maxKeysPerShard && job.State != github.JobEnded {
-			return ErrFull
-		}
+	}
+	if len(stored) >= maxKeysPerShard && job.State != github.JobEnded {
+		return ErrFull
 	}
 	value, err := json.Marshal(Tracked{Job: job, HeardAt: time.Now().UTC().Truncate(time.Second)})
 	if err != nil {

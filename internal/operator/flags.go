@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/webhook/inject"
+	"github.com/paddock/paddock/internal/podtemplate"
 )
 
 const ignoredUsage = "Accepted for actions-runner-controller's sake, and ignored."
@@ -15,7 +15,7 @@ const ignoredUsage = "Accepted for actions-runner-controller's sake, and ignored
 func (o *PodOptions) AddFlags(f *pflag.FlagSet) {
 	d := &o.Defaults
 	f.StringVar(&d.RunnerImage, "runner-image", "summerwind/actions-runner:latest", "Image of runners that name none.")
-	f.StringVar(&d.OfficialImage, "official-runner-image", inject.DefaultOfficialImage, "GitHub's runner image, from which hooks 0.8 fill the job pods of Summerwind runners.")
+	f.StringVar(&d.OfficialImage, "official-runner-image", podtemplate.DefaultOfficialImage, "GitHub's runner image, from which hooks 0.8 fill the job pods of Summerwind runners.")
 	f.StringVar(&d.DockerImage, "docker-image", "docker:dind", "Image of Docker sidecars that name none.")
 	f.StringArrayVar(&d.ImagePullSecrets, "runner-image-pull-secret", nil, "Pull secret for pods that name none. May be repeated.")
 	f.StringVar(&d.DockerGID, "docker-gid", "1001", "Group of Docker's socket, where the runner image's name does not tell.")

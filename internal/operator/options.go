@@ -13,15 +13,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/reconcile/pod"
 	"github.com/paddock/paddock/reconcile/pool"
-	"github.com/paddock/paddock/webhook/inject"
 )
 
 // PodOptions are the settings that decide what a pod becomes. "paddock render" takes them too.
 type PodOptions struct {
-	Defaults              inject.Defaults
+	Defaults              podtemplate.Defaults
 	ProvideServiceAccount bool
 	OptIn                 string
 }

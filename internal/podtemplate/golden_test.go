@@ -9,13 +9,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/webhook/inject"
 )
 
 // hashedRunner is one way to configure a runner, and the spec hash that a release gave it in each kind.
 type hashedRunner struct {
-	Name     string          `json:"name"`
-	Defaults inject.Defaults `json:"defaults"`
+	Name     string   `json:"name"`
+	Defaults Defaults `json:"defaults"`
 	// Config holds runner fields, and Pod the pod fields that every kind spells alike.
 	Config string            `json:"config"`
 	Pod    string            `json:"pod,omitempty"`

@@ -9,11 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/webhook/inject"
 )
 
 // RunnerPod is the pod that a Runner creates.
-func RunnerPod(runner *v1alpha1.Runner, defaults inject.Defaults) *corev1.Pod {
+func RunnerPod(runner *v1alpha1.Runner, defaults Defaults) *corev1.Pod {
 	template := ForRunner(runner, defaults)
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name = runner.Namespace, runner.Name
@@ -51,7 +50,7 @@ func StatefulSetPod(set *appsv1.StatefulSet, slot int) *corev1.Pod {
 }
 
 // StatefulSet is what a RunnerSet yields, but for its size.
-func StatefulSet(set *v1alpha1.RunnerSet, defaults inject.Defaults) *appsv1.StatefulSet {
+func StatefulSet(set *v1alpha1.RunnerSet, defaults Defaults) *appsv1.StatefulSet {
 	spec, own := set.Spec.DeepCopy(), map[string]string{v1alpha1.LabelRunnerSet: set.Name}
 	return &appsv1.StatefulSet{
 		ObjectMeta: metav1.ObjectMeta{

@@ -11,11 +11,11 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/hash"
-	"github.com/paddock/paddock/webhook/inject"
+	"github.com/paddock/paddock/internal/runnerpod"
 )
 
 // ForRunnerSet is the template of a RunnerSet's StatefulSet.
-func ForRunnerSet(set *v1alpha1.RunnerSet, defaults inject.Defaults) corev1.PodTemplateSpec {
+func ForRunnerSet(set *v1alpha1.RunnerSet, defaults Defaults) corev1.PodTemplateSpec {
 	template := set.Spec.Template.DeepCopy()
 	template.ObjectMeta = metav1.ObjectMeta{Labels: template.Labels, Annotations: template.Annotations}
 	// A StatefulSet accepts nothing else. The webhook makes it Never.
@@ -32,12 +32,12 @@ func Hash(template *corev1.PodTemplateSpec) string {
 	return template.Labels[v1alpha1.LabelTemplateHash]
 }
 
-func finish(template *corev1.PodTemplateSpec, config *v1alpha1.RunnerConfig, defaults inject.Defaults, claims []corev1.PersistentVolumeClaim) {
+func finish(template *corev1.PodTemplateSpec, config *v1alpha1.RunnerConfig, defaults Defaults, claims []corev1.PersistentVolumeClaim) {
 	spec := &template.Spec
 	defaults.Complete(spec, config)
 	// Should the webhook not see the pod, it must still never start.
-	inject.Gate(spec)
-	for _, name := range inject.Volumes(config) {
+	Gate(spec)
+	for _, name := range Volumes(config) {
 		claimed := slices.ContainsFunc(claims, func(c corev1.PersistentVolumeClaim) bool { return c.Name == name })
 		if !claimed && v1alpha1.IsMounted(spec, name) && v1alpha1.FindVolume(spec, name) == nil {
 			spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
@@ -50,7 +50,7 @@ func finish(template *corev1.PodTemplateSpec, config *v1alpha1.RunnerConfig, def
 
 // specHash covers all that shapes a pod. The config is hashed as data rather
 // than as the annotation's text, whose field order could change between versions.
-func specHash(template *corev1.PodTemplateSpec, config *v1alpha1.RunnerConfig, defaults inject.Defaults) string {
+func specHash(template *corev1.PodTemplateSpec, config *v1alpha1.RunnerConfig, defaults Defaults) string {
 	annotations := maps.Clone(template.Annotations)
 	delete(annotations, v1alpha1.AnnotationConfig)
 	return hash.Value(struct {
@@ -58,6 +58,29 @@ func specHash(template *corev1.PodTemplateSpec, config *v1alpha1.RunnerConfig, d
 		Annotations map[string]string      `json:"annotations"`
 		Spec        *corev1.PodSpec        `json:"spec"`
 		Config      *v1alpha1.RunnerConfig `json:"config"`
-		Defaults    inject.Defaults        `json:"defaults"`
+		Defaults    Defaults               `json:"defaults"`
 	}{template.Labels, annotations, &template.Spec, config, defaults.InEffect(&template.Spec, config)})
+}
+
+// Gate adds the scheduling gate that the reconciler lifts.
+func Gate(spec *corev1.PodSpec) {
+	if !runnerpod.IsGated(spec) {
+		spec.SchedulingGates = append(spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.SchedulingGate})
+	}
+}
+
+// Volumes names the volumes that injection may add for a config, which a template may therefore mount.
+func Volumes(config *v1alpha1.RunnerConfig) []string {
+	var names []string
+	if config.HasRunnerVolume() {
+		names = append(names, v1alpha1.VolumeRunner)
+	}
+	switch config.Mode() {
+	case v1alpha1.ModeDockerSidecar:
+		names = append(names, v1alpha1.VolumeWork, v1alpha1.VolumeVarRun, v1alpha1.VolumeExternals)
+	case v1alpha1.ModeKubernetes:
+		names = append(names, v1alpha1.VolumeWork)
+	case v1alpha1.ModeDockerInRunner, v1alpha1.ModeNoDocker:
+	}
+	return names
 }

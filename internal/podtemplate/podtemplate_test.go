@@ -12,10 +12,9 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/webhook/inject"
 )
 
-var defaults = inject.Defaults{RunnerImage: "summerwind/actions-runner:latest", DockerImage: "docker:dind", DockerGID: "1001", GitHubURL: "https://github.com/"}
+var defaults = Defaults{RunnerImage: "summerwind/actions-runner:latest", DockerImage: "docker:dind", DockerGID: "1001", GitHubURL: "https://github.com/"}
 
 func decode[T any](t *testing.T, spec string) *T {
 	t.Helper()
@@ -24,7 +23,7 @@ func decode[T any](t *testing.T, spec string) *T {
 	return object
 }
 
-func setHash(t *testing.T, spec string, defaults inject.Defaults) string {
+func setHash(t *testing.T, spec string, defaults Defaults) string {
 	t.Helper()
 	template := ForRunnerSet(decode[v1alpha1.RunnerSet](t, "repository: acme/app, "+spec), defaults)
 	return Hash(&template)
@@ -64,7 +63,7 @@ func TestHashCoversWhatShapesAPodAndNothingElse(t *testing.T) {
 func TestOnlyAMirrorOfTheOfficialImageEntersTheHash(t *testing.T) {
 	const hooks = "containerMode: kubernetes"
 	pinned, mirrored := defaults, defaults
-	pinned.OfficialImage, mirrored.OfficialImage = inject.DefaultOfficialImage, "mirror"
+	pinned.OfficialImage, mirrored.OfficialImage = DefaultOfficialImage, "mirror"
 	assert.Equal(t, setHash(t, hooks, defaults), setHash(t, hooks, pinned))
 	assert.NotEqual(t, setHash(t, hooks, defaults), setHash(t, hooks, mirrored))
 	for _, unaffected := range []string{"", hooks + ", imageFlavor: Official"} {

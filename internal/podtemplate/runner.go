@@ -12,12 +12,14 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/hash"
-	"github.com/paddock/paddock/webhook/inject"
 )
+
+// EnvStatusUpdateHook makes the Summerwind image report on its Runner object.
+const EnvStatusUpdateHook = "RUNNER_STATUS_UPDATE_HOOK"
 
 // ForRunner is a Runner's pod. Its hash covers the spec and not the Runner's own
 // metadata, so that a tool which labels the Runner does not replace the pod.
-func ForRunner(runner *v1alpha1.Runner, defaults inject.Defaults) corev1.PodTemplateSpec {
+func ForRunner(runner *v1alpha1.Runner, defaults Defaults) corev1.PodTemplateSpec {
 	config := &runner.Spec.RunnerConfig
 	template := &corev1.PodTemplateSpec{Spec: runnerPodSpec(runner.Spec.DeepCopy(), defaults.StatusUpdateHook)}
 	finish(template, config, defaults, nil)
@@ -62,8 +64,8 @@ func runnerPodSpec(s *v1alpha1.RunnerSpec, statusHook bool) corev1.PodSpec {
 		}
 	}
 	if statusHook {
-		runner.Env = append(slices.DeleteFunc(runner.Env, func(v corev1.EnvVar) bool { return v.Name == inject.EnvStatusUpdateHook }),
-			corev1.EnvVar{Name: inject.EnvStatusUpdateHook, Value: "true"})
+		runner.Env = append(slices.DeleteFunc(runner.Env, func(v corev1.EnvVar) bool { return v.Name == EnvStatusUpdateHook }),
+			corev1.EnvVar{Name: EnvStatusUpdateHook, Value: "true"})
 	}
 	if s.Mode() == v1alpha1.ModeDockerSidecar {
 		docker := v1alpha1.FindContainer(s.Containers, v1alpha1.ContainerDocker)

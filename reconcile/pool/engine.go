@@ -14,6 +14,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/podlog"
+	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
@@ -22,7 +23,6 @@ import (
 	"github.com/paddock/paddock/reconcile/controller"
 	"github.com/paddock/paddock/reconcile/plan"
 	"github.com/paddock/paddock/reconcile/token"
-	"github.com/paddock/paddock/webhook/inject"
 )
 
 // +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;create;patch;delete
@@ -52,7 +52,7 @@ type Engine struct {
 	Accounts     *account.Checker
 	Policy       policy.Settings
 	Installation runnerpod.Installation
-	Defaults     inject.Defaults
+	Defaults     podtemplate.Defaults
 	Settings     Settings
 	Logs         podlog.Reader
 	// JobLink gives the address of the job on a runner, if it is known.

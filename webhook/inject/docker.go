@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/webhook/internal/layout"
 )
 
@@ -80,8 +81,8 @@ func (b builder) podSecurityContext() *corev1.PodSecurityContext {
 
 // dropDefaultDocker removes from a Windows pod the Linux sidecar that its template was completed with.
 func (b builder) dropDefaultDocker() {
-	if docker := findDocker(b.Spec); b.Config.Mode() == v1alpha1.ModeDockerSidecar && docker != nil && docker.Image == b.defaults.DockerImage {
-		b.Spec.Containers, b.Spec.InitContainers = withoutDocker(b.Spec.Containers), withoutDocker(b.Spec.InitContainers)
+	if docker := podtemplate.FindDocker(b.Spec); b.Config.Mode() == v1alpha1.ModeDockerSidecar && docker != nil && docker.Image == b.defaults.DockerImage {
+		b.Spec.Containers, b.Spec.InitContainers = podtemplate.WithoutDocker(b.Spec.Containers), podtemplate.WithoutDocker(b.Spec.InitContainers)
 	}
 }
 
@@ -90,7 +91,7 @@ func (b builder) dockerSidecar() *corev1.Container {
 	spec := b.Spec
 	if own := v1alpha1.FindContainer(spec.Containers, v1alpha1.ContainerDocker); own != nil {
 		spec.InitContainers = append(spec.InitContainers, *own)
-		spec.Containers = withoutDocker(spec.Containers)
+		spec.Containers = podtemplate.WithoutDocker(spec.Containers)
 	}
 	docker := b.initContainer(v1alpha1.ContainerDocker)
 	docker.Image = cmp.Or(docker.Image, b.defaults.DockerImage)

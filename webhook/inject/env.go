@@ -13,9 +13,6 @@ import (
 	"github.com/paddock/paddock/internal/version"
 )
 
-// EnvStatusUpdateHook makes the Summerwind image report on its Runner object.
-const EnvStatusUpdateHook = "RUNNER_STATUS_UPDATE_HOOK"
-
 const envToken = "RUNNER_TOKEN"
 
 // setRunnerEnv sets what the Summerwind image reads. Every flavor gets it, since jobs and hooks read it too.

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/webhook/internal/layout"
 )
 
@@ -28,7 +29,7 @@ const (
 func (b builder) addContainerHooks() {
 	claim, runner := b.Config.WorkVolumeClaimTemplate, b.Runner()
 	// Hooks 0.8 copy the Node runtimes out of this image. Summerwind's has them in another place.
-	externals := cmp.Or(b.defaults.OfficialImage, DefaultOfficialImage)
+	externals := cmp.Or(b.defaults.OfficialImage, podtemplate.DefaultOfficialImage)
 	if b.Flavor == v1alpha1.FlavorOfficial {
 		externals = runner.Image
 	}

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/webhook/internal/layout"
 )
@@ -71,17 +72,10 @@ type builder struct {
 
 func (b builder) makeOneShot() {
 	b.Spec.RestartPolicy = corev1.RestartPolicyNever
-	Gate(b.Spec)
+	podtemplate.Gate(b.Spec)
 	// The pod is deleted as soon as it ends, so the last words of whatever can end it must be in its status.
 	b.Runner().TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
 	for i := range b.Spec.InitContainers {
 		b.Spec.InitContainers[i].TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
-	}
-}
-
-// Gate adds the scheduling gate that the reconciler lifts.
-func Gate(spec *corev1.PodSpec) {
-	if !runnerpod.IsGated(spec) {
-		spec.SchedulingGates = append(spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.SchedulingGate})
 	}
 }

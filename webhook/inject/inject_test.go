@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/webhook/inject"
 )
@@ -23,7 +24,7 @@ const (
 
 var injector = inject.Injector{
 	Installation: runnerpod.NewInstallation("cluster", "enabled"),
-	Defaults: inject.Defaults{
+	Defaults: podtemplate.Defaults{
 		RunnerImage: "summerwind/actions-runner", DockerImage: "docker:dind", DockerGID: "1001", DockerRegistryMirror: "https://mirror", GitHubURL: "https://github.com/",
 	},
 }

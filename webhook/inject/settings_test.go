@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/webhook/inject"
+	"github.com/paddock/paddock/internal/podtemplate"
 )
 
 func initContainer(spec *corev1.PodSpec, name string) *corev1.Container {
@@ -90,8 +90,8 @@ func TestOfficialFlavorInUnusualPods(t *testing.T) {
 func TestTheClaimAndTheImageChooseTheHooks(t *testing.T) {
 	const bare = "containerMode: kubernetes"
 	for config, want := range map[string][]string{
-		bare:                    {"/runner/k8s/index.js", inject.DefaultOfficialImage, "emptyDir"},
-		hooks:                   {"/runner/k8s/index.js", inject.DefaultOfficialImage, "ephemeral"},
+		bare:                    {"/runner/k8s/index.js", podtemplate.DefaultOfficialImage, "emptyDir"},
+		hooks:                   {"/runner/k8s/index.js", podtemplate.DefaultOfficialImage, "ephemeral"},
 		official + ", " + bare:  {"/home/runner/k8s-novolume/index.js", "ghcr.io/actions/actions-runner", "emptyDir"},
 		official + ", " + hooks: {"/home/runner/k8s/index.js", "ghcr.io/actions/actions-runner", "ephemeral"},
 	} {

@@ -56,19 +56,3 @@ func (b builder) allowReadOnlyRoot() {
 		mountVolume(b.Runner(), volumeHome, officialHome)
 	}
 }
-
-// Volumes names the volumes that injection may add for a config, which a template may therefore mount.
-func Volumes(config *v1alpha1.RunnerConfig) []string {
-	var names []string
-	if config.HasRunnerVolume() {
-		names = append(names, v1alpha1.VolumeRunner)
-	}
-	switch config.Mode() {
-	case v1alpha1.ModeDockerSidecar:
-		names = append(names, v1alpha1.VolumeWork, v1alpha1.VolumeVarRun, v1alpha1.VolumeExternals)
-	case v1alpha1.ModeKubernetes:
-		names = append(names, v1alpha1.VolumeWork)
-	case v1alpha1.ModeDockerInRunner, v1alpha1.ModeNoDocker:
-	}
-	return names
-}

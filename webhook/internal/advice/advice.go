@@ -13,7 +13,6 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/webhook/inject"
 	"github.com/paddock/paddock/webhook/internal/layout"
 )
 
@@ -33,7 +32,7 @@ type review struct {
 func For(object client.Object, policy v1alpha1.Policy) []string {
 	at := field.NewPath("spec")
 	r := &review{policy: policy, configAt: at.Child("template", "spec"), specAt: at.Child("template", "spec"), isPool: true}
-	defaults := inject.Defaults{RunnerImage: policy.DefaultImage, DockerImage: "docker:dind"}
+	defaults := podtemplate.Defaults{RunnerImage: policy.DefaultImage, DockerImage: "docker:dind"}
 	var (
 		config *v1alpha1.RunnerConfig
 		spec   *corev1.PodSpec

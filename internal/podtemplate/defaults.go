@@ -1,4 +1,4 @@
-package inject
+package podtemplate
 
 import (
 	"cmp"
@@ -38,12 +38,12 @@ func (d Defaults) Complete(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) 
 	runner.Image = config.RunnerImage(spec, d.RunnerImage)
 	runner.ImagePullPolicy = cmp.Or(runner.ImagePullPolicy, corev1.PullAlways)
 
-	if docker := findDocker(spec); docker != nil && config.Mode() == v1alpha1.ModeDockerSidecar {
+	if docker := FindDocker(spec); docker != nil && config.Mode() == v1alpha1.ModeDockerSidecar {
 		docker.Image = cmp.Or(docker.Image, d.DockerImage)
 	}
 	account := config.NamedServiceAccount(spec)
 	if config.Mode() == v1alpha1.ModeKubernetes {
-		spec.Containers = withoutDocker(spec.Containers)
+		spec.Containers = WithoutDocker(spec.Containers)
 		account = cmp.Or(account, v1alpha1.ProvidedServiceAccount)
 	}
 	if account != "" {
@@ -68,7 +68,7 @@ func (d Defaults) InEffect(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) 
 	if mode != v1alpha1.ModeDockerSidecar {
 		d.DockerImage, d.DockerGID = "", ""
 	}
-	if findDocker(spec) != nil {
+	if FindDocker(spec) != nil {
 		d.DockerImage = ""
 	}
 	if config.DockerRegistryMirror != nil || mode == v1alpha1.ModeKubernetes || mode == v1alpha1.ModeNoDocker {
@@ -90,11 +90,13 @@ func (d Defaults) RevisionHash(revision string, config *v1alpha1.RunnerConfig) s
 	return hash.Strings(10, revision, hash.Value(inEffect))
 }
 
-func findDocker(spec *corev1.PodSpec) *corev1.Container {
+// FindDocker returns the container that runs dockerd, wherever the spec has it, or nil.
+func FindDocker(spec *corev1.PodSpec) *corev1.Container {
 	return cmp.Or(v1alpha1.FindContainer(spec.Containers, v1alpha1.ContainerDocker),
 		v1alpha1.FindContainer(spec.InitContainers, v1alpha1.ContainerDocker))
 }
 
-func withoutDocker(containers []corev1.Container) []corev1.Container {
+// WithoutDocker removes that container from a list.
+func WithoutDocker(containers []corev1.Container) []corev1.Container {
 	return slices.DeleteFunc(containers, func(c corev1.Container) bool { return c.Name == v1alpha1.ContainerDocker })
 }
