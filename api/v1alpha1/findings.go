@@ -50,8 +50,18 @@ func (p Policy) ScopeDenial(scope Scope, credentialSecret string) string {
 	if credentialSecret != "" || p.AllowedScopes.Allows(scope) {
 		return ""
 	}
-	return fmt.Sprintf("namespace %s may not use the shared GitHub credential for %s; set githubAPICredentialsFrom, "+
-		"or ask an administrator to run: kubectl annotate --overwrite namespace %s '%s=%s'",
-		p.Namespace, scope, p.Namespace, AnnotationAllowedScopes,
-		strings.ReplaceAll(strings.Join(append(slices.Clone(p.AllowedScopes), scope.String()), ","), "'", ""))
+	return p.DenialCause(scope) + ", or ask an administrator to run: " + p.AllowCommand(scope)
+}
+
+// DenialCause is the part of ScopeDenial that a team can act on alone.
+func (p Policy) DenialCause(scope Scope) string {
+	return fmt.Sprintf("namespace %s may not use the shared GitHub credential for %s; set githubAPICredentialsFrom",
+		p.Namespace, scope)
+}
+
+// AllowCommand is the command that adds a scope to those that the namespace may use.
+func (p Policy) AllowCommand(scope Scope) string {
+	scopes := strings.Join(append(slices.Clone(p.AllowedScopes), scope.String()), ",")
+	return fmt.Sprintf("kubectl annotate --overwrite namespace %s '%s=%s'",
+		p.Namespace, AnnotationAllowedScopes, strings.ReplaceAll(scopes, "'", ""))
 }

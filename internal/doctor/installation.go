@@ -25,6 +25,7 @@ const (
 	// The chart puts these on the mutating webhook configuration.
 	annotationServingSecret    = "actions.summerwind.dev/serving-secret"
 	annotationCredentialSecret = "actions.summerwind.dev/credential-secret"
+	annotationDefaultScopes    = "actions.summerwind.dev/default-allowed-scopes"
 	annotationInjectCA         = "cert-manager.io/inject-ca-from"
 
 	installCommand = "helm upgrade --install paddock manifests/chart -n paddock-system --create-namespace"
@@ -40,6 +41,14 @@ type installation struct {
 func parseKey(text string) client.ObjectKey {
 	namespace, name, _ := strings.Cut(text, "/")
 	return client.ObjectKey{Namespace: namespace, Name: name}
+}
+
+// setting is a chart value that the configuration carries, or empty.
+func (i installation) setting(annotation string) string {
+	if i.configuration == nil {
+		return ""
+	}
+	return i.configuration.Annotations[annotation]
 }
 
 func (i installation) operatorNamespace() string {

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/inventory"
 	"github.com/paddock/paddock/internal/podtemplate"
+	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/account"
 )
@@ -52,8 +53,9 @@ func (p poolExamination) checkScope() Result {
 	const check = "scope"
 	switch {
 	case p.Reason == v1alpha1.ReasonScopeNotAllowed:
-		why, command, _ := strings.Cut(p.Message, ", or ask an administrator to run: ")
-		return fail(check, why, "%s", command)
+		defaults := v1alpha1.ParseAllowedScopes(p.setting(annotationDefaultScopes))
+		namespace := policy.Settings{DefaultAllowedScopes: defaults}.Of(p.namespace)
+		return fail(check, namespace.DenialCause(p.config.Scope()), "%s", namespace.AllowCommand(p.config.Scope()))
 	case !p.IsSet():
 		return skip(check, "the operator has not reported on this pool")
 	default:
@@ -65,10 +67,8 @@ func (p poolExamination) checkCredential() Result {
 	const check = "credential"
 	secret := client.ObjectKey{Namespace: p.Namespace, Name: p.config.GitHubAPICredentialsFrom.SecretName()}
 	if secret.Name == "" {
-		secret = client.ObjectKey{Namespace: p.operatorNamespace(), Name: "controller-manager"}
-		if p.configuration != nil {
-			secret.Name = cmp.Or(p.configuration.Annotations[annotationCredentialSecret], secret.Name)
-		}
+		secret.Namespace = p.operatorNamespace()
+		secret.Name = cmp.Or(p.setting(annotationCredentialSecret), "controller-manager")
 	}
 	switch p.Reason {
 	case v1alpha1.ReasonCredentialInvalid, v1alpha1.ReasonGitHubRefused:

@@ -11,6 +11,12 @@ import (
 
 const ignoredUsage = "Accepted for actions-runner-controller's sake, and ignored."
 
+var (
+	ignoredFlags = []string{"github-upload-url", "queue-limit"}
+	// flagsOffAtZero are the numbers that may be zero. Every other must be above it.
+	flagsOffAtZero = []string{"shutdown-delay", "busy-wait-limit", "default-scale-down-delay"}
+)
+
 // AddFlags declares the flags that shape pods.
 func (o *PodOptions) AddFlags(f *pflag.FlagSet) {
 	d := &o.Defaults

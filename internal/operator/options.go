@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -95,7 +96,7 @@ func (o *Options) Complete(flags *pflag.FlagSet) error {
 		}
 	}
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed && flag.Usage == ignoredUsage {
+		if flag.Changed && slices.Contains(ignoredFlags, flag.Name) {
 			o.Ignored = append(o.Ignored, "--"+flag.Name)
 		}
 		errs = append(errs, checkPositive(flag))
@@ -130,7 +131,7 @@ func checkPositive(flag *pflag.Flag) error {
 	if kind != "duration" && kind != "int" {
 		return nil
 	}
-	zeroMeansOff := strings.Contains(flag.Usage, "0 turns") || flag.Usage == ignoredUsage
+	zeroMeansOff := slices.Contains(flagsOffAtZero, flag.Name) || slices.Contains(ignoredFlags, flag.Name)
 	if strings.HasPrefix(value, "-") || !zeroMeansOff && (value == "0" || value == "0s") {
 		return fmt.Errorf("--%s is %s; give a value above zero", flag.Name, value)
 	}

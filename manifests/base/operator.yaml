@@ -508,6 +508,7 @@ kind: MutatingWebhookConfiguration
 metadata:
   annotations:
     actions.summerwind.dev/credential-secret: controller-manager
+    actions.summerwind.dev/default-allowed-scopes: ""
     actions.summerwind.dev/serving-secret: paddock-system/paddock-serving-cert
     cert-manager.io/inject-ca-from: paddock-system/paddock-serving
   labels:
@@ -594,6 +595,7 @@ kind: ValidatingWebhookConfiguration
 metadata:
   annotations:
     actions.summerwind.dev/credential-secret: controller-manager
+    actions.summerwind.dev/default-allowed-scopes: ""
     actions.summerwind.dev/serving-secret: paddock-system/paddock-serving-cert
     cert-manager.io/inject-ca-from: paddock-system/paddock-serving
   labels:

@@ -4,6 +4,7 @@ annotations:
   # For "paddock doctor".
   actions.summerwind.dev/serving-secret: {{ .Release.Namespace }}/{{ include "paddock.servingSecret" . }}
   actions.summerwind.dev/credential-secret: {{ .Values.authSecret.name | quote }}
+  actions.summerwind.dev/default-allowed-scopes: {{ join "," .Values.defaultAllowedScopes | quote }}
   {{- if eq (include "paddock.certificateMode" .) "cert-manager" }}
   cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "paddock.fullname" . }}-serving
   {{- end }}
