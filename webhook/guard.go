@@ -80,7 +80,7 @@ func (g *Guard) decide(ctx context.Context, request admission.Request, r removal
 	}
 	why := fmt.Sprintf("is part of the job on runner pod %s", r.runner.Name)
 	if r.runner == r.pod {
-		if why = g.unregister(ctx, r.pod, config); why == "" {
+		if why = g.whyItStays(ctx, r.pod, config); why == "" {
 			return admission.Allowed("")
 		}
 	}
@@ -111,9 +111,8 @@ func isForced(r removal) bool {
 func (g *Guard) mayHaveJob(pod *corev1.Pod) bool {
 	requested, err := time.Parse(time.RFC3339, pod.Annotations[v1alpha1.AnnotationRemovalRequested])
 	hasWaited := err == nil && time.Since(requested) >= g.WaitLimit
-	return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && !hasWaited &&
+	return runnerpod.PhaseOf(pod) == runnerpod.Started && !hasWaited &&
 		pod.Annotations[v1alpha1.AnnotationAllowDisruption] != "true" &&
-		!runnerpod.HasEnded(pod) && !runnerpod.IsUnregistered(pod) && runnerpod.Waiting(pod) == nil &&
 		// The taint controller and preemption do not retry for long, and would leave the pod in limbo.
 		!runnerpod.IsDisrupted(pod)
 }
@@ -132,25 +131,19 @@ func (g *Guard) isBeyondSaving(ctx context.Context, pod *corev1.Pod) bool {
 	return apierrors.IsNotFound(err) || err == nil && runnerpod.IsNodeLost(node)
 }
 
-// unregister returns why the pod must stay, or nothing once it can get no job.
-func (g *Guard) unregister(ctx context.Context, pod *corev1.Pod, config *v1alpha1.RunnerConfig) string {
+// whyItStays tries to retire the runner. It returns why the pod must stay, or nothing once it can get no job.
+func (g *Guard) whyItStays(ctx context.Context, pod *corev1.Pod, config *v1alpha1.RunnerConfig) string {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	scope, name := g.Registry.Scope(registry.KeyOf(pod.Namespace, config)), g.Installation.RunnerName(pod)
-	outcome, err := scope.Unregister(ctx, name)
-	if outcome == registry.Absent && time.Since(runnerpod.BoundAt(pod)) > g.StartDeadline {
-		// That answer may have been a remembered one.
-		var sighting registry.Sighting
-		if sighting, err = scope.Lookup(ctx, name); err == nil && !sighting.Listed {
-			return ""
-		}
-	}
+	verdict, err := g.Registry.Scope(registry.KeyOf(pod.Namespace, config)).Retire(ctx, registry.Retirement{
+		Name: g.Installation.RunnerName(pod), IsOverdue: time.Since(runnerpod.BoundAt(pod)) > g.StartDeadline,
+	})
 	switch {
 	case err != nil:
 		return fmt.Sprintf("may be running a job, and GitHub cannot be asked (%v)", err)
-	case outcome == registry.Removed:
+	case verdict.MayGo():
 		return ""
-	case outcome == registry.Busy:
+	case verdict == registry.Busy:
 		return "is running a job"
 	default:
 		return "is starting, and may take a job at any moment"

@@ -84,8 +84,8 @@ func (h *Hub) Scopes() []*Scope {
 	return slices.Collect(maps.Values(h.scopes))
 }
 
-// retire forgets a scope that nothing has used for a while.
-func (h *Hub) retire(scope *Scope) bool {
+// expire forgets a scope that nothing has used for a while.
+func (h *Hub) expire(scope *Scope) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if time.Since(scope.usedAt) < linger {

@@ -9,25 +9,39 @@ import (
 	"github.com/paddock/paddock/internal/github"
 )
 
-// Outcome is the answer to an attempt to unregister a runner.
-type Outcome int
+// Retirement asks that a runner take no more jobs.
+type Retirement struct {
+	Name string
+	// IsOverdue says that the runner's time to register has passed. Until then, an unknown name proves nothing.
+	IsOverdue bool
+	// UnlessOnline spares a runner that a look-up finds connected. A list can skip one as its pages shift.
+	UnlessOnline bool
+}
+
+// Verdict is the answer to a Retirement.
+type Verdict int
 
 const (
 	// Unknown means that GitHub could not be asked.
-	Unknown Outcome = iota
-	// Removed means that the runner will take no more jobs.
-	Removed
+	Unknown Verdict = iota
 	// Busy means that the runner has a job.
 	Busy
-	// Absent means that GitHub does not know the name. That is not idle: the runner may be about to register.
+	// Starting means that the runner may be about to take one.
+	Starting
+	// Removed means that GitHub has removed the runner.
+	Removed
+	// Absent means that the runner is overdue, and that a look-up made just now did not find it.
 	Absent
 )
 
-const maxRefusalWait = 5 * time.Minute
+// MayGo reports whether the runner has no job and will get none, so that its pod can be deleted.
+func (v Verdict) MayGo() bool { return v == Removed || v == Absent }
 
-// refusal is an answer that is given again for a while, since callers retry far faster than GitHub's budget allows.
-type refusal struct {
-	outcome Outcome
+const maxAnswerAge = 5 * time.Minute
+
+// answer is a verdict that is given again for a while, since callers retry far faster than GitHub's budget allows.
+type answer struct {
+	verdict Verdict
 	err     error
 	count   int
 	until   time.Time
@@ -53,36 +67,40 @@ func (s *Scope) remember(name string, sighting Sighting) {
 	s.newer[name] = sighting
 }
 
-// Unregister removes a runner unless it has a job. It may be called as often as the caller likes.
-func (s *Scope) Unregister(ctx context.Context, name string) (Outcome, error) {
-	sighting := s.Sighting(name)
+// Retire unregisters a runner that has no job, or proves that there is no such runner. Nothing
+// else may free a started pod. It may be called as often as the caller likes.
+func (s *Scope) Retire(ctx context.Context, r Retirement) (Verdict, error) {
+	sighting := s.Sighting(r.Name)
 	s.mu.RLock()
-	last, listIsSound := s.refusals[name], s.failure == nil
+	last, listIsSound := s.answers[r.Name], s.failure == nil
 	s.mu.RUnlock()
 
-	if overtaken := last.outcome == Absent && sighting.Listed; time.Now().Before(last.until) && !overtaken {
-		return last.outcome, last.err
+	isOvertaken := last.verdict == Starting && (sighting.Listed || r.IsOverdue)
+	if time.Now().Before(last.until) && !isOvertaken {
+		return last.verdict, last.err
 	}
 	if sighting.Busy && listIsSound {
 		s.Hurry()
 		return Busy, nil
 	}
-	outcome, err := s.remove(ctx, name, sighting)
-	s.noteOutcome(name, outcome, err)
-	return outcome, err
+	verdict, err := s.remove(ctx, r, sighting)
+	s.noteVerdict(r.Name, verdict, err)
+	return verdict, err
 }
 
-func (s *Scope) remove(ctx context.Context, name string, sighting Sighting) (Outcome, error) {
+func (s *Scope) remove(ctx context.Context, r Retirement, sighting Sighting) (Verdict, error) {
 	client, err := s.client(ctx)
-	if err == nil && !sighting.Listed {
-		sighting, err = s.Lookup(ctx, name)
+	if err == nil && (!sighting.Listed || r.UnlessOnline) {
+		sighting, err = s.Lookup(ctx, r.Name)
 	}
 	switch {
 	case err != nil:
 		return Unknown, err
-	case !sighting.Listed:
-		s.Hurry()
+	case !sighting.Listed && r.IsOverdue:
 		return Absent, nil
+	case !sighting.Listed, r.UnlessOnline && (sighting.Online || sighting.Busy):
+		s.Hurry()
+		return Starting, nil
 	}
 	err = client.RemoveRunner(ctx, s.Key.Scope, sighting.ID)
 	switch {
@@ -91,35 +109,37 @@ func (s *Scope) remove(ctx context.Context, name string, sighting Sighting) (Out
 		return Busy, nil
 	case github.HasStatus(err, http.StatusNotFound):
 		// Lost access also gives 404, and then the runner may well be busy.
-		if again, lookupErr := s.Lookup(ctx, name); lookupErr != nil || again.Listed {
+		if again, lookupErr := s.Lookup(ctx, r.Name); lookupErr != nil || again.Listed {
 			return Unknown, err
 		}
 	case err != nil:
 		return Unknown, err
 	}
-	s.remember(name, Sighting{At: time.Now()})
+	s.remember(r.Name, Sighting{At: time.Now()})
 	return Removed, nil
 }
 
-func (s *Scope) noteOutcome(name string, outcome Outcome, err error) {
+func (s *Scope) noteVerdict(name string, verdict Verdict, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	next := refusal{outcome: outcome, err: err}
-	if last := s.refusals[name]; last.outcome == outcome {
+	next := answer{verdict: verdict, err: err}
+	if last := s.answers[name]; last.verdict == verdict {
 		next.count = last.count + 1
 	}
-	wait := min(s.hub.settings.FastPollInterval<<min(next.count, 12), maxRefusalWait)
+	wait := min(s.hub.settings.FastPollInterval<<min(next.count, 12), maxAnswerAge)
 	switch {
-	case outcome == Removed:
-		// The deletion that follows may fail and be asked for again, and "absent" would then hold the pod.
-		wait = maxRefusalWait
-	case outcome == Busy:
+	case verdict == Removed:
+		// The deletion that follows may fail and be asked for again, and "starting" would then hold the pod.
+		wait = maxAnswerAge
+	case verdict == Busy:
 		wait = max(wait, s.hub.settings.PollInterval)
+	case verdict == Absent: // A late runner may yet register, so absence is proved anew each time.
+		wait = 0
 	case err != nil && github.AsError(err).Reason == v1alpha1.ReasonRateLimited:
 		wait = 0 // The client refuses these without a request.
 	case err != nil:
 		wait = min(wait, 2*s.hub.settings.PollInterval)
 	}
 	next.until = time.Now().Add(wait)
-	s.refusals[name] = next
+	s.answers[name] = next
 }

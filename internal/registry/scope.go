@@ -33,7 +33,7 @@ type Scope struct {
 	listedAt time.Time
 	// newer holds answers about single runners, which beat an older list.
 	newer    map[string]Sighting
-	refusals map[string]refusal
+	answers  map[string]answer
 	failure  *github.Error
 	failures int
 	waiters  map[runnerpod.Pool]func()
@@ -42,7 +42,7 @@ type Scope struct {
 func newScope(hub *Hub, key Key, window *Window) *Scope {
 	return &Scope{
 		Key: key, Registrations: window, hub: hub, hurry: make(chan struct{}, 1),
-		newer: map[string]Sighting{}, refusals: map[string]refusal{}, waiters: map[runnerpod.Pool]func(){},
+		newer: map[string]Sighting{}, answers: map[string]answer{}, waiters: map[runnerpod.Pool]func(){},
 	}
 }
 
@@ -55,7 +55,7 @@ func (s *Scope) Sighting(name string) Sighting {
 		sighting.Runner, sighting.Listed = s.runners[name]
 		sighting.At = s.listedAt
 	}
-	if r := s.refusals[name]; sighting.Listed && r.outcome == Busy && time.Now().Before(r.until) {
+	if r := s.answers[name]; sighting.Listed && r.verdict == Busy && time.Now().Before(r.until) {
 		sighting.Busy = true
 	}
 	return sighting
@@ -97,7 +97,7 @@ func (s *Scope) Hurry() {
 }
 
 func (s *Scope) poll(ctx context.Context) {
-	for !s.hub.retire(s) {
+	for !s.hub.expire(s) {
 		earliest, latest := s.refresh(ctx)
 		if !sleep(ctx, earliest, nil) || !sleep(ctx, latest-earliest, s.hurry) {
 			return
@@ -139,7 +139,7 @@ func (s *Scope) store(all []github.Runner, at time.Time, err error) (failures in
 			}
 		}
 		maps.DeleteFunc(s.newer, func(_ string, sighting Sighting) bool { return sighting.At.Before(at) })
-		maps.DeleteFunc(s.refusals, func(_ string, r refusal) bool { return at.Sub(r.until) > maxRefusalWait })
+		maps.DeleteFunc(s.answers, func(_ string, r answer) bool { return at.Sub(r.until) > maxAnswerAge })
 	}
 	waiters, failures := s.waiters, s.failures
 	s.waiters = map[runnerpod.Pool]func(){}

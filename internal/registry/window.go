@@ -20,15 +20,26 @@ func NewWindow(limit int, length time.Duration) *Window {
 	return &Window{limit: limit, length: length, runners: map[string]time.Time{}}
 }
 
+// Room is how many of the wanted places are free.
+func (w *Window) Room(wanted int, now time.Time) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.room(wanted, now)
+}
+
+func (w *Window) room(wanted int, now time.Time) int {
+	if len(w.runners)+wanted > w.limit {
+		maps.DeleteFunc(w.runners, func(_ string, at time.Time) bool { return now.Sub(at) >= w.length })
+	}
+	return max(min(wanted, w.limit-len(w.runners)), 0)
+}
+
 // Reserve takes a place for a runner that is about to be released.
 func (w *Window) Reserve(name string, now time.Time) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if _, held := w.runners[name]; !held && len(w.runners) >= w.limit {
-		maps.DeleteFunc(w.runners, func(_ string, at time.Time) bool { return now.Sub(at) >= w.length })
-		if len(w.runners) >= w.limit {
-			return false
-		}
+	if _, held := w.runners[name]; !held && w.room(1, now) == 0 {
+		return false
 	}
 	w.runners[name] = now
 	return true

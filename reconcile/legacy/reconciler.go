@@ -105,12 +105,14 @@ func (r *Reconciler) isDone(ctx context.Context, namespace policy.Namespace, leg
 		namespace.ScopeDenial(config.Scope(), config.GitHubAPICredentialsFrom.SecretName()) != "":
 		return runnerpod.HasEnded(legacyPod)
 	}
-	outcome, err := r.Registry.Scope(registry.KeyOf(namespace.Namespace, config)).Unregister(ctx, legacyPod.Name)
+	verdict, err := r.Registry.Scope(registry.KeyOf(namespace.Namespace, config)).Retire(ctx, registry.Retirement{
+		Name:      legacyPod.Name,
+		IsOverdue: legacyPod.Spec.NodeName == "" || time.Since(runnerpod.BoundAt(legacyPod)) > r.StartDeadline,
+	})
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Info("One of ARC's runners cannot be unregistered yet", "pod", legacyPod.Name, "error", err.Error())
 	}
-	cannotStart := legacyPod.Spec.NodeName == "" || time.Since(runnerpod.BoundAt(legacyPod)) > r.StartDeadline
-	return runnerpod.HasEnded(legacyPod) || outcome == registry.Removed || outcome == registry.Absent && cannotStart
+	return runnerpod.HasEnded(legacyPod) || verdict.MayGo()
 }
 
 func (r *Reconciler) removePod(ctx context.Context, legacyPod *corev1.Pod) error {

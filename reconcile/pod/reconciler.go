@@ -51,12 +51,10 @@ type Reconciler struct {
 func (r *Reconciler) Setup(manager ctrl.Manager) error {
 	isEnding := predicate.NewPredicateFuncs(func(object client.Object) bool {
 		pod, _ := object.(*corev1.Pod)
-		return r.Installation.Injected(pod) && (pod.DeletionTimestamp != nil || isDone(pod) || runnerpod.IsEndRequested(pod))
+		return r.Installation.Injected(pod) && (runnerpod.PhaseOf(pod) == runnerpod.Over || runnerpod.IsEndRequested(pod))
 	})
 	return controller.New(manager, "pod").For(&corev1.Pod{}, builder.WithPredicates(isEnding)).Complete(r)
 }
-
-func isDone(pod *corev1.Pod) bool { return runnerpod.HasEnded(pod) || runnerpod.IsUnregistered(pod) }
 
 // Reconcile takes one pod a step towards being gone.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -64,7 +62,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	switch {
 	case pod == nil || !r.Installation.Injected(pod):
 		return reconcile.Result{}, err
-	case pod.DeletionTimestamp == nil && isDone(pod):
+	case pod.DeletionTimestamp == nil && runnerpod.PhaseOf(pod) == runnerpod.Over:
 		if r.Pools != nil && runnerpod.HasEnded(pod) {
 			r.Pools.AwaitLastWords(ctx, pod)
 		}

@@ -160,18 +160,9 @@ func unregister(ctx context.Context, scope *registry.Scope, m *member) (safe boo
 	if _, failures := scope.Failure(); failures > 0 {
 		return false, nil // The list will tell when GitHub is back.
 	}
-	if m.State == plan.Dead {
-		// A list can skip a runner as its pages shift.
-		sighting, err := scope.Lookup(ctx, m.runnerName)
-		if err != nil || sighting.Online || sighting.Busy {
-			return false, err
-		}
-		if !sighting.Listed {
-			return true, nil
-		}
-	}
-	outcome, err := scope.Unregister(ctx, m.runnerName)
-	return outcome == registry.Removed, err
+	isDead := m.State == plan.Dead
+	verdict, err := scope.Retire(ctx, registry.Retirement{Name: m.runnerName, IsOverdue: isDead, UnlessOnline: isDead})
+	return verdict.MayGo(), err
 }
 
 func (p *pass) remove(ctx context.Context, m *member) error {

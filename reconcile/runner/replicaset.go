@@ -173,7 +173,7 @@ func (p *replicaSetPass) deleteUnwanted(ctx context.Context, wanted []int) error
 	})
 	return controller.Each(unwanted, func(runner *v1alpha1.Runner) error {
 		pod, err := controller.Get[corev1.Pod](ctx, p.Client, client.ObjectKeyFromObject(runner))
-		if err != nil || mayHaveJob(pod) {
+		if err != nil || isReleased(pod) {
 			return err
 		}
 		return controller.Delete(ctx, p.Client, runner)

@@ -149,12 +149,13 @@ func (r Reconciler) report(ctx context.Context, key runnerpod.Pool, runner *v1al
 
 // finalize lets a deleted Runner go once its pod can have no job. The pool has unregistered it by then.
 func (r Reconciler) finalize(ctx context.Context, runner *v1alpha1.Runner, pod *corev1.Pod) error {
-	if runner.DeletionTimestamp == nil || mayHaveJob(pod) && !pool.IsBeingOrphaned(runner) {
+	if runner.DeletionTimestamp == nil || isReleased(pod) && !pool.IsBeingOrphaned(runner) {
 		return nil
 	}
 	return controller.RemoveFinalizers(ctx, r.Client, runner, v1alpha1.FinalizerDrain)
 }
 
-func mayHaveJob(pod *corev1.Pod) bool {
-	return pod != nil && pod.DeletionTimestamp == nil && !runnerpod.IsGated(&pod.Spec) && !runnerpod.HasEnded(pod) && !runnerpod.IsUnregistered(pod)
+// isReleased reports whether the pod has left its gate and is not over, so that only its pool may remove it.
+func isReleased(pod *corev1.Pod) bool {
+	return pod != nil && runnerpod.PhaseOf(pod) != runnerpod.Gated && runnerpod.PhaseOf(pod) != runnerpod.Over
 }

@@ -79,11 +79,11 @@ func (s *Sweeper) sweep(ctx context.Context, scope *registry.Scope, names []stri
 	defer s.sweeping.Delete(scope.Key)
 	log := ctrl.Log.WithName("sweep").WithValues("scope", scope.Key.Scope.String())
 	for _, name := range names {
-		switch outcome, err := scope.Unregister(ctx, name); {
+		switch verdict, err := scope.Retire(ctx, registry.Retirement{Name: name}); {
 		case err != nil:
 			log.Info("Leaving the rest to the next round", "error", err.Error())
 			return
-		case outcome == registry.Removed:
+		case verdict == registry.Removed:
 			log.Info("Removed an offline runner that has no pod", "runner", name)
 		}
 	}
