@@ -121,14 +121,14 @@ func (i *Inquest) Drop(pod types.UID) {
 	}
 }
 
-// Words returns what was read of a pod, and false while that is still going on.
-func (i *Inquest) Words(pod types.UID) (words Words, isFinal bool) {
+// Words returns what was read of a pod, and whether that is still going on.
+func (i *Inquest) Words(pod types.UID) (words Words, isBeingRead bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if r := i.reads[pod]; r != nil {
-		return r.words, !r.doneAt.IsZero()
+		return r.words, r.doneAt.IsZero()
 	}
-	return Words{}, true
+	return Words{}, false
 }
 
 func (i *Inquest) start(pod *corev1.Pod, work func(*read) Words) *read {

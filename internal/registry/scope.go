@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
 	"github.com/paddock/paddock/internal/runnerpod"
 )
@@ -158,12 +157,6 @@ func (s *Scope) client(ctx context.Context) (*github.Client, error) {
 		return client, nil
 	}
 	return nil, err
-}
-
-// IsDown reports whether GitHub itself is failing, so that a new runner could not register either.
-func (s *Scope) IsDown() bool {
-	failure, _ := s.Failure()
-	return failure != nil && failure.Reason == v1alpha1.ReasonGitHubUnavailable
 }
 
 // sleep reports false if ctx ended.

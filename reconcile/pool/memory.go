@@ -1,11 +1,13 @@
 package pool
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -14,68 +16,28 @@ import (
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
-	"github.com/paddock/paddock/reconcile/plan"
+	"github.com/paddock/paddock/reconcile/internal/decide"
 )
 
-// memory is what a pool remembers between passes. Losing it costs time, never a job.
+// memory is what the engine keeps for a pool between passes.
 type memory struct {
 	// mu is held for a whole pass.
-	mu               sync.Mutex
-	created, lastPod time.Time
-	pods             map[types.UID]*podMemory
-	configs          map[string]*v1alpha1.RunnerConfig
+	mu      sync.Mutex
+	core    *decide.Memory
+	configs map[string]*v1alpha1.RunnerConfig
+	watches map[types.UID]*registry.Watch
 
-	backoff plan.Backoff
-	// unjudged are runners that exited with 0, until a list shows whether they are still registered.
-	unjudged []ending
-	// unseenEnds counts the runners in a row that ended without ever having been seen online.
-	unseenEnds int
-	lastOnline time.Time
-	// lastWork is when a runner was last seen at work, with no failure since. lastWords are those of the last that failed.
-	lastWork  time.Time
-	lastWords podlog.Words
-
-	lastRetired    time.Time
-	newRunnerWorks bool
-	// proven holds the slots in which a runner of the current spec has worked.
-	proven map[int]bool
-
-	missingSince map[int]time.Time
-	lastDryRun   time.Time
-	refusal      condition.State
-	nameWasTaken bool
-	lastReinject time.Time
-
-	// kind is the owner's, which for a StatefulSet's pool may be RunnerSet.
-	kind          string
-	announced     map[condition.State]time.Time
-	lastState     condition.State
-	lastAnnounced time.Time
-	record        Record
-	owner         types.UID
-	recordSaved   time.Time
+	// owner is the last one seen. Its kind, which for a StatefulSet's pool may be RunnerSet, labels the metrics.
+	owner       metav1.OwnerReference
+	record      Record
+	recordSaved time.Time
 
 	// The rest is used by event handlers and other controllers, which must not wait for a pass.
 	size      atomic.Int64
 	published atomic.Pointer[condition.State]
 	inquest   podlog.Inquest
-	inboxMu   sync.Mutex
-	inbox     []*corev1.Pod
-}
-
-// podMemory bridges the time until the cache shows a write, and holds what GitHub has shown of a runner.
-type podMemory struct {
-	runnerName string
-	slot       int
-	releasedAt time.Time
-	removed    bool
-
-	onlineSince  time.Time
-	everOnline   bool
-	missingSince time.Time
-	awaitedSince time.Time
-	watch        *registry.Watch
-	lastPass     time.Time
+	endedMu   sync.Mutex
+	ended     []*corev1.Pod
 }
 
 func (e *Engine) memory(pool runnerpod.Pool) *memory {
@@ -83,91 +45,79 @@ func (e *Engine) memory(pool runnerpod.Pool) *memory {
 	defer e.mu.Unlock()
 	if e.memories[pool] == nil {
 		e.memories[pool] = &memory{
-			pods: map[types.UID]*podMemory{}, configs: map[string]*v1alpha1.RunnerConfig{},
-			created: time.Now(), kind: pool.Kind, proven: map[int]bool{}, announced: map[condition.State]time.Time{},
+			core: decide.NewMemory(time.Now()), owner: metav1.OwnerReference{Kind: pool.Kind},
+			configs: map[string]*v1alpha1.RunnerConfig{}, watches: map[types.UID]*registry.Watch{},
 			inquest: podlog.Inquest{Reader: e.Logs, Notify: e.waker(pool)},
 		}
 	}
 	return e.memories[pool]
 }
 
-func (p *pass) remember(pod *corev1.Pod) *podMemory {
-	known := p.memory.pods[pod.UID]
-	if known == nil {
-		known = &podMemory{runnerName: p.Installation.RunnerName(pod)}
-		p.memory.pods[pod.UID] = known
-	}
-	known.lastPass = p.now
-	return known
+// knownMemory is nil for a pool that the engine has not seen, or has forgotten.
+func (e *Engine) knownMemory(pool runnerpod.Pool) *memory {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.memories[pool]
 }
 
-// config parses each distinct annotation once, so pods with the same config share one pointer.
-func (m *memory) config(pod *corev1.Pod) *v1alpha1.RunnerConfig {
+// AwaitLastWords returns once an ended pod's log has been read, or at once if its pool needs none.
+func (e *Engine) AwaitLastWords(ctx context.Context, pod *corev1.Pod) {
+	if m := e.knownMemory(runnerpod.PoolOf(pod)); m != nil {
+		select {
+		case <-m.inquest.Ended(pod):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// parseConfig parses each distinct annotation once.
+func (m *memory) parseConfig(pod *corev1.Pod) *v1alpha1.RunnerConfig {
+	const manyRevisions = 16
 	text := pod.Annotations[v1alpha1.AnnotationConfig]
-	config, known := m.configs[text]
-	if !known {
-		const manyRevisions = 16
+	if _, known := m.configs[text]; !known {
 		if len(m.configs) >= manyRevisions {
 			clear(m.configs)
 		}
-		config = runnerpod.Config(pod.Annotations)
-		m.configs[text] = config
+		m.configs[text] = runnerpod.Config(pod.Annotations)
 	}
-	return config
+	return m.configs[text]
 }
 
-func (m *memory) noteEnded(pod *corev1.Pod) {
-	m.inboxMu.Lock()
-	defer m.inboxMu.Unlock()
-	m.inbox = append(m.inbox, pod)
+// addEnded keeps pods for the next snapshot, and returns how many wait for it.
+func (m *memory) addEnded(pods ...*corev1.Pod) int {
+	m.endedMu.Lock()
+	defer m.endedMu.Unlock()
+	m.ended = append(m.ended, pods...)
+	return len(m.ended)
 }
 
-func (m *memory) hasEnded() bool {
-	m.inboxMu.Lock()
-	defer m.inboxMu.Unlock()
-	return len(m.inbox) > 0
-}
-
-func (m *memory) takeEnded() []*corev1.Pod {
-	m.inboxMu.Lock()
-	defer m.inboxMu.Unlock()
-	ended := m.inbox
-	m.inbox = nil
+func (m *memory) takeEnded() (ended []*corev1.Pod) {
+	m.endedMu.Lock()
+	defer m.endedMu.Unlock()
+	ended, m.ended = m.ended, nil
 	return ended
 }
 
-// finish forgets the pods that are gone, and the pool once it has neither pods nor an owner.
-func (p *pass) finish() {
-	p.memory.size.Store(int64(len(p.pods)))
-	if len(p.pods) > 0 {
-		p.memory.lastPod = p.now
-	}
-	gone := len(p.pods) == 0 && !p.memory.hasEnded() && (p.Owner == nil || p.namespace.Foreign)
-	for uid, known := range p.memory.pods {
-		// Event handlers run behind the cache, so news of a pod's end can come after the pod has gone.
-		if gone || p.now.Sub(known.lastPass) > 5*time.Second {
-			known.stopWatching()
-			p.memory.inquest.Drop(uid)
-			delete(p.memory.pods, uid)
-		}
-	}
-	if !gone {
-		return
-	}
-	// Between two pods, a pool whose owner cannot be read looks the same as one that is gone.
-	if p.memory.backoff.Failures+p.memory.unseenEnds > 0 && p.Pool.Kind == v1alpha1.KindPod && !p.hasLasted(p.memory.lastPod, time.Minute) {
-		return
-	}
-	p.report.RequeueAfter = 0
-	metrics.ForgetPool(p.Pool.Namespace, p.memory.kind, p.Pool.Name)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.memories, p.Pool)
+// batchDelay merges a burst of events. A pass costs in proportion to the pool's size, so a large pool's are spaced more.
+func (m *memory) batchDelay() time.Duration {
+	return 5*time.Millisecond + time.Duration(m.size.Load())*200*time.Microsecond
 }
 
-func (m *podMemory) stopWatching() {
-	if m.watch != nil {
-		m.watch.Stop()
-		m.watch = nil
+// tidy stops the work that a step has no more use for, and forgets a pool that is gone.
+func (p *pass) tidy(outcome decide.Outcome) {
+	m := p.memory
+	m.size.Store(int64(len(outcome.Pods)))
+	for _, uid := range outcome.EndStudy {
+		if watch := m.watches[uid]; watch != nil {
+			watch.Stop()
+		}
+		delete(m.watches, uid)
+		m.inquest.Drop(uid)
+	}
+	if waiting := m.addEnded(outcome.Unjudged...); outcome.IsGone && waiting == 0 {
+		metrics.ForgetPool(p.spec.Pool.Namespace, m.owner.Kind, p.spec.Pool.Name)
+		p.engine.mu.Lock()
+		defer p.engine.mu.Unlock()
+		delete(p.engine.memories, p.spec.Pool)
 	}
 }

@@ -17,10 +17,10 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/hash"
 	"github.com/paddock/paddock/internal/metrics"
-	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/controller"
+	"github.com/paddock/paddock/reconcile/internal/decide"
 	"github.com/paddock/paddock/reconcile/plan"
 )
 
@@ -78,12 +78,12 @@ func ReadRecord(stored *corev1.ConfigMap) (record Record) {
 
 // StateOf is the state that a pod's own fields and the record give.
 func (r Record) StateOf(pod *corev1.Pod) RunnerState {
-	switch state, online := r.Runners[pod.UID]; {
-	case pod.DeletionTimestamp != nil || runnerpod.HasEnded(pod) || runnerpod.IsUnregistered(pod):
+	switch phase := runnerpod.PhaseOf(pod); {
+	case phase == runnerpod.Over:
 		return StateDraining
-	case online:
-		return state
-	case !runnerpod.IsGated(&pod.Spec):
+	case r.Runners[pod.UID] != "":
+		return r.Runners[pod.UID]
+	case phase != runnerpod.Gated:
 		return StateStarting
 	case r.Backoff.Reason != "" && r.Backoff.Reason == r.State.Reason:
 		return StateBackingOff
@@ -92,110 +92,95 @@ func (r Record) StateOf(pod *corev1.Pod) RunnerState {
 	}
 }
 
-func (p *pass) runnerState(m *member) RunnerState {
+// runnerState is the same for a pod that a pass has looked at.
+func runnerState(pod plan.Pod, outcome *decide.Outcome) RunnerState {
 	switch {
-	case m.State == plan.Gated && p.memory.backoff.Active(p.Settings.Backoff):
+	case pod.State == plan.Gated && outcome.IsBackingOff:
 		return StateBackingOff
-	case m.State == plan.Gated:
+	case pod.State == plan.Gated:
 		return StateParked
-	case !m.State.IsLive(), m.Unwanted, p.draining:
+	case !pod.State.IsLive(), pod.Unwanted, outcome.IsDraining:
 		return StateDraining
-	case m.State == plan.Idle:
+	case pod.State == plan.Idle:
 		return StateIdle
-	case m.State == plan.Busy:
+	case pod.State == plan.Busy:
 		return StateBusy
 	default:
 		return StateStarting
 	}
 }
 
-func (p *pass) storedRecord(ctx context.Context) (*corev1.ConfigMap, error) {
-	return controller.Get[corev1.ConfigMap](ctx, p.Client, client.ObjectKey{Namespace: p.Pool.Namespace, Name: RecordName(p.Pool)})
-}
-
-// loadRecord restores the back-off after a restart, and drops all judgement of a spec that has changed.
+// loadRecord restores the back-off when an owner is first seen, as after a restart.
 func (p *pass) loadRecord(ctx context.Context) {
-	m := p.memory
-	if p.Owner == nil {
+	m, owner := p.memory, p.spec.Owner
+	if owner == nil || owner.GetUID() == m.owner.UID {
 		return
 	}
-	if kind := p.ownerReference().Kind; kind != m.kind {
-		metrics.ForgetPool(p.Pool.Namespace, m.kind, p.Pool.Name)
-		m.kind = kind
-	}
-	if m.owner != p.Owner.GetUID() {
-		m.owner, m.record = p.Owner.GetUID(), Record{}
-		if stored, err := p.storedRecord(ctx); err == nil && stored != nil && metav1.IsControlledBy(stored, p.Owner) {
-			m.record = ReadRecord(stored)
-		}
-		m.backoff, m.lastState = m.record.Backoff, m.record.State
-	}
-	if m.backoff.Hash != p.Hash {
-		m.backoff, m.unjudged, m.unseenEnds, m.newRunnerWorks = plan.Backoff{Hash: p.Hash}, nil, 0, false
-		m.lastOnline, m.lastWork, m.lastWords = time.Time{}, time.Time{}, podlog.Words{}
-		clear(m.proven)
-	}
-}
-
-func (p *pass) ownerReference() metav1.OwnerReference {
-	kind, err := p.Client.GroupVersionKindFor(p.Owner)
+	kind, err := p.engine.Client.GroupVersionKindFor(owner)
 	if err != nil {
-		kind = p.Owner.GetObjectKind().GroupVersionKind()
+		kind = owner.GetObjectKind().GroupVersionKind()
 	}
-	return metav1.OwnerReference{
-		APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: p.Owner.GetName(), UID: p.Owner.GetUID(), Controller: new(true),
+	if kind.Kind != m.owner.Kind {
+		metrics.ForgetPool(p.spec.Pool.Namespace, m.owner.Kind, p.spec.Pool.Name)
 	}
+	m.owner, m.record = *metav1.NewControllerRef(owner, kind), Record{}
+	m.owner.BlockOwnerDeletion = nil // That would need rights over the owner, which may be of any kind.
+	key := client.ObjectKey{Namespace: p.spec.Pool.Namespace, Name: RecordName(p.spec.Pool)}
+	if stored, _ := controller.Get[corev1.ConfigMap](ctx, p.engine.Client, key); stored != nil && metav1.IsControlledBy(stored, owner) {
+		m.record = ReadRecord(stored)
+	}
+	m.core.Backoff, m.core.State = m.record.Backoff, m.record.State
 }
 
-// saveRecord writes a changed back-off at once, and the rest at a leisurely pace. A failure costs no runner anything.
-func (p *pass) saveRecord(ctx context.Context) {
-	m := p.memory
-	if p.Owner == nil || p.Owner.GetDeletionTimestamp() != nil || p.namespace.Terminating || !p.namespace.OptedIn && m.record.State == (condition.State{}) {
-		return
+// saveRecord writes the start or the end of a back-off at once, and the rest at a leisurely pace.
+func (p *pass) saveRecord(ctx context.Context, outcome *decide.Outcome) {
+	m, settings := p.memory, p.engine.Settings
+	next := Record{
+		Backoff: m.core.Backoff, State: m.core.State, Runners: map[types.UID]RunnerState{}, Jobs: map[types.UID]string{},
 	}
-	next := p.currentRecord()
-	if reflect.DeepEqual(next, m.record) {
-		return
-	}
-	urgent := m.backoff.Active(p.Settings.Backoff) != m.record.Backoff.Active(p.Settings.Backoff) || m.backoff.Retries != m.record.Backoff.Retries
-	if !urgent && !p.hasLasted(m.recordSaved, min(p.Settings.Patience, 5*time.Second)) {
-		return
-	}
-	m.recordSaved = p.now
-	if err := p.writeRecord(ctx, next); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "The pool's record could not be saved")
-		return
-	}
-	m.record = next
-}
-
-func (p *pass) currentRecord() Record {
-	record := Record{Backoff: p.memory.backoff, State: p.memory.lastState, Runners: map[types.UID]RunnerState{}, Jobs: map[types.UID]string{}}
-	for _, m := range p.pods {
-		if m.State.IsOnline() {
-			record.Runners[m.pod.UID] = p.runnerState(m)
+	for _, pod := range outcome.Pods {
+		if pod.State.IsOnline() {
+			next.Runners[pod.Object.UID] = runnerState(pod.Pod, outcome)
 		}
-		if m.State == plan.Busy && len(record.Jobs) < maxRecordedLinks {
-			record.Jobs[m.pod.UID] = p.JobLink(m.runnerName)
+		if pod.State == plan.Busy && len(next.Jobs) < maxRecordedLinks {
+			next.Jobs[pod.Object.UID] = p.engine.JobLink(pod.RunnerName)
 		}
 	}
-	maps.DeleteFunc(record.Jobs, func(_ types.UID, link string) bool { return link == "" })
-	return record
+	maps.DeleteFunc(next.Jobs, func(_ types.UID, link string) bool { return link == "" })
+	isUrgent := outcome.IsBackingOff != m.record.Backoff.Active(settings.Backoff) || next.Backoff.Retries != m.record.Backoff.Retries
+	switch wait := m.recordSaved.Add(min(settings.Patience, 5*time.Second)).Sub(p.now); {
+	case !p.keepsRecord() || reflect.DeepEqual(next, m.record):
+	case wait > 0 && !isUrgent:
+		outcome.WakeWithin(wait)
+	default:
+		p.writeRecord(ctx, next)
+	}
 }
 
-func (p *pass) writeRecord(ctx context.Context, record Record) error {
+// keepsRecord is false where nothing can be created, or where this installation has no business to.
+func (p *pass) keepsRecord() bool {
+	return p.spec.Owner != nil && p.spec.Owner.GetDeletionTimestamp() == nil && !p.namespace.Terminating &&
+		(p.namespace.OptedIn || p.memory.record.State.IsSet())
+}
+
+// writeRecord only logs a failure, which costs no runner anything.
+func (p *pass) writeRecord(ctx context.Context, record Record) {
 	data, _ := json.Marshal(record) // Plain data always encodes.
 	stored := &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: p.Pool.Namespace, Name: RecordName(p.Pool),
-			Labels:          map[string]string{v1alpha1.LabelInstallation: p.Installation.Mark, v1alpha1.LabelState: RecordLabelValue},
-			OwnerReferences: []metav1.OwnerReference{p.ownerReference()},
+			Namespace: p.spec.Pool.Namespace, Name: RecordName(p.spec.Pool),
+			Labels:          map[string]string{v1alpha1.LabelInstallation: p.engine.Installation.Mark, v1alpha1.LabelState: RecordLabelValue},
+			OwnerReferences: []metav1.OwnerReference{p.memory.owner},
 		},
 		Data: map[string]string{recordKey: string(data)},
 	}
-	err := p.Client.Update(ctx, stored)
+	err := p.engine.Client.Update(ctx, stored)
 	if apierrors.IsNotFound(err) {
-		err = p.Client.Create(ctx, stored)
+		err = p.engine.Client.Create(ctx, stored)
 	}
-	return err
+	if p.memory.recordSaved = p.now; err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "The pool's record could not be saved")
+	} else {
+		p.memory.record = record
+	}
 }

@@ -37,20 +37,14 @@ func (w *StatusWriter) Write(ctx context.Context, owner client.Object, status *v
 		return nil
 	}
 	if _, isRecent := w.recent.Get(owner.GetUID()); isRecent && equality.Semantic.DeepEqual(next.Conditions, status.Conditions) {
-		report.lookAgainWithin(statusInterval / 2)
+		report.WakeWithin(statusInterval / 2)
 		return nil
 	}
 	*status = next
 	if err := w.client.Status().Update(ctx, owner); err != nil {
-		report.lookAgainWithin(statusInterval / 10)
+		report.WakeWithin(statusInterval / 10)
 		return controller.IgnoreStale(err)
 	}
 	w.recent.Set(owner.GetUID(), struct{}{}, statusInterval)
 	return nil
-}
-
-func (r *Report) lookAgainWithin(wait time.Duration) {
-	if r.RequeueAfter == 0 || wait < r.RequeueAfter {
-		r.RequeueAfter = wait
-	}
 }

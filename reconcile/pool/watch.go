@@ -2,7 +2,6 @@ package pool
 
 import (
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,7 +49,7 @@ func (e *Engine) Controller(manager ctrl.Manager, name, kind string) *builder.Bu
 			// The StatefulSet controller may delete an ended pod before a pass could see it.
 			if e.Installation.Injected(pod) && runnerpod.HasEnded(pod) && (old == nil || !runnerpod.HasEnded(old)) {
 				memory.inquest.Ended(pod)
-				memory.noteEnded(pod)
+				memory.addEnded(pod)
 			}
 			queue.AddAfter(controller.Request(pool.Namespace, pool.Name), memory.batchDelay())
 		}
@@ -104,9 +103,4 @@ func IsBeingOrphaned(owner client.Object) bool {
 		}
 	}
 	return false
-}
-
-// batchDelay merges a burst of events. A pass costs in proportion to the pool's size, so a large pool's are spaced more.
-func (m *memory) batchDelay() time.Duration {
-	return 5*time.Millisecond + time.Duration(m.size.Load())*200*time.Microsecond
 }

@@ -114,6 +114,9 @@ func (k *Keeper) Need(pool runnerpod.Pool, configs []*v1alpha1.RunnerConfig) {
 		if !e.users[pool] || !e.stored && !e.problem.IsSet() {
 			k.waker.Wake(reconcile.Request{NamespacedName: name}, 0)
 		}
+		if !e.users[pool] && e.stored {
+			k.Notify(pool) // The token may have come since the pool looked.
+		}
 		e.key, e.users[pool] = key, true
 	}
 }

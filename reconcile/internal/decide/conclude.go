@@ -1,0 +1,186 @@
+package decide
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/plan"
+)
+
+// Result is what came of an action on a pod.
+type Result int
+
+const (
+	// Unchanged pods had no action, or one that a later event or list will bring up again.
+	Unchanged Result = iota
+	// Failed actions are tried again soon.
+	Failed
+	// TookJob is for a runner that could not be retired because it has just become busy.
+	TookJob
+	// Released and those below are for the actions that succeeded.
+	Released
+	// Discarded pods have been deleted.
+	Discarded
+	// Retired pods have been unregistered, and marked for deletion.
+	Retired
+	// Abandoned pods have been deleted with their job.
+	Abandoned
+)
+
+// Trial is the cluster's answer to the dry run of a missing pod. It is zero if the pod has come meanwhile.
+type Trial struct {
+	WouldBeCreated bool
+	Refusal        condition.State
+}
+
+// Report is the result of a pass, for the pool's owner.
+type Report struct {
+	// Size and Wanted are the planner's.
+	Size   int
+	Wanted []int
+	// Parked are the slots beyond Size that hold a gated pod.
+	Parked []int
+	// Status has the counts.
+	Status v1alpha1.PoolStatus
+	State  condition.State
+	// Unblocked is true when a pod that has long been missing could be created now.
+	Unblocked bool
+	// RequeueAfter is when the next pass is due, if no event comes first. Zero means never.
+	RequeueAfter time.Duration
+}
+
+// WakeWithin makes sure of a pass within that time.
+func (r *Report) WakeWithin(wait time.Duration) {
+	if r.RequeueAfter == 0 || wait < r.RequeueAfter {
+		r.RequeueAfter = wait
+	}
+}
+
+// Outcome is all that there is to publish, and to tidy, once a step's actions are done.
+type Outcome struct {
+	Report
+	// Pods have the states that the actions left them in.
+	Pods                     []*Pod
+	IsDraining, IsBackingOff bool
+	// Events are news for the owner.
+	Events []condition.State
+	// StartTimes are those of the runners that have just come online, and Failures the reasons of those that failed.
+	StartTimes []time.Duration
+	Failures   []v1alpha1.Reason
+
+	// Unjudged are the ended pods that the next snapshot must hold again.
+	Unjudged []*corev1.Pod
+	// EndStudy names the pods that need no more watching, and whose logs need no more following.
+	EndStudy []types.UID
+	// IsVacant is true if there is nothing to report on, and IsGone once the memory can be dropped too.
+	IsVacant, IsGone bool
+}
+
+// Conclude learns from the results in the actions' pods, and says how the pool stands.
+func (d *Decision) Conclude(trial Trial) Outcome {
+	for _, pod := range d.pods {
+		d.learnFromResult(pod)
+	}
+	d.learnFromTrial(trial)
+	d.diagnose()
+	d.countRunners()
+	d.outcome.State = Explain(d.facts)
+	if d.outcome.IsVacant = d.isVacant(); !d.outcome.IsVacant {
+		d.announce(d.outcome.State)
+	}
+	d.forget()
+	d.outcome.Pods, d.outcome.IsDraining, d.outcome.IsBackingOff = d.pods, d.isDraining(), d.isBackingOff()
+	return d.outcome
+}
+
+func (d *Decision) learnFromResult(pod *Pod) {
+	addProblem(&d.facts.Removal, pod.Refusal)
+	switch pod.Result {
+	case Unchanged, Discarded:
+	case Failed:
+		d.wakeAfter(time.Second)
+	case TookJob:
+		d.wakeAfter(0) // Another runner must go instead.
+	case Released:
+		pod.releasedAt, pod.State = d.now, plan.Unstarted
+	case Retired:
+		d.learnFromRetirement(pod)
+	case Abandoned:
+		d.outcome.Events = append(d.outcome.Events, condition.New(v1alpha1.ReasonWaitLimitReached,
+			"pod %s was deleted after waiting %s for its job to end", pod.Object.Name, d.Settings.BusyWaitLimit))
+	}
+	if pod.Result == Discarded || pod.Result == Retired || pod.Result == Abandoned {
+		pod.removed, pod.State = true, plan.Leaving
+	}
+}
+
+func (d *Decision) learnFromRetirement(pod *Pod) {
+	if pod.Outdated {
+		d.memory.lastRetired, d.memory.newRunnerWorks = d.now, false
+	}
+	if pod.MissedDeadline() {
+		d.skipToThreshold() // The deadline has been waited out already.
+		d.countFailure(pod, startFailure{reason: v1alpha1.ReasonNeverOnline, words: pod.Words, what: fmt.Sprintf(
+			"a runner was not online at GitHub %s after it got its node; check its network path to GitHub",
+			d.Settings.StartDeadline)})
+	}
+}
+
+// countRunners fills in the report, and the facts that follow from its counts.
+func (d *Decision) countRunners() {
+	m, report, status := d.memory, &d.outcome.Report, &d.outcome.Status
+	report.Size, report.Wanted, status.DesiredReplicas = d.plan.Size, d.plan.Wanted, int32(d.Owner.Desired)
+	for _, pod := range d.pods {
+		if pod.State == plan.Gated && pod.Slot >= d.plan.Size {
+			report.Parked = append(report.Parked, pod.Slot)
+		}
+		if !pod.State.IsLive() {
+			continue
+		}
+		ready := !pod.Outdated && runnerpod.IsReady(pod.Object)
+		status.Replicas++
+		status.OutdatedReplicas += count(pod.Outdated)
+		status.UpdatedReplicas += count(!pod.Outdated)
+		status.ReadyReplicas += count(ready)
+		status.AvailableReplicas += count(ready && pod.State.IsOnline())
+		status.BusyReplicas += count(pod.State == plan.Busy)
+		if pod.State.IsOnline() && !ready && !pod.Outdated && !d.Owner.WasReady {
+			delete(m.proven, pod.Slot)
+		}
+	}
+	maps.DeleteFunc(m.proven, func(slot int, _ bool) bool { return slot >= d.plan.Size })
+	d.facts.HasOutdated, d.facts.HasSurplus = status.OutdatedReplicas > 0, int(status.Replicas) > d.desired
+	d.facts.HasUnproven = !d.Owner.WasReady && slices.ContainsFunc(d.plan.Wanted, func(slot int) bool { return !m.proven[slot] })
+	d.facts.JustRestarted = d.Owner.WasReady && !d.hasLasted(m.created, d.Settings.Patience)
+}
+
+func count(holds bool) int32 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+// announce gives a problem as an event, once.
+func (d *Decision) announce(state condition.State) {
+	const quietFor = 30 * time.Minute
+	m := d.memory
+	maps.DeleteFunc(m.announced, func(_ condition.State, at time.Time) bool { return d.now.Sub(at) > quietFor })
+	// A message may hold counts or a pod's last words, so a lasting reason is repeated only after a pause.
+	isRepeated := state == m.State || state.Reason == m.State.Reason && d.now.Sub(m.lastAnnounced) < quietFor/6
+	isRoutine := slices.Contains([]v1alpha1.Reason{
+		v1alpha1.ReasonRunnersOnline, v1alpha1.ReasonStarting, v1alpha1.ReasonWaitingForToken,
+		v1alpha1.ReasonRollingOut, v1alpha1.ReasonScalingDown,
+	}, state.Reason)
+	if m.State = state; !isRoutine && !isRepeated && m.announced[state].IsZero() {
+		m.announced[state], m.lastAnnounced, d.outcome.Events = d.now, d.now, append(d.outcome.Events, state)
+	}
+}

@@ -1,0 +1,78 @@
+package decide
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/reconcile/condition"
+)
+
+// Facts are all that stands between a pool and its goal. Each State is zero if there is nothing to say.
+type Facts struct {
+	// Withdrawal is why the pool may have no runners, and Owner what is wrong with its spec.
+	Withdrawal, Owner condition.State
+	// Backoff is the failure that has slowed its starts.
+	Backoff condition.State
+	// Token is trouble in renewing a token that still works. Blocker keeps pods gated, and so does GitHub's Limit.
+	Token, Blocker, Limit condition.State
+	// Injection is set if pods miss the mutating webhook.
+	Injection condition.State
+	// Removal and List are GitHub's failures to remove a runner, and to list them.
+	Removal, List condition.State
+	// Start is why a released pod does not run, Slot why its name is not free, and Creation why it does not exist.
+	Start, Slot, Creation condition.State
+
+	HasOutdated, HasSurplus bool
+	// HasUnproven is true until every wanted slot has had a working runner. A pod's replacement after its job is no news.
+	HasUnproven bool
+	// JustRestarted is true for the first moments of an operator that found the pool ready.
+	JustRestarted bool
+}
+
+// Explain names a pool's state. Causes rank above their effects, and whatever
+// needs a person ranks above whatever will pass, unless the pool is only draining.
+func Explain(f Facts) condition.State {
+	online := condition.State{Reason: v1alpha1.ReasonRunnersOnline, Message: "the runners asked for are online at GitHub"}
+	ranked := []condition.State{
+		f.Withdrawal,
+		f.Owner,
+		f.Backoff,
+		f.Token,
+		f.Blocker,
+		f.Limit,
+		f.Injection,
+		f.Removal,
+		f.List,
+		f.Start,
+		f.Slot,
+		f.Creation,
+		when(f.HasOutdated, v1alpha1.ReasonRollingOut, "outdated runners are replaced when idle or after their job"),
+		when(f.HasSurplus, v1alpha1.ReasonScalingDown, "surplus runners are removed when idle or after their job"),
+		when(f.HasUnproven, v1alpha1.ReasonStarting, "waiting for runners to come online at GitHub"),
+		online,
+	}
+	needsAction := func(state condition.State) bool { return state.Reason.NeedsAction() }
+	switch first, i := cmp.Or(ranked...), slices.IndexFunc(ranked, needsAction); {
+	case i >= 0 && !f.Withdrawal.IsSet():
+		return ranked[i]
+	case first.Reason == v1alpha1.ReasonWaitingForToken && f.JustRestarted:
+		return online
+	default:
+		return first
+	}
+}
+
+func when(holds bool, reason v1alpha1.Reason, message string) condition.State {
+	if !holds {
+		return condition.State{}
+	}
+	return condition.State{Reason: reason, Message: message}
+}
+
+// addProblem keeps the first of several problems of one rank, or else the first that needs a person.
+func addProblem(fact *condition.State, problem condition.State) {
+	if !fact.IsSet() || problem.Reason.NeedsAction() && !fact.Reason.NeedsAction() {
+		*fact = problem
+	}
+}

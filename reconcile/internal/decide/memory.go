@@ -1,0 +1,122 @@
+package decide
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podlog"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/plan"
+)
+
+// Memory is what a pool remembers between steps. Losing it costs time, never a job.
+type Memory struct {
+	// Backoff and State are stored in the cluster, and put back here after a restart.
+	Backoff plan.Backoff
+	State   condition.State
+
+	created, lastPod time.Time
+	pods             map[types.UID]*podMemory
+	health
+
+	lastRetired  time.Time
+	lastReinject time.Time
+
+	// missingSince is by slot. refusal is the cluster's answer to the last trial of a missing pod.
+	missingSince map[int]time.Time
+	lastTrial    time.Time
+	refusal      condition.State
+	nameWasTaken bool
+
+	announced     map[condition.State]time.Time
+	lastAnnounced time.Time
+}
+
+// health is what has been learned about the current spec. Another spec starts with none of it.
+type health struct {
+	// unseenEnds counts the runners in a row that ended without ever having been seen online.
+	unseenEnds int
+	lastOnline time.Time
+	// lastWork is when a runner was last seen at work, with no failure since.
+	lastWork time.Time
+	// lastWords are those of the last runner that failed.
+	lastWords      podlog.Words
+	newRunnerWorks bool
+	// proven holds the slots in which a runner has worked.
+	proven map[int]bool
+}
+
+// podMemory bridges the time until the cache shows a write, and holds what GitHub has shown of a runner.
+type podMemory struct {
+	slot       int
+	lastSeen   time.Time
+	releasedAt time.Time
+	removed    bool
+	// isStudied is true while the runner is watched by name, or its log is followed.
+	isStudied bool
+
+	onlineSince  time.Time
+	everOnline   bool
+	offlineSince time.Time
+	awaitedSince time.Time
+
+	// exitedAt is when the runner was found to have exited with 0, and exit what to report if that was a failure.
+	exitedAt time.Time
+	exit     startFailure
+}
+
+// NewMemory is the memory of a pool that is first seen now.
+func NewMemory(now time.Time) *Memory {
+	return &Memory{
+		created: now, pods: map[types.UID]*podMemory{}, announced: map[condition.State]time.Time{},
+		health: health{proven: map[int]bool{}},
+	}
+}
+
+// recall copies the snapshot's pods, and joins each to its memory.
+func (d *Decision) recall(pods []Pod) []*Pod {
+	copies, recalled := append([]Pod(nil), pods...), make([]*Pod, len(pods))
+	for i := range copies {
+		pod := &copies[i]
+		if pod.podMemory = d.memory.pods[pod.Object.UID]; pod.podMemory == nil {
+			pod.podMemory = &podMemory{slot: pod.Slot}
+			d.memory.pods[pod.Object.UID] = pod.podMemory
+		}
+		pod.lastSeen, recalled[i] = d.now, pod
+	}
+	return recalled
+}
+
+// forget drops the pods that are gone, and says when the pool has neither pods nor an owner.
+func (d *Decision) forget() {
+	m := d.memory
+	if len(d.pods) > 0 {
+		m.lastPod = d.now
+	}
+	isGone := d.isVacant() && len(d.outcome.Unjudged) == 0
+	for uid, known := range m.pods {
+		// Event handlers run behind the cache, so news of a pod's end can come after the pod has gone.
+		if isGone || d.now.Sub(known.lastSeen) > 5*time.Second {
+			d.endStudy(uid, known)
+			delete(m.pods, uid)
+		}
+	}
+	// Between two pods, a pool whose owner cannot be read looks the same as one that is gone.
+	mayReturn := m.Backoff.Failures+m.unseenEnds > 0 && d.Pool.Kind == v1alpha1.KindPod
+	if isGone && (!mayReturn || d.hasLasted(m.lastPod, time.Minute)) {
+		d.outcome.IsGone, d.outcome.RequeueAfter = true, 0
+	}
+}
+
+// isVacant reports whether the pool has no pods, and no owner that is this installation's.
+func (d *Decision) isVacant() bool {
+	return len(d.pods) == 0 && (!d.Owner.Exists || d.Namespace.Foreign)
+}
+
+func (d *Decision) endStudy(uid types.UID, known *podMemory) {
+	if known.isStudied {
+		known.isStudied, d.outcome.EndStudy = false, append(d.outcome.EndStudy, uid)
+	}
+}

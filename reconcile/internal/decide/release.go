@@ -1,0 +1,114 @@
+package decide
+
+import (
+	"slices"
+	"time"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/plan"
+)
+
+// recheckAfter is when to look again at a blocker whose end no event announces.
+const recheckAfter = 3 * time.Second
+
+// releasable works out which pods may start, and how many.
+func (d *Decision) releasable() plan.Input {
+	blocked := d.blockedConfigs()
+	input := plan.Input{
+		Desired: d.desired, Pods: make([]plan.Pod, len(d.pods)),
+		Releases:       d.healthyReleases(),
+		HoldRollout:    d.Owner.Problem.IsSet() || blocked[d.Template.Config] || d.isBackingOff(),
+		NewRunnerWorks: d.memory.newRunnerWorks,
+	}
+	for i, pod := range d.pods {
+		pod.Blocked = pod.Config == nil || blocked[pod.Config]
+		input.Pods[i] = pod.Pod
+	}
+	return input
+}
+
+// blockedConfigs checks each config with which a runner may yet register, and asks for the tokens of those allowed.
+func (d *Decision) blockedConfigs() map[*Config]bool {
+	inUse := map[*Config]bool{d.Template.Config: d.desired > 0}
+	for _, pod := range d.pods {
+		mayStart := pod.State == plan.Gated && d.desired > 0 && !pod.Outdated
+		inUse[pod.Config] = inUse[pod.Config] || mayStart || pod.State == plan.Unstarted || pod.State == plan.Starting
+	}
+	blocked, waiting := map[*Config]bool{}, d.Waiting()
+	for _, config := range d.Configs {
+		if !inUse[config] {
+			continue
+		}
+		blocker := config.Denial
+		if !blocker.IsSet() && d.Namespace.OptedIn {
+			d.NeedTokens, blocker = append(d.NeedTokens, config.RunnerConfig), d.blocker(config)
+		}
+		if blocked[config] = blocker.IsSet(); config == d.Template.Config || waiting[config] != nil {
+			addProblem(&d.facts.Blocker, blocker)
+		}
+	}
+	return blocked
+}
+
+// blocker is why a pod with this config must stay gated, if it must.
+func (d *Decision) blocker(config *Config) condition.State {
+	if !config.HasToken {
+		d.wakeAfter(recheckAfter)
+		return config.TokenProblem
+	}
+	addProblem(&d.facts.Token, config.TokenProblem)
+	switch trouble := config.listTrouble(); {
+	case config.AccountProblem.IsSet():
+		d.wakeAfter(recheckAfter)
+		return config.AccountProblem
+	case trouble.Reason == v1alpha1.ReasonGitHubUnavailable:
+		return trouble // A runner could not register either, and would only exit and come back.
+	default:
+		return condition.State{}
+	}
+}
+
+// listTrouble overlooks a single failure to reach GitHub, which the next list usually mends.
+func (c *Config) listTrouble() condition.State {
+	if c.ListProblem.Reason == v1alpha1.ReasonGitHubUnavailable && c.ListFailures < 2 {
+		return condition.State{}
+	}
+	return c.ListProblem
+}
+
+// healthyReleases is how many pods the pool's health allows to start now.
+func (d *Decision) healthyReleases() int {
+	isOnTrial := func(pod *Pod) bool { return pod.Watch.IsActive && pod.State.IsLive() }
+	switch {
+	case d.isBackingOff() && !d.hasLasted(d.memory.Backoff.NextStart(d.Settings.Backoff), 0):
+		return 0
+	case d.isBackingOff():
+		return 1
+	case !d.isSuspect():
+		return d.desired
+	case slices.ContainsFunc(d.pods, isOnTrial):
+		return 0
+	default:
+		return 1
+	}
+}
+
+// chooseReleases takes those of the planned releases that GitHub's limit on registrations has room for.
+func (d *Decision) chooseReleases() {
+	d.WatchByName = d.isBackingOff() || d.isSuspect()
+	d.FollowLog = d.WatchByName || d.memory.Backoff.Failures+len(d.outcome.Unjudged) > 0
+	taken := map[*Config]int{}
+	for _, pod := range d.planned(d.plan.Release) {
+		if taken[pod.Config]++; taken[pod.Config] > pod.Config.Room {
+			d.facts.Limit = condition.New(v1alpha1.ReasonRegistrationLimited,
+				"%s has reached GitHub's limit on registrations; more runners start as it frees", pod.Config.Scope())
+			d.wakeAfter(time.Second)
+			break
+		}
+		d.Release, d.Hurry[pod.Config], pod.isStudied = append(d.Release, pod), true, pod.isStudied || d.FollowLog
+	}
+	if d.isBackingOff() && len(d.Release) > 0 {
+		d.memory.Backoff, d.SaveBackoff = d.memory.Backoff.Retried(d.now), true
+	}
+}

@@ -1,0 +1,71 @@
+package decide
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/plan"
+)
+
+// chooseRemovals gives each pod that must go the safe way out.
+func (d *Decision) chooseRemovals() {
+	d.Discard = append(d.planned(d.plan.Discard), d.uninjected()...)
+	awaited := d.planned(d.plan.Await)
+	for _, pod := range d.planned(d.plan.Retire) {
+		if runnerpod.PhaseOf(pod.Object) == runnerpod.CannotStart {
+			d.Discard = append(d.Discard, pod)
+			continue
+		}
+		awaited = append(awaited, pod) // It may turn out to be busy.
+		// While lists fail, they will tell when GitHub is back.
+		if pod.Config.ListFailures == 0 {
+			d.Retire = append(d.Retire, pod)
+		}
+	}
+	d.Abandon = d.overdue(awaited)
+}
+
+// uninjected returns the pods that were created while the webhook did not apply, to be created again.
+func (d *Decision) uninjected() (found []*Pod) {
+	for _, pod := range d.pods {
+		neverInjected := pod.State == plan.Foreign && pod.Object.Labels[v1alpha1.LabelInstallation] == ""
+		if pod.Config == nil && !pod.Outdated && (pod.State == plan.Gated || neverInjected) {
+			found = append(found, pod)
+		}
+	}
+	if len(found) == 0 || d.isDraining() || d.Template.Object == nil {
+		return nil
+	}
+	// Without a webhook configuration they would come back the same, so this is paced.
+	if !d.hasLasted(d.memory.lastReinject, d.Settings.Patience) {
+		d.facts.Injection = condition.New(v1alpha1.ReasonNotInjected,
+			"pods are created without passing Paddock's mutating webhook; run: paddock doctor -n %s", d.Pool.Namespace)
+		return nil
+	}
+	d.memory.lastReinject = d.now
+	return found
+}
+
+// overdue starts the clock on the pods that are waited for, and returns those for which it has run out.
+// A one-job runner ends by itself, so only a drain puts a limit on it.
+func (d *Decision) overdue(awaited []*Pod) (overdue []*Pod) {
+	waitingSince := make(map[*Pod]time.Time, len(awaited))
+	for _, pod := range awaited {
+		if !pod.Config.IsEphemeral() {
+			d.Hurry[pod.Config] = true // Its idle moments are short.
+		} else if !d.isDraining() {
+			continue
+		}
+		waitingSince[pod] = cmp.Or(pod.awaitedSince, d.Owner.DeletedAt, d.now)
+		if d.hasLasted(waitingSince[pod], d.Settings.BusyWaitLimit) {
+			overdue = append(overdue, pod)
+		}
+	}
+	for _, pod := range d.pods {
+		pod.awaitedSince = waitingSince[pod]
+	}
+	return overdue
+}

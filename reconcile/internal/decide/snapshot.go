@@ -1,0 +1,143 @@
+package decide
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podlog"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/plan"
+)
+
+// Settings are the limits on a runner's life.
+type Settings struct {
+	// StartDeadline is how long a bound pod may go without being online.
+	StartDeadline time.Duration
+	// BusyWaitLimit is how long a drain waits for a job.
+	BusyWaitLimit time.Duration
+	// RemovalGrace is the longest grace period for a pod that has no job.
+	RemovalGrace time.Duration
+	// Patience is how long a passing state, such as an unscheduled pod, goes unreported.
+	Patience time.Duration
+	// StablePeriod is how long a runner must stay online to end a back-off without a job.
+	StablePeriod time.Duration
+	Backoff      plan.BackoffPolicy
+}
+
+// Snapshot is everything that a step knows of the world. Any of it may be out of date.
+type Snapshot struct {
+	Settings  Settings
+	Pool      runnerpod.Pool
+	Namespace policy.Namespace
+	Owner     Owner
+	// Template is the pod that the owner would create. Its Object is nil if the owner creates none.
+	Template Pod
+	Pods     []Pod
+	// Ended are the pods whose end has not been judged yet. They may be gone from Pods.
+	Ended []Pod
+	// Configs holds each config that those pods have, once.
+	Configs []*Config
+	// Secrets are removed from whatever a pod has said.
+	Secrets []string
+}
+
+// Owner is what the object that holds the pool wants of it.
+type Owner struct {
+	Exists    bool
+	DeletedAt time.Time
+	Desired   int
+	// Hash is the spec hash that pods should have.
+	Hash string
+	// Problem is the owner's own, if it has one. It holds a rollout.
+	Problem condition.State
+	// WasReady carries readiness across a restart of the operator.
+	WasReady bool
+}
+
+// Config is one runner config, and whether runners can register with it.
+type Config struct {
+	*v1alpha1.RunnerConfig
+	// Denial is set if the namespace's policy forbids it.
+	Denial condition.State
+	// HasToken is true if a pod released now would find a good token. TokenProblem may be set all the same.
+	HasToken     bool
+	TokenProblem condition.State
+	// URLProblem is set if no runner can register at the config's GitHub address.
+	URLProblem string
+	// AccountProblem is set if a waiting pod's service account cannot serve its jobs.
+	AccountProblem condition.State
+	// ListProblem is why the last list of its runners failed, and ListFailures how many have in a row.
+	ListProblem  condition.State
+	ListFailures int
+	// Room is how many more runners GitHub's limit on registrations allows now.
+	Room int
+}
+
+// Pod is one pod, and what GitHub and its log say of it.
+type Pod struct {
+	// The owner supplies Slot, Outdated and Unwanted. A step works out the rest, in its own copy.
+	plan.Pod
+	Object     *corev1.Pod
+	RunnerName string
+	// Config is nil for a pod that this installation did not inject.
+	Config   *Config
+	Sighting Sighting
+	Watch    Watch
+	// Words are the end of its log, which are not final while IsBeingRead.
+	Words       podlog.Words
+	IsBeingRead bool
+
+	// Result is filled in by whoever acts on the pod, and so is Refusal if GitHub could not be asked.
+	Result  Result
+	Refusal condition.State
+
+	*podMemory
+}
+
+// Sighting is what GitHub last said of a runner. At is zero if it has never answered.
+type Sighting struct {
+	Listed, Online, Busy bool
+	At                   time.Time
+}
+
+// Watch is what has come of following a runner by name. Both fields are false if nobody is, or if GitHub failed.
+type Watch struct {
+	// IsActive says that every look-up so far was answered, and that none found the runner online.
+	IsActive  bool
+	SawOnline bool
+}
+
+// Withdrawal is why the pool may have no runners at all, if that is so. All its pods then drain.
+func (s *Snapshot) Withdrawal() condition.State {
+	switch {
+	case !s.Owner.Exists || !s.Owner.DeletedAt.IsZero() || s.Namespace.Terminating || s.Namespace.Foreign:
+		return condition.New(v1alpha1.ReasonDraining, "waiting for running jobs to end before the runners are removed")
+	case !s.Namespace.OptedIn:
+		return condition.State{Reason: v1alpha1.ReasonNotOptedIn, Message: s.Namespace.OptInHint}
+	case s.Template.Config != nil:
+		return s.Template.Config.Denial
+	default:
+		return condition.State{}
+	}
+}
+
+// Waiting gives, for each config, one pod that is wanted and has not been released.
+func (s *Snapshot) Waiting() map[*Config]*corev1.Pod {
+	waiting := map[*Config]*corev1.Pod{}
+	// A pod that names a missing account is never created, so its absence counts as waiting.
+	if len(s.Pods) < s.Owner.Desired {
+		waiting[s.Template.Config] = s.Template.Object
+	}
+	for i := range s.Pods {
+		pod := &s.Pods[i]
+		if !pod.Outdated && pod.Slot < s.Owner.Desired && runnerpod.PhaseOf(pod.Object) == runnerpod.Gated {
+			waiting[pod.Config] = pod.Object
+		}
+	}
+	delete(waiting, nil)
+	return waiting
+}
