@@ -86,3 +86,15 @@ func (a *Admission) surroundings(ctx context.Context, runner *corev1.Pod) (jobpo
 	}
 	return found, err
 }
+
+// fitReservation reads the quotas only for the few runner pods that reserve room for their job.
+func (a *Admission) fitReservation(ctx context.Context, namespace string, runner *corev1.PodSpec) {
+	if v1alpha1.FindContainer(runner.InitContainers, v1alpha1.ContainerReserve) == nil {
+		return
+	}
+	var quotas corev1.ResourceQuotaList
+	if err := a.Live.List(ctx, &quotas, client.InNamespace(namespace)); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "A runner's reservation may not fit its namespace's quota")
+	}
+	jobpod.FitReservation(runner, quotas.Items)
+}

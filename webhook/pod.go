@@ -38,7 +38,11 @@ func (a *Admission) mutatePod(ctx context.Context, request admission.Request) ad
 	if !response.Allowed {
 		return response
 	}
-	if response.Patches, err = Patch(request.Object.Raw, pod, func(pod *corev1.Pod) { a.Injector.Inject(pod, config) }); err != nil {
+	response.Patches, err = Patch(request.Object.Raw, pod, func(pod *corev1.Pod) {
+		a.Injector.Inject(pod, config)
+		a.fitReservation(ctx, request.Namespace, &pod.Spec)
+	})
+	if err != nil {
 		return internalError(err)
 	}
 	if len(response.Patches) > 0 {

@@ -111,7 +111,7 @@ func (s site) strictNamespace() {
 	s.namespace = "strict"
 	s.addNamespace()
 	s.kubectl("label", "namespace", s.namespace, "pod-security.kubernetes.io/enforce=restricted")
-	s.kubectl("create", "quota", "all", "--hard=requests.cpu=999,limits.cpu=999,requests.memory=999Gi,limits.memory=999Gi")
+	s.kubectl("create", "quota", "all", "--hard=requests.cpu=999,requests.memory=999Gi")
 	const (
 		pod    = "securityContext: {runAsNonRoot: true, runAsUser: 1001, seccompProfile: {type: RuntimeDefault}},"
 		runner = "securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}," +

@@ -118,6 +118,30 @@ func TestJobsRunUnderRestrictedPodSecurityAndAQuota(t *testing.T) {
 	}
 }
 
+func TestAQuotaOnLimitsCountsAJobOnce(t *testing.T) {
+	t.Parallel()
+	tm := start(t, values(provideAccount))
+	tm.create("{apiVersion: v1, kind: ResourceQuota, metadata: {name: all}, spec: {hard: {limits.cpu: 3}}}")
+	tm.untilTrue("the quota counts", func() bool { return len(get[corev1.ResourceQuota](tm, "all").Status.Used) > 0 })
+	tm.up(pool{
+		replicas: 1, config: oldHooks + ", jobPodTemplate: {resources: {limits: {cpu: 2}}}",
+		pod: "containers: [{name: runner, resources: {limits: {cpu: 1}}}]",
+	})
+	tm.untilPrints(`ok +runnerset/ci job pods`, "doctor")
+	job := tm.hold("ci-0")
+	assert.Len(t, tm.jobPods(), 1)
+	tm.finish(job)
+	tm.untilSuccess(job)
+}
+
+func TestDoctorFindsThatJobPodsWouldBeRefused(t *testing.T) {
+	t.Parallel()
+	tm := start(t, values(provideAccount))
+	tm.up(pool{replicas: 1, config: "containerMode: kubernetes, jobPodTemplate: {containerSecurityContext: {privileged: true}}"})
+	tm.patchNamespace(`{"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}`)
+	tm.untilPrints(`FAIL +runnerset/ci job pods .*violates PodSecurity`, "doctor")
+}
+
 func TestJobPodTemplateReachesTheJobPod(t *testing.T) {
 	t.Parallel()
 	tm := start(t, values(provideAccount))

@@ -3,14 +3,12 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,7 +17,6 @@ import (
 	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/reconcile/account"
 )
 
 // poolExamination checks one pool. Scopes and credentials are known only to the operator, so there it goes by the pool's state.
@@ -35,7 +32,7 @@ func (e *examination) checkPool(ctx context.Context, pool inventory.Pool) []Resu
 	p := poolExamination{examination: e, Pool: pool, pod: inventory.FirstPod(pool.Object, podtemplate.Defaults{RunnerImage: "summerwind/actions-runner", DockerImage: "docker"})}
 	var results []Result
 	if p.config = runnerpod.Config(p.pod.Annotations); p.config != nil && e.isOptedIn() {
-		results = append([]Result{p.checkScope(), p.checkCredential(), p.checkStorage(ctx), p.checkHooksAccess(ctx)}, p.checkAdmission(ctx)...)
+		results = append([]Result{p.checkScope(), p.checkCredential(), p.checkStorage(ctx), p.checkHooksAccess(ctx), p.checkJobPod(ctx)}, p.checkAdmission(ctx)...)
 	}
 	if !slices.ContainsFunc(results, func(r Result) bool { return r.Verdict == Fail }) && e.isOptedIn() {
 		results = append(results, p.checkState())
@@ -130,24 +127,6 @@ func (p poolExamination) checkStorage(ctx context.Context) Result {
 	return ok(check, "every claim has one")
 }
 
-func (p poolExamination) checkHooksAccess(ctx context.Context) Result {
-	const check = "hooks' access"
-	if p.config.Mode() != v1alpha1.ModeKubernetes || p.Desired == 0 {
-		return Result{}
-	}
-	need := account.NeedOf(p.Namespace, &p.pod.Spec, p.config)
-	missing, err := account.MissingVerbs(ctx, p.cluster, need)
-	if err != nil {
-		return unreadable(check, err)
-	}
-	if len(missing) == 0 {
-		return ok(check, "service account %s has every verb", need.Name)
-	}
-	return fail(check, fmt.Sprintf("service account %s lacks %s", need.Name, strings.Join(missing, "; ")),
-		"kubectl -n %[1]s apply -f manifests/examples/hooks-role.yaml && "+
-			"kubectl -n %[1]s create rolebinding container-hooks-%[2]s --role=container-hooks --serviceaccount=%[1]s:%[2]s", p.Namespace, need.Name)
-}
-
 // checkAdmission tries one more pod. Pod Security is enforced before quota, and hides it.
 func (p poolExamination) checkAdmission(ctx context.Context) []Result {
 	const security, quota = "Pod Security", "quota"
@@ -170,7 +149,7 @@ func (p poolExamination) checkAdmission(ctx context.Context) []Result {
 		return []Result{admits, ok(quota, "it is full, but every pod of this pool exists")}
 	case strings.Contains(err.Error(), " quota"):
 		return []Result{admits, fail(quota, err.Error(), "kubectl -n %s edit resourcequotas", p.Namespace)}
-	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot create resource"):
+	case mayNotCreate(err):
 		return []Result{unreadable(security+" and "+quota, err)}
 	default:
 		return []Result{fail("pod", err.Error(), "kubectl -n %s edit %s", p.Namespace, p.reference())}

@@ -60,6 +60,9 @@ type Input struct {
 	// NewRunnerWorks says that an updated runner has had a job since the last outdated one was retired.
 	// On a full queue updated runners are always being replaced, which must not pass for a broken template.
 	NewRunnerWorks bool
+	// HasShrunk says that a scale-down has been seen, whose holes may be closed.
+	// Without it, the start of an operator would replace runners.
+	HasShrunk bool
 }
 
 // Plan is what to do. Its first four lists hold indexes into Input.Pods.
@@ -224,7 +227,7 @@ func (p *planner) fill(kept []int) {
 // a scale-down would otherwise keep the set large for good, with its parked pods and their claims.
 func (p *planner) closeHoles(kept []int) {
 	isDisturbed := func(i int) bool { return p.Pods[i].Outdated || !p.Pods[i].State.IsOnline() }
-	if p.HoldRollout || len(kept) != p.Desired || len(p.Retire)+len(p.Discard) > 0 || slices.ContainsFunc(kept, isDisturbed) {
+	if !p.HasShrunk || p.HoldRollout || len(kept) != p.Desired || len(p.Retire)+len(p.Discard) > 0 || slices.ContainsFunc(kept, isDisturbed) {
 		return
 	}
 	budget := min(p.parked, p.Releases, max(p.Desired/4, 1))

@@ -13,7 +13,7 @@ import (
 
 // pool reads one pod per slot: Gated, Unstarted, Starting, Offline, Idle, Busy, Dead, Leaving, Foreign. Lower case is outdated.
 func pool(desired int, letters string) Input {
-	in := Input{Desired: desired, Releases: desired}
+	in := Input{Desired: desired, Releases: desired, HasShrunk: true}
 	for slot, letter := range strings.Split(letters, "") {
 		in.Pods = append(in.Pods, Pod{Slot: slot, State: State(strings.Index("GUSOIBDLF", strings.ToUpper(letter))), Outdated: letter >= "a"})
 	}
@@ -61,6 +61,12 @@ func TestDecide(t *testing.T) {
 		assert.Equal(t, c.want, actions(in, plan), c.about)
 		assert.Equal(t, c.size, plan.Size, c.about)
 	}
+}
+
+func TestHolesThatWereFoundAreLeft(t *testing.T) {
+	in := pool(2, "GII")
+	in.HasShrunk = false
+	assert.Equal(t, "...", actions(in, Decide(in)))
 }
 
 func TestRolloutGoesOnWhileNewRunnersChurn(t *testing.T) {

@@ -38,8 +38,11 @@ func (b builder) addContainerHooks() {
 		fieldVar("ACTIONS_RUNNER_JOB_NAMESPACE", "metadata.namespace"),
 		textVar("ACTIONS_RUNNER_REQUIRE_SAME_NODE", strconv.FormatBool(claim != nil && slices.Contains(claim.AccessModes, corev1.ReadWriteOnce))),
 	)
+	// A variable here would beat a mirror that envFrom names, which the built-in image is no reason to do.
+	if externals != podtemplate.DefaultOfficialImage || b.Flavor == v1alpha1.FlavorOfficial || len(runner.EnvFrom) == 0 {
+		defaultEnv(runner, textVar("ACTIONS_RUNNER_IMAGE", externals))
+	}
 	defaultEnv(runner,
-		textVar("ACTIONS_RUNNER_IMAGE", externals),
 		textVar(v1alpha1.EnvContainerHooks, b.HooksPath),
 		// Without a job container, job code would run with an account that reads every Secret in the namespace.
 		textVar("ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER", "true"),

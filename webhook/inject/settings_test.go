@@ -115,3 +115,15 @@ func TestOldHooksGetAWorkDirThatWorksAndRoomForTheirJob(t *testing.T) {
 	assert.Equal(t, "/scratch", env(&spec.Containers[0])["RUNNER_WORKDIR"])
 	assert.Empty(t, spec.InitContainers, "the default image's job pods are scheduled")
 }
+
+func TestWhatWorkedIsLeftAlone(t *testing.T) {
+	spec := injected(t, "containerMode: kubernetes", runnerWith("envFrom: [{configMapRef: {name: mirror}}]"))
+	assert.NotContains(t, env(&spec.Containers[0]), "ACTIONS_RUNNER_IMAGE", "envFrom may name a mirror")
+
+	spec = injected(t, hooks+", image: mine, jobPodTemplate: {resources: {limits: {cpu: 16}}}", "")
+	assert.Nil(t, initContainer(spec, v1alpha1.ContainerReserve), "its hooks may be 0.8, which need no room here")
+
+	spec = injected(t, official+", dockerEnabled: false, workDir: /home/runner",
+		runnerWith("volumeMounts: [{name: cache, mountPath: /home/runner/.cache}]"))
+	assert.Nil(t, v1alpha1.FindVolume(spec, v1alpha1.VolumeWork), "it would hide the agent")
+}

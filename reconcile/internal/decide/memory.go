@@ -21,6 +21,8 @@ type Memory struct {
 	pods             map[types.UID]*podMemory
 	health
 
+	// largest is the highest count that the pool has been asked for, or has had.
+	largest      int
 	lastRetired  time.Time
 	lastReinject time.Time
 

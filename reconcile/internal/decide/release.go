@@ -14,7 +14,7 @@ const recheckAfter = 3 * time.Second
 
 // releasable works out which pods may start, and how many.
 func (d *Decision) releasable() plan.Input {
-	blocked := d.blockedConfigs()
+	blocked, live := d.blockedConfigs(), 0
 	input := plan.Input{
 		Desired: d.desired, Pods: make([]plan.Pod, len(d.pods)),
 		Releases:       d.healthyReleases(),
@@ -23,8 +23,10 @@ func (d *Decision) releasable() plan.Input {
 	}
 	for i, pod := range d.pods {
 		pod.Blocked = pod.Config == nil || blocked[pod.Config]
-		input.Pods[i] = pod.Pod
+		input.Pods[i], live = pod.Pod, live+int(count(pod.State.IsLive()))
 	}
+	d.memory.largest = max(d.memory.largest, d.desired, live)
+	input.HasShrunk = d.desired < d.memory.largest
 	return input
 }
 

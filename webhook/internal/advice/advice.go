@@ -4,6 +4,7 @@ package advice
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -61,8 +62,9 @@ func For(object client.Object, policy v1alpha1.Policy) []string {
 	}
 	defaults.Complete(spec, config)
 	r.Layout = layout.Of(spec, config)
+	r.Runner().Env = append(slices.Clip(r.Runner().Env), corev1.EnvVar{Name: "RUNNER_NAME"}) // A subPathExpr may use it.
 	for _, check := range []func(){
-		r.checkGitHubURL, r.checkWindows, r.checkVariables, r.checkCertificates, r.checkShadowedFields,
+		r.checkGitHubURL, r.checkWindows, r.checkUser, r.checkVariables, r.checkCertificates, r.checkShadowedFields,
 		r.checkWorkDir, r.checkOwnVolumes, r.checkSharedDisks, r.checkDocker, r.checkHooks,
 	} {
 		check()
@@ -93,6 +95,13 @@ func (r *review) containerAt(name string) *field.Path {
 // written is a container as the user wrote it, without what the flat fields add.
 func (r *review) written(name string) *corev1.Container {
 	return cmp.Or(v1alpha1.FindContainer(r.flat.Containers, name), &corev1.Container{})
+}
+
+func (r *review) imageAt() *field.Path {
+	if r.Config.Image == "" && r.Runner().Image != r.policy.DefaultImage {
+		return r.containerAt(v1alpha1.ContainerRunner).Child("image")
+	}
+	return r.configAt.Child("image")
 }
 
 func (r *review) envAt(variable string) *field.Path {

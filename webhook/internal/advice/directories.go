@@ -1,8 +1,6 @@
 package advice
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -14,6 +12,8 @@ func (r *review) checkWorkDir() {
 	holder, isOwn := layout.MountHolding(runner, r.WorkDir), layout.MountAt(runner, r.WorkDir) != nil
 	isAbove := holder != nil && !isOwn && !layout.Within(r.Flavor.Home(), holder.MountPath)
 	switch {
+	case r.Flavor == v1alpha1.FlavorOfficial && r.HasWorkVolume() && r.WorkDirHoldsAgent():
+		r.warn(r.configAt.Child("workDir"), "a volume there hides the agent in %s; remove this field", r.Flavor.Home())
 	case isAbove && r.HasWorkVolume():
 		r.warn(mountsAt.Key(holder.MountPath), "does not hold the work directory, where Paddock mounts the volume named work; mount yours at %s", r.WorkDir)
 	case holder != nil && (isOwn || !r.HasWorkVolume()) && r.isReadOnly(holder):
@@ -64,8 +64,7 @@ func (r *review) checkSharedDisks() {
 		if mount == nil || mount.SubPathExpr != "" || !r.isPool {
 			return
 		}
-		if volume := v1alpha1.FindVolume(r.Spec, mount.Name); volume != nil &&
-			slices.Contains([]bool{volume.PersistentVolumeClaim != nil, volume.HostPath != nil, volume.NFS != nil}, true) {
+		if r.isShared(mount.Name) {
 			r.warn(r.mountsAt(container.Name).Key(mount.MountPath),
 				"gives every runner the same %s, which only one %s can use; give each its own with a RunnerSet's volumeClaimTemplates", dir, what)
 		}
@@ -83,4 +82,18 @@ func (r *review) checkSharedDisks() {
 	if !r.HasWorkVolume() || layout.MountAt(r.Runner(), r.WorkDir) != nil {
 		check(r.Runner(), r.WorkDir, "job")
 	}
+	// Injection mounts these two by their names.
+	for _, mount := range []corev1.VolumeMount{{Name: v1alpha1.VolumeWork, MountPath: r.WorkDir}, {Name: v1alpha1.VolumeRunner, MountPath: layout.RunnerDir}} {
+		isUsed := layout.MountAt(r.Runner(), mount.MountPath) == nil && (mount.Name != v1alpha1.VolumeWork || r.HasWorkVolume())
+		if r.isPool && isUsed && r.isShared(mount.Name) {
+			r.warn(r.specAt.Child("volumes").Key(mount.Name),
+				"gives every runner the same %s, which only one can use; give each its own with a RunnerSet's volumeClaimTemplates", mount.MountPath)
+		}
+	}
+}
+
+// isShared reports whether other pods of the pool would get the same files in a volume.
+func (r *review) isShared(name string) bool {
+	volume := v1alpha1.FindVolume(r.Spec, name)
+	return volume != nil && (volume.PersistentVolumeClaim != nil || volume.HostPath != nil || volume.NFS != nil)
 }

@@ -32,7 +32,7 @@ func (r *review) checkDocker() {
 		r.warnOfDockerFields(true, "Paddock starts no Docker in this pod")
 	}
 	if r.Mode != v1alpha1.ModeDockerInRunner && r.Image().StartsDocker() {
-		r.warn(r.configAt.Child("image"), "starts a dockerd of its own; set dockerdWithinRunnerContainer: true, or use summerwind/actions-runner")
+		r.warn(r.imageAt(), "starts a dockerd of its own; set dockerdWithinRunnerContainer: true, or use summerwind/actions-runner")
 	}
 	if r.Mode != v1alpha1.ModeDockerSidecar && r.Config.DockerVarRunVolumeSizeLimit != nil {
 		r.warn(r.configAt.Child("dockerVarRunVolumeSizeLimit"), "has no effect: this pod has no Docker sidecar")

@@ -26,15 +26,25 @@ func (r *review) checkWindows() {
 	}
 	switch {
 	case r.Image().IsStock():
-		r.warn(r.configAt.Child("image"), "%s runs only on Linux; name an image for Windows", r.Image())
+		r.warn(r.imageAt(), "%s runs only on Linux; name an image for Windows", r.Image())
 	case r.Flavor == v1alpha1.FlavorOfficial:
 		r.warn(r.configAt.Child("imageFlavor"), "the Official flavor starts with shell scripts, which Windows lacks; write Summerwind, for an image that registers itself")
 	}
 	if ptr.Deref(r.Config.DockerEnabled, false) && r.Mode == v1alpha1.ModeNoDocker {
 		r.warn(r.configAt.Child("dockerEnabled"), "has no effect: a Windows pod gets no Docker sidecar")
 	}
+	if docker := r.docker(); r.Mode != r.Config.Mode() && docker.Image != "docker:dind" {
+		r.warn(r.containerAt(docker.Name), "on Windows this is an ordinary container; give it its own arguments and mounts")
+	}
 	if r.Mode == v1alpha1.ModeKubernetes {
 		r.warn(r.configAt.Child("containerMode"), "the container hooks run only on Linux; remove this field")
+	}
+}
+
+func (r *review) checkUser() {
+	if runner := r.Runner(); r.Flavor == v1alpha1.FlavorSummerwind && r.Image().IsStock() && r.KeepsFromRoot(runner) && r.User(runner) == nil {
+		r.warn(r.specAt.Child("securityContext", "runAsUser"),
+			"the image names its user, which runAsNonRoot cannot check; set 1001, or 1000 for ubuntu-20.04")
 	}
 }
 
@@ -110,10 +120,11 @@ func (r *review) checkHooks() {
 	}
 	claimAt, hasClaim := r.configAt.Child("workVolumeClaimTemplate"), r.Config.WorkVolumeClaimTemplate != nil
 	switch {
-	case r.Hooks == v1alpha1.HooksUnknown && !hasClaim:
+	case !hasClaim && (r.Hooks == v1alpha1.HooksUnknown || !r.Image().IsStock() && v1alpha1.FindEnv(r.Runner(), v1alpha1.EnvContainerHooks) == nil):
 		r.warn(claimAt, "is not set, so the container hooks in this image must be version 0.8 or later; add a claim for older ones")
-	case r.Hooks == v1alpha1.HooksUnknown && len(r.ReservedForJob()) > 0:
-		r.warn(claimAt, "the hooks may be 0.7, so each runner reserves the room of jobPodTemplate.resources; if they are 0.8, remove this field")
+	case r.Hooks == v1alpha1.HooksUnknown && r.Config.JobPodTemplate != nil && r.Config.JobPodTemplate.Resources != nil:
+		r.warn(claimAt, "if this image has hooks 0.7, a job fails when its runner's node has no room for jobPodTemplate.resources; "+
+			"use hooks 0.8, and remove this field")
 	}
 	if r.Hooks != v1alpha1.HooksNoVolume && hasClaim {
 		r.checkSharedVolumeHooks()

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -55,7 +56,7 @@ func (s Surroundings) followRunner(spec *corev1.PodSpec) {
 		return
 	}
 	spec.ImagePullSecrets = appendMissing(spec.ImagePullSecrets, s.Runner.ImagePullSecrets...)
-	if len(spec.NodeSelector) > 0 || spec.NodeName != "" || spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
+	if len(spec.NodeSelector) > 0 || spec.NodeName != "" || spec.Affinity != nil && spec.Affinity.NodeAffinity != nil || needsDevice(spec) {
 		return
 	}
 	spec.NodeSelector = maps.Clone(s.Runner.NodeSelector)
@@ -63,6 +64,12 @@ func (s Surroundings) followRunner(spec *corev1.PodSpec) {
 		spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
 		spec.Affinity.NodeAffinity = s.Runner.Affinity.NodeAffinity.DeepCopy()
 	}
+}
+
+// needsDevice reports whether a job asks for something such as a GPU, which its runner's nodes may well lack.
+func needsDevice(spec *corev1.PodSpec) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(spec.Containers[0].Resources.Limits)),
+		func(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") })
 }
 
 func appendMissing[T comparable](list []T, items ...T) []T {

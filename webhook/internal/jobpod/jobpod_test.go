@@ -33,6 +33,7 @@ func TestFit(t *testing.T) {
 
 		"it follows its runner":        {runner: placed, pod: job, want: job + placed},
 		"unless it has its own place":  {runner: "nodeSelector: {pool: ci}", pod: job + "nodeSelector: {a: b}", want: job + "nodeSelector: {a: b}"},
+		"or needs a device":            {runner: "nodeSelector: {pool: ci}", pod: jobWith("resources: {limits: {a.io/gpu: 1}}"), want: jobWith("resources: {limits: {a.io/gpu: 1}}")},
 		"or is on that node already":   {runner: placed, pod: job + onClaim, want: job + onClaim + "tolerations: [{key: ci}]"},
 		"reserved room is used":        {runner: reserve, pod: large + onClaim, want: jobWith("resources: {requests: {cpu: 0}, limits: {cpu: 2}}") + onClaim},
 		"but not from another node":    {runner: reserve, pod: large, want: large},

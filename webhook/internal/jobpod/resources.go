@@ -26,6 +26,19 @@ func (s Surroundings) useReservation(spec *corev1.PodSpec) {
 	}
 }
 
+// FitReservation takes the reservation out of a runner pod under a quota on limits. The sidecar cannot
+// have limits below its requests and the job keeps its own, so such a quota would count the job twice.
+func FitReservation(runner *corev1.PodSpec, quotas []corev1.ResourceQuota) {
+	for _, quota := range quotas {
+		for name := range quota.Spec.Hard {
+			if strings.HasPrefix(string(name), "limits.") && applies(&quota.Spec, runner) {
+				runner.InitContainers = slices.DeleteFunc(runner.InitContainers,
+					func(c corev1.Container) bool { return c.Name == v1alpha1.ContainerReserve })
+			}
+		}
+	}
+}
+
 func smaller(a, b resource.Quantity) resource.Quantity {
 	if a.Cmp(b) < 0 {
 		return a

@@ -127,7 +127,7 @@ func HasFlag(container *corev1.Container, flag string) bool {
 // Hooks 0.7 put a job pod on the runner's node unscheduled, and the kubelet fails one that does not fit.
 func (l Layout) ReservedForJob() corev1.ResourceList {
 	template := l.Config.JobPodTemplate
-	maySkipScheduler := l.Hooks != v1alpha1.HooksNoVolume && l.Config.WorkVolumeClaimTemplate != nil
+	maySkipScheduler := l.Hooks == v1alpha1.HooksSharedVolume && l.Config.WorkVolumeClaimTemplate != nil
 	if template == nil || template.Resources == nil || !maySkipScheduler || l.Spec.Resources != nil || l.IsWindows() {
 		return nil
 	}

@@ -20,7 +20,9 @@ func canonical(dir string) string {
 }
 
 // Within reports whether a path is the folder or lies in it.
-func Within(file, dir string) bool { return strings.HasPrefix(canonical(file)+"/", canonical(dir)+"/") }
+func Within(file, dir string) bool {
+	return strings.HasPrefix(canonical(file)+"/", strings.TrimSuffix(canonical(dir), "/")+"/")
+}
 
 // MountAt returns the container's mount at exactly that path, or nil.
 func MountAt(container *corev1.Container, dir string) *corev1.VolumeMount {
@@ -48,8 +50,11 @@ func (l Layout) HasWorkVolume() bool {
 	if l.Mode == v1alpha1.ModeDockerSidecar || l.Mode == v1alpha1.ModeKubernetes {
 		return true
 	}
-	return !l.CanCreateWorkDir() && (l.Image().IsStock() || l.HasReadOnlyRoot())
+	return !l.CanCreateWorkDir() && !l.WorkDirHoldsAgent() && (l.Image().IsStock() || l.HasReadOnlyRoot())
 }
+
+// WorkDirHoldsAgent reports whether a volume at the work directory would hide the agent.
+func (l Layout) WorkDirHoldsAgent() bool { return Within(l.Flavor.Home(), l.WorkDir) }
 
 // CanCreateWorkDir reports whether the work directory is in a place where the runner is known, or meant, to have access.
 func (l Layout) CanCreateWorkDir() bool {
@@ -58,7 +63,7 @@ func (l Layout) CanCreateWorkDir() bool {
 		return true
 	}
 	// The parents of a mount are created for root. Summerwind's entrypoint takes them over.
-	if l.Flavor == v1alpha1.FlavorOfficial && slices.ContainsFunc(runner.VolumeMounts, func(m corev1.VolumeMount) bool { return Within(m.MountPath, l.WorkDir) }) {
+	if l.Flavor == v1alpha1.FlavorOfficial && !l.WorkDirHoldsAgent() && slices.ContainsFunc(runner.VolumeMounts, func(m corev1.VolumeMount) bool { return Within(m.MountPath, l.WorkDir) }) {
 		return false
 	}
 	writable := []string{l.Flavor.Home(), "/tmp"}
