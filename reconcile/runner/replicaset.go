@@ -22,6 +22,7 @@ import (
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/controller"
+	"github.com/paddock/paddock/reconcile/internal/owner"
 	"github.com/paddock/paddock/reconcile/legacy"
 	"github.com/paddock/paddock/reconcile/plan"
 	"github.com/paddock/paddock/reconcile/pool"
@@ -48,10 +49,13 @@ func (r ReplicaSetReconciler) Setup(ctx context.Context, manager ctrl.Manager) e
 		Complete(r)
 }
 
-// replicaSetPass is one reconcile of a RunnerReplicaSet.
-type replicaSetPass struct {
+// replicaSetOwner is one reconcile of a RunnerReplicaSet.
+type replicaSetOwner struct {
 	ReplicaSetReconciler
-	set *v1alpha1.RunnerReplicaSet
+	key       runnerpod.Pool
+	namespace policy.Namespace
+	set       *v1alpha1.RunnerReplicaSet
+	problem   condition.State
 	// runners belong to the cache. legacy counts those that actions-runner-controller made.
 	runners map[string]*v1alpha1.Runner
 	legacy  int32
@@ -64,100 +68,91 @@ func (r ReplicaSetReconciler) Reconcile(ctx context.Context, request reconcile.R
 	key := runnerpod.Pool{Namespace: request.Namespace, Kind: v1alpha1.KindRunnerReplicaSet, Name: request.Name}
 	namespace, namespaceErr := r.Namespace(ctx, key)
 	set, setErr := controller.Get[v1alpha1.RunnerReplicaSet](ctx, r.Client, request.NamespacedName)
-	switch err := errors.Join(namespaceErr, setErr); {
-	case err != nil:
-		return reconcile.Result{}, err
-	case set == nil || namespace.Foreign:
-		return pool.Result(r.Sync(ctx, pool.Spec{Pool: key}, namespace))
-	case pool.IsBeingOrphaned(set):
-		return reconcile.Result{}, controller.RemoveFinalizers(ctx, r.Client, set, v1alpha1.FinalizerDrain)
-	case namespace.OptedIn:
-		if err := controller.AddFinalizer(ctx, r.Client, set, v1alpha1.FinalizerDrain); err != nil {
-			return reconcile.Result{}, controller.IgnoreStale(err)
-		}
-	}
-	p := &replicaSetPass{ReplicaSetReconciler: r, set: set, model: podtemplate.ReplicaRunner(set, 0)}
-	if err := p.listRunners(ctx); err != nil {
+	o := &replicaSetOwner{ReplicaSetReconciler: r, key: key, namespace: namespace, set: set}
+	if err := errors.Join(namespaceErr, setErr, o.listRunners(ctx)); err != nil {
 		return reconcile.Result{}, err
 	}
-	spec := p.spec(key, namespace)
-	report, err := r.Sync(ctx, spec, namespace)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	if namespace.OptedIn && !namespace.Terminating && !spec.Problem.IsSet() {
-		err = p.createAndUpdate(ctx, report.Wanted)
-	}
-	err = errors.Join(err, p.deleteUnwanted(ctx, report.Wanted), p.writeStatus(ctx, &report), p.finalize(ctx, report))
-	return pool.Result(report, err)
+	return owner.Run(ctx, owner.Subject{Engine: r.Engine, Pool: key, Namespace: namespace}, set, o)
 }
 
-func (p *replicaSetPass) listRunners(ctx context.Context) error {
-	var list v1alpha1.RunnerList
-	if err := controller.ListControlled(ctx, p.Client, p.set, &list); err != nil {
-		return err
+func (o *replicaSetOwner) listRunners(ctx context.Context) error {
+	if o.set == nil {
+		return nil
 	}
-	p.runners = make(map[string]*v1alpha1.Runner, len(list.Items))
+	var list v1alpha1.RunnerList
+	err := controller.ListControlled(ctx, o.Client, o.set, &list)
+	o.runners = make(map[string]*v1alpha1.Runner, len(list.Items))
 	for i := range list.Items {
 		if runner := &list.Items[i]; legacy.IsReplica(runner) {
-			p.legacy++
+			o.legacy++
 		} else {
-			p.runners[runner.Name] = runner
+			o.runners[runner.Name] = runner
 		}
 	}
-	return nil
+	return err
 }
 
-func (p *replicaSetPass) isCurrent(runner *v1alpha1.Runner) bool {
-	return runner.Annotations[v1alpha1.AnnotationMetadataHash] == p.model.Annotations[v1alpha1.AnnotationMetadataHash] &&
-		equality.Semantic.DeepEqual(&runner.Spec, &p.model.Spec)
+func (o *replicaSetOwner) isCurrent(runner *v1alpha1.Runner) bool {
+	return runner.Annotations[v1alpha1.AnnotationMetadataHash] == o.model.Annotations[v1alpha1.AnnotationMetadataHash] &&
+		equality.Semantic.DeepEqual(&runner.Spec, &o.model.Spec)
 }
 
-func (p *replicaSetPass) spec(key runnerpod.Pool, namespace policy.Namespace) pool.Spec {
+func (o *replicaSetOwner) Describe(context.Context) pool.Spec {
+	o.model, o.problem = podtemplate.ReplicaRunner(o.set, 0), condition.FromFindings(o.set.Validate(o.namespace.Policy))
 	newPod := func(slot int) *corev1.Pod {
-		runner := podtemplate.ReplicaRunner(p.set, slot)
-		if existing := p.runners[runner.Name]; existing != nil {
+		runner := podtemplate.ReplicaRunner(o.set, slot)
+		if existing := o.runners[runner.Name]; existing != nil {
 			runner.UID = existing.UID
 		}
-		return podtemplate.RunnerPod(runner, p.Defaults)
+		return podtemplate.RunnerPod(runner, o.Defaults)
 	}
 	hash := newPod(0).Labels[v1alpha1.LabelTemplateHash]
 	spec := pool.Spec{
-		Pool: key, Owner: p.set, Desired: int(ptr.Deref(p.set.Spec.Replicas, 1)), Hash: hash, NewPod: newPod,
-		Problem:  condition.FromFindings(p.set.Validate(namespace.Policy)),
-		WasReady: condition.Get(p.set.Status.Conditions, p.set.Generation).IsReady(),
+		Pool: o.key, Owner: o.set, Desired: int(ptr.Deref(o.set.Spec.Replicas, 1)), Hash: hash, NewPod: newPod,
+		Problem:  o.problem,
+		WasReady: condition.Get(o.set.Status.Conditions, o.set.Generation).IsReady(),
 		Place: func(pod *corev1.Pod) plan.Pod {
 			slot, _ := runnerpod.Ordinal(pod.Name)
-			runner := p.runners[pod.Name]
+			runner := o.runners[pod.Name]
 			if runner == nil || runner.DeletionTimestamp != nil || !metav1.IsControlledBy(pod, runner) {
 				// A gated one is deleted now: left to the garbage collector, it could hold a name that is needed again.
 				return plan.Pod{Slot: slot, Unwanted: true, Outdated: runnerpod.IsGated(&pod.Spec)}
 			}
 			// Until its Runner is updated, a deleted pod would come back the same.
-			return plan.Pod{Slot: slot, Outdated: pod.Labels[v1alpha1.LabelTemplateHash] != hash && p.isCurrent(runner)}
+			return plan.Pod{Slot: slot, Outdated: pod.Labels[v1alpha1.LabelTemplateHash] != hash && o.isCurrent(runner)}
 		},
 	}
-	if legacy.IsReplicaSet(p.set) {
+	if legacy.IsReplicaSet(o.set) {
 		spec.Desired = 0 // Its deployment makes a new set.
 	}
 	return spec
 }
 
-func (p *replicaSetPass) createAndUpdate(ctx context.Context, wanted []int) error {
+func (o *replicaSetOwner) Apply(ctx context.Context, report *pool.Report) (err error) {
+	if o.namespace.OptedIn && !o.namespace.Terminating && !o.problem.IsSet() {
+		err = o.createAndUpdate(ctx, report.Wanted)
+	}
+	report.Status.Selector = v1alpha1.LabelReplicaSet + "=" + o.set.Name
+	report.Status.Replicas += o.legacy
+	report.Status.OutdatedReplicas += o.legacy
+	return errors.Join(err, o.deleteUnwanted(ctx, report.Wanted), o.Status.Write(ctx, o.set, &o.set.Status, report))
+}
+
+func (o *replicaSetOwner) createAndUpdate(ctx context.Context, wanted []int) error {
 	var work []func() error
 	for _, slot := range wanted {
-		switch current := p.runners[podtemplate.ReplicaName(p.set, slot)]; {
+		switch current := o.runners[podtemplate.ReplicaName(o.set, slot)]; {
 		case current == nil:
 			work = append(work, func() error {
-				runner := podtemplate.ReplicaRunner(p.set, slot)
+				runner := podtemplate.ReplicaRunner(o.set, slot)
 				runner.Finalizers = []string{v1alpha1.FinalizerDrain}
-				return client.IgnoreAlreadyExists(p.Client.Create(ctx, runner))
+				return client.IgnoreAlreadyExists(o.Client.Create(ctx, runner))
 			})
-		case current.DeletionTimestamp == nil && !p.isCurrent(current):
+		case current.DeletionTimestamp == nil && !o.isCurrent(current):
 			work = append(work, func() error {
-				runner, model := current.DeepCopy(), p.model.DeepCopy()
+				runner, model := current.DeepCopy(), o.model.DeepCopy()
 				runner.Labels, runner.Annotations, runner.Spec = model.Labels, model.Annotations, model.Spec
-				return p.Client.Update(ctx, runner)
+				return o.Client.Update(ctx, runner)
 			})
 		}
 	}
@@ -165,33 +160,22 @@ func (p *replicaSetPass) createAndUpdate(ctx context.Context, wanted []int) erro
 }
 
 // deleteUnwanted removes the Runners of empty slots. The pool has unregistered their pods first.
-func (p *replicaSetPass) deleteUnwanted(ctx context.Context, wanted []int) error {
-	unwanted := slices.DeleteFunc(slices.Collect(maps.Values(p.runners)), func(runner *v1alpha1.Runner) bool {
+func (o *replicaSetOwner) deleteUnwanted(ctx context.Context, wanted []int) error {
+	unwanted := slices.DeleteFunc(slices.Collect(maps.Values(o.runners)), func(runner *v1alpha1.Runner) bool {
 		slot, _ := runnerpod.Ordinal(runner.Name)
 		_, isWanted := slices.BinarySearch(wanted, slot)
 		return isWanted || runner.DeletionTimestamp != nil
 	})
 	return controller.Each(unwanted, func(runner *v1alpha1.Runner) error {
-		pod, err := controller.Get[corev1.Pod](ctx, p.Client, client.ObjectKeyFromObject(runner))
+		pod, err := controller.Get[corev1.Pod](ctx, o.Client, client.ObjectKeyFromObject(runner))
 		if err != nil || isReleased(pod) {
 			return err
 		}
-		return controller.Delete(ctx, p.Client, runner)
+		return controller.Delete(ctx, o.Client, runner)
 	})
 }
 
-func (p *replicaSetPass) writeStatus(ctx context.Context, report *pool.Report) error {
-	status := &report.Status
-	status.Selector = v1alpha1.LabelReplicaSet + "=" + p.set.Name
-	status.Replicas += p.legacy
-	status.OutdatedReplicas += p.legacy
-	return p.Status.Write(ctx, p.set, &p.set.Status, report)
-}
-
-// finalize lets a deleted set go once no pod can have a job. The Runners' own finalizers cover actions-runner-controller's pods.
-func (p *replicaSetPass) finalize(ctx context.Context, report pool.Report) error {
-	if p.set.DeletionTimestamp == nil || report.Size > 0 {
-		return nil
-	}
-	return controller.RemoveFinalizers(ctx, p.Client, p.set, v1alpha1.FinalizerDrain)
+// IsDrained leaves actions-runner-controller's pods to their Runners' own finalizers.
+func (o *replicaSetOwner) IsDrained(_ context.Context, report *pool.Report) bool {
+	return report.Size == 0
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/paddock/paddock/reconcile/account"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/controller"
+	"github.com/paddock/paddock/reconcile/internal/owner"
 	"github.com/paddock/paddock/reconcile/legacy"
 	"github.com/paddock/paddock/reconcile/plan"
 	"github.com/paddock/paddock/reconcile/pool"
@@ -53,26 +54,24 @@ func (r Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if err := errors.Join(runnerErr, podErr, namespaceErr); err != nil {
 		return reconcile.Result{}, err
 	}
-	if runner == nil || namespace.Foreign || legacy.IsRunner(runner) {
-		return pool.Result(r.Sync(ctx, pool.Spec{Pool: key}, namespace))
-	}
-	if pod != nil && !metav1.IsControlledBy(pod, runner) {
+	if runner == nil || legacy.IsRunner(runner) {
+		runner = nil
+	} else if pod != nil && !metav1.IsControlledBy(pod, runner) {
 		pod = nil
 	}
-	if namespace.OptedIn {
-		if err := controller.AddFinalizer(ctx, r.Client, runner, v1alpha1.FinalizerDrain); err != nil {
-			return reconcile.Result{}, controller.IgnoreStale(err)
-		}
-	}
-	refusal := r.ensurePod(ctx, runner, pod, namespace)
-	report, err := r.report(ctx, key, runner, pod, namespace)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	if refusal.IsSet() {
-		report.RequeueAfter = min(r.Settings.Patience, 5*time.Second)
-	}
-	return pool.Result(report, errors.Join(r.writeStatus(ctx, runner, pod, report.State, refusal), r.finalize(ctx, runner, pod)))
+	return owner.Run(ctx, owner.Subject{Engine: r.Engine, Pool: key, Namespace: namespace}, runner,
+		&runnerOwner{Reconciler: r, key: key, namespace: namespace, runner: runner, pod: pod})
+}
+
+// runnerOwner is one reconcile of a Runner.
+type runnerOwner struct {
+	Reconciler
+	key       runnerpod.Pool
+	namespace policy.Namespace
+	runner    *v1alpha1.Runner
+	// pod is nil if the Runner has none, and refusal then says why it could not be created.
+	pod     *corev1.Pod
+	refusal condition.State
 }
 
 func poolOf(own runnerpod.Pool, runner *v1alpha1.Runner) runnerpod.Pool {
@@ -118,42 +117,45 @@ func (r Reconciler) statusGrant(runner *v1alpha1.Runner, pod *corev1.Pod) accoun
 	}
 }
 
-// report syncs the pool of a Runner that has no set. One that has takes its word from the set.
-func (r Reconciler) report(ctx context.Context, key runnerpod.Pool, runner *v1alpha1.Runner, pod *corev1.Pod, namespace policy.Namespace) (pool.Report, error) {
-	if set := poolOf(key, runner); set != key {
-		if pod != nil && runnerpod.IsReady(pod) {
-			return pool.Report{State: condition.New(v1alpha1.ReasonRunnersOnline, "the pod is ready")}, nil
-		}
-		state := r.State(set)
-		if !state.IsSet() || state.IsReady() {
-			state = condition.New(v1alpha1.ReasonStarting, "the pod is not ready yet")
-		}
-		return pool.Report{State: state, RequeueAfter: r.Settings.Patience}, nil
+func (o *runnerOwner) Describe(ctx context.Context) pool.Spec {
+	runner := o.runner
+	o.refusal = o.ensurePod(ctx, runner, o.pod, o.namespace)
+	if set := poolOf(o.key, runner); set != o.key {
+		return pool.Spec{Pool: set}
 	}
-	if pool.IsBeingOrphaned(runner) {
-		return pool.Report{State: condition.New(v1alpha1.ReasonDraining, "the pod is left running")}, nil
-	}
-	template := podtemplate.RunnerPod(runner, r.Defaults)
+	template := podtemplate.RunnerPod(runner, o.Defaults)
 	hash := template.Labels[v1alpha1.LabelTemplateHash]
-	return r.Sync(ctx, pool.Spec{
-		Pool: key, Owner: runner, Desired: 1, Hash: hash,
-		Problem:  condition.FromFindings(runner.Validate(namespace.Policy)),
+	return pool.Spec{
+		Pool: o.key, Owner: runner, Desired: 1, Hash: hash,
+		Problem:  condition.FromFindings(runner.Validate(o.namespace.Policy)),
 		WasReady: condition.Get(runner.Status.Conditions, runner.Generation).IsReady(),
 		NewPod:   func(int) *corev1.Pod { return template.DeepCopy() },
 		Place: func(pod *corev1.Pod) plan.Pod {
 			stray := !metav1.IsControlledBy(pod, runner)
 			return plan.Pod{Outdated: stray || pod.Labels[v1alpha1.LabelTemplateHash] != hash, Unwanted: stray}
 		},
-	}, namespace)
+	}
 }
 
-// finalize lets a deleted Runner go once its pod can have no job. The pool has unregistered it by then.
-func (r Reconciler) finalize(ctx context.Context, runner *v1alpha1.Runner, pod *corev1.Pod) error {
-	if runner.DeletionTimestamp == nil || isReleased(pod) && !pool.IsBeingOrphaned(runner) {
-		return nil
+// Apply writes the status. A Runner in a set takes its word from the set, until its own pod is ready.
+func (o *runnerOwner) Apply(ctx context.Context, report *pool.Report) error {
+	switch set := poolOf(o.key, o.runner); {
+	case set == o.key:
+	case o.pod != nil && runnerpod.IsReady(o.pod):
+		report.State = condition.New(v1alpha1.ReasonRunnersOnline, "the pod is ready")
+	default:
+		report.State, report.RequeueAfter = o.State(set), o.Settings.Patience
+		if !report.State.IsSet() || report.State.IsReady() {
+			report.State = condition.New(v1alpha1.ReasonStarting, "the pod is not ready yet")
+		}
 	}
-	return controller.RemoveFinalizers(ctx, r.Client, runner, v1alpha1.FinalizerDrain)
+	if o.refusal.IsSet() {
+		report.WakeWithin(min(o.Settings.Patience, 5*time.Second))
+	}
+	return o.writeStatus(ctx, o.runner, o.pod, report.State, o.refusal)
 }
+
+func (o *runnerOwner) IsDrained(context.Context, *pool.Report) bool { return !isReleased(o.pod) }
 
 // isReleased reports whether the pod has left its gate and is not over, so that only its pool may remove it.
 func isReleased(pod *corev1.Pod) bool {

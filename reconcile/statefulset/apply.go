@@ -42,70 +42,71 @@ func (w *writtenSets) put(last written) { w.entries.Store(client.ObjectKeyFromOb
 
 func (w *writtenSets) forget(name types.NamespacedName) { w.entries.Delete(name) }
 
-func (p *runnerSetPass) lastWritten() written {
-	last := p.written.get(client.ObjectKeyFromObject(p.runnerSet))
-	if p.set == nil || last.set == nil || last.set.UID != p.set.UID {
+func (o *runnerSetOwner) lastWritten() written {
+	last := o.written.get(client.ObjectKeyFromObject(o.runnerSet))
+	if o.set == nil || last.set == nil || last.set.UID != o.set.UID {
 		return written{set: &appsv1.StatefulSet{}}
 	}
 	return last
 }
 
-func (p *runnerSetPass) catchUp() {
-	if last := p.lastWritten(); p.set != nil && last.set.Generation > p.set.Generation {
-		p.set = last.set
+func (o *runnerSetOwner) catchUp() {
+	if last := o.lastWritten(); o.set != nil && last.set.Generation > o.set.Generation {
+		o.set = last.set
 	}
 }
 
 // applyTemplate comes before the pool's pass, so that an outdated pod which that deletes comes back updated.
-func (p *runnerSetPass) applyTemplate(ctx context.Context) error {
-	p.desired = podtemplate.StatefulSet(p.runnerSet, p.Defaults)
-	p.desired.Annotations = map[string]string{annotationLayout: podtemplate.LayoutHash(&p.desired.Spec)}
-	findings := p.runnerSet.Validate(p.namespace.Policy)
-	if p.problem = condition.FromFindings(findings); p.problem.IsSet() || !p.namespace.OptedIn || p.namespace.Terminating || p.isDeleted() {
+func (o *runnerSetOwner) applyTemplate(ctx context.Context) error {
+	o.desired = podtemplate.StatefulSet(o.runnerSet, o.Defaults)
+	o.desired.Annotations = map[string]string{annotationLayout: podtemplate.LayoutHash(&o.desired.Spec)}
+	findings := o.runnerSet.Validate(o.namespace.Policy)
+	o.problem = condition.FromFindings(findings)
+	if o.problem.IsSet() || !o.namespace.OptedIn || o.namespace.Terminating || o.isDeleted() {
 		return nil
 	}
 	var err error
-	switch last := p.lastWritten(); {
-	case p.set == nil:
-		err = p.create(ctx, len(findings.Denials) == 0)
-	case p.mustRecreate():
+	switch last := o.lastWritten(); {
+	case o.set == nil:
+		err = o.create(ctx, len(findings.Denials) == 0)
+	case o.mustRecreate():
 		// The old set is not drained for a new one that would be refused.
-		trial := p.desired.DeepCopy()
-		if err = p.Client.Create(ctx, trial, client.DryRunAll); apierrors.IsAlreadyExists(err) {
+		trial := o.desired.DeepCopy()
+		if err = o.Client.Create(ctx, trial, client.DryRunAll); apierrors.IsAlreadyExists(err) {
 			err = nil
 		}
-	case last.generation != p.runnerSet.Generation || last.set.Generation != p.set.Generation:
-		err = p.update(ctx)
+	case last.generation != o.runnerSet.Generation || last.set.Generation != o.set.Generation:
+		err = o.update(ctx)
 	}
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
-		p.problem = condition.New(v1alpha1.ReasonInvalidSpec, "the API server refuses the StatefulSet: %v", err)
+		o.problem = condition.New(v1alpha1.ReasonInvalidSpec, "the API server refuses the StatefulSet: %v", err)
 		return nil
 	}
 	return err
 }
 
-func (p *runnerSetPass) create(ctx context.Context, allowed bool) error {
-	set := p.desired.DeepCopy()
+func (o *runnerSetOwner) create(ctx context.Context, allowed bool) error {
+	set := o.desired.DeepCopy()
 	if set.Spec.Replicas = new(int32(0)); allowed {
-		set.Spec.Replicas = new(p.replicas())
+		set.Spec.Replicas = new(o.replicas())
 	}
-	if err := p.Client.Create(ctx, set); err != nil {
+	if err := o.Client.Create(ctx, set); err != nil {
 		return client.IgnoreAlreadyExists(err)
 	}
-	p.set = set
-	p.written.put(written{set, p.runnerSet.Generation})
+	o.set = set
+	o.written.put(written{set, o.runnerSet.Generation})
 	return nil
 }
 
-func (p *runnerSetPass) update(ctx context.Context) error {
-	spec := p.desired.Spec
-	err := p.patch(ctx,
+func (o *runnerSetOwner) update(ctx context.Context) error {
+	spec := o.desired.Spec
+	err := o.patch(ctx,
 		setField("/spec/template", spec.Template),
 		setField("/spec/updateStrategy", spec.UpdateStrategy),
 		setField("/spec/minReadySeconds", spec.MinReadySeconds),
 		setField("/spec/persistentVolumeClaimRetentionPolicy", orEmpty(spec.PersistentVolumeClaimRetentionPolicy)))
 	if err == nil {
-		p.written.put(written{p.set, p.runnerSet.Generation})
+		o.written.put(written{o.set, o.runnerSet.Generation})
 	}
 	return err
 }
@@ -118,22 +119,22 @@ func orEmpty[T any](value *T) *T {
 }
 
 // patch replaces whole fields. An update would keep losing to the StatefulSet controller's status writes.
-func (p *runnerSetPass) patch(ctx context.Context, operations ...jsonpatch.Operation) error {
-	last := p.lastWritten()
-	data, err := json.Marshal(append([]jsonpatch.Operation{jsonpatch.NewOperation("replace", "/metadata/uid", p.set.UID)}, operations...))
+func (o *runnerSetOwner) patch(ctx context.Context, operations ...jsonpatch.Operation) error {
+	last := o.lastWritten()
+	data, err := json.Marshal(append([]jsonpatch.Operation{jsonpatch.NewOperation("replace", "/metadata/uid", o.set.UID)}, operations...))
 	if err != nil {
 		return err
 	}
 	set := &appsv1.StatefulSet{}
-	set.Namespace, set.Name = p.set.Namespace, p.set.Name
-	if err := p.Client.Patch(ctx, set, client.RawPatch(types.JSONPatchType, data)); err != nil {
+	set.Namespace, set.Name = o.set.Namespace, o.set.Name
+	if err := o.Client.Patch(ctx, set, client.RawPatch(types.JSONPatchType, data)); err != nil {
 		return err
 	}
-	if last.set.Generation != p.set.Generation {
+	if last.set.Generation != o.set.Generation {
 		last.generation = 0 // Someone else's edit is still to be undone.
 	}
-	p.set = set
-	p.written.put(written{set, last.generation})
+	o.set = set
+	o.written.put(written{set, last.generation})
 	return nil
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/controller"
+	"github.com/paddock/paddock/reconcile/internal/owner"
 	"github.com/paddock/paddock/reconcile/plan"
 	"github.com/paddock/paddock/reconcile/pool"
 )
@@ -69,10 +70,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case runnerSet == nil || namespace.Foreign:
 		metrics.RunnerSetReplicas.DeleteLabelValues(request.Name, request.Namespace)
 		r.written.forget(request.NamespacedName)
-	case pool.IsBeingOrphaned(runnerSet):
-		return reconcile.Result{}, controller.RemoveFinalizers(ctx, r.Client, runnerSet, v1alpha1.FinalizerDrain)
 	case set == nil || metav1.IsControlledBy(set, runnerSet):
-		return pool.Result(r.syncRunnerSet(ctx, key, namespace, runnerSet, set))
+		return owner.Run(ctx, owner.Subject{Engine: r.Engine, Pool: key, Namespace: namespace}, runnerSet,
+			&runnerSetOwner{Reconciler: r, key: key, namespace: namespace, runnerSet: runnerSet, set: set})
 	default:
 		if err := r.reportConflict(ctx, runnerSet); err != nil {
 			return reconcile.Result{}, err
@@ -106,6 +106,6 @@ func Trim(set *appsv1.StatefulSet) {
 }
 
 func ownedByRunnerSet(set *appsv1.StatefulSet) bool {
-	owner := metav1.GetControllerOfNoCopy(set)
-	return owner != nil && owner.Kind == v1alpha1.KindRunnerSet
+	holder := metav1.GetControllerOfNoCopy(set)
+	return holder != nil && holder.Kind == v1alpha1.KindRunnerSet
 }

@@ -1,6 +1,7 @@
 package statefulset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,55 +23,38 @@ import (
 	"github.com/paddock/paddock/reconcile/pool"
 )
 
-// runnerSetPass is one reconcile of a RunnerSet.
-type runnerSetPass struct {
+// runnerSetOwner is one reconcile of a RunnerSet.
+type runnerSetOwner struct {
 	*Reconciler
+	key       runnerpod.Pool
 	namespace policy.Namespace
 	runnerSet *v1alpha1.RunnerSet
 	// set is the StatefulSet as it is, or nil, and desired as it should be.
 	set, desired *appsv1.StatefulSet
 	problem      condition.State
+	// templateErr is a failure to store the template, which must not keep the pool from its pass.
+	templateErr error
 }
 
-func (r *Reconciler) syncRunnerSet(
-	ctx context.Context, key runnerpod.Pool, namespace policy.Namespace, runnerSet *v1alpha1.RunnerSet, set *appsv1.StatefulSet,
-) (pool.Report, error) {
-	p := &runnerSetPass{Reconciler: r, namespace: namespace, runnerSet: runnerSet, set: set}
-	if namespace.OptedIn {
-		if err := controller.AddFinalizer(ctx, r.Client, runnerSet, v1alpha1.FinalizerDrain); err != nil {
-			return pool.Report{}, controller.IgnoreStale(err)
-		}
-	}
-	p.catchUp()
-	applyErr := p.applyTemplate(ctx)
-	report, err := r.Sync(ctx, p.spec(key), namespace)
-	if err != nil {
-		return report, err
-	}
-	err = errors.Join(applyErr, p.resize(ctx, report), p.writeStatus(ctx, &report), p.finalize(ctx, &report))
-	return report, err
+func (o *runnerSetOwner) isDeleted() bool { return o.runnerSet.DeletionTimestamp != nil }
+
+func (o *runnerSetOwner) replicas() int32 { return ptr.Deref(o.runnerSet.Spec.Replicas, 1) }
+
+func (o *runnerSetOwner) mustRecreate() bool {
+	return o.set != nil && (o.set.DeletionTimestamp != nil ||
+		o.problem.Reason != v1alpha1.ReasonInvalidSpec && o.set.Annotations[annotationLayout] != o.desired.Annotations[annotationLayout])
 }
 
-func (p *runnerSetPass) isDeleted() bool { return p.runnerSet.DeletionTimestamp != nil }
-
-func (p *runnerSetPass) replicas() int32 { return ptr.Deref(p.runnerSet.Spec.Replicas, 1) }
-
-func (p *runnerSetPass) mustRecreate() bool {
-	return p.set != nil && (p.set.DeletionTimestamp != nil ||
-		p.problem.Reason != v1alpha1.ReasonInvalidSpec && p.set.Annotations[annotationLayout] != p.desired.Annotations[annotationLayout])
-}
-
-// spec follows the StatefulSet as it is, so a RunnerSet with a bad edit keeps running its last good template.
-func (p *runnerSetPass) spec(key runnerpod.Pool) pool.Spec {
-	set := p.set
-	if set == nil {
-		set = p.desired
-	}
+// Describe follows the StatefulSet as it is, so a RunnerSet with a bad edit keeps running its last good template.
+func (o *runnerSetOwner) Describe(ctx context.Context) pool.Spec {
+	o.catchUp()
+	o.templateErr = o.applyTemplate(ctx)
+	set := cmp.Or(o.set, o.desired)
 	hash := podtemplate.Hash(&set.Spec.Template)
-	spec := specOf(key, set, func(pod *corev1.Pod, _ int) bool { return pod.Labels[v1alpha1.LabelTemplateHash] != hash })
-	spec.Owner, spec.Hash, spec.Desired, spec.Problem = p.runnerSet, hash, int(p.replicas()), p.problem
-	spec.WasReady = condition.Get(p.runnerSet.Status.Conditions, p.runnerSet.Generation).IsReady()
-	if p.mustRecreate() {
+	spec := specOf(o.key, set, func(pod *corev1.Pod, _ int) bool { return pod.Labels[v1alpha1.LabelTemplateHash] != hash })
+	spec.Owner, spec.Hash, spec.Desired, spec.Problem = o.runnerSet, hash, int(o.replicas()), o.problem
+	spec.WasReady = condition.Get(o.runnerSet.Status.Conditions, o.runnerSet.Generation).IsReady()
+	if o.mustRecreate() {
 		spec.Desired = 0
 		spec.Problem = condition.New(v1alpha1.ReasonRecreating, "the StatefulSet must be replaced, as for a change of "+
 			"volumeClaimTemplates, serviceName or ordinals; the runners drain first, and new ones start after the last job")
@@ -78,21 +62,27 @@ func (p *runnerSetPass) spec(key runnerpod.Pool) pool.Spec {
 	return spec
 }
 
-func (p *runnerSetPass) resize(ctx context.Context, report pool.Report) error {
+func (o *runnerSetOwner) Apply(ctx context.Context, report *pool.Report) error {
+	metrics.RunnerSetReplicas.WithLabelValues(o.runnerSet.Name, o.runnerSet.Namespace).Set(float64(o.replicas()))
+	report.Status.DesiredReplicas, report.Status.Selector = o.replicas(), v1alpha1.LabelRunnerSet+"="+o.runnerSet.Name
+	return errors.Join(o.templateErr, o.resize(ctx, *report), o.Status.Write(ctx, o.runnerSet, &o.runnerSet.Status, report))
+}
+
+func (o *runnerSetOwner) resize(ctx context.Context, report pool.Report) error {
 	switch {
-	case p.set == nil || p.set.DeletionTimestamp != nil || p.namespace.Terminating:
+	case o.set == nil || o.set.DeletionTimestamp != nil || o.namespace.Terminating:
 		return nil
-	case p.isDeleted():
+	case o.isDeleted():
 		return nil // Shrinking would apply the claims' whenScaled policy, where whenDeleted is meant.
-	case p.mustRecreate() && report.Size > 0:
+	case o.mustRecreate() && report.Size > 0:
 		return nil
-	case p.mustRecreate():
-		return controller.Delete(ctx, p.Client, p.set, client.PropagationPolicy(metav1.DeletePropagationForeground))
-	case int(ptr.Deref(p.set.Spec.Replicas, 1)) != nextSize(p.set, report):
-		return p.patch(ctx, setField("/spec/replicas", nextSize(p.set, report)))
+	case o.mustRecreate():
+		return controller.Delete(ctx, o.Client, o.set, client.PropagationPolicy(metav1.DeletePropagationForeground))
+	case int(ptr.Deref(o.set.Spec.Replicas, 1)) != nextSize(o.set, report):
+		return o.patch(ctx, setField("/spec/replicas", nextSize(o.set, report)))
 	case report.Unblocked:
 		// After refusals the StatefulSet controller waits up to 1,000 s, unless its object changes.
-		return p.patch(ctx, setAnnotation(annotationRetried, time.Now().UTC().Format(time.RFC3339)))
+		return o.patch(ctx, setAnnotation(annotationRetried, time.Now().UTC().Format(time.RFC3339)))
 	default:
 		return nil
 	}
@@ -112,29 +102,18 @@ func nextSize(set *appsv1.StatefulSet, report pool.Report) int {
 	return size
 }
 
-func (p *runnerSetPass) writeStatus(ctx context.Context, report *pool.Report) error {
-	metrics.RunnerSetReplicas.WithLabelValues(p.runnerSet.Name, p.runnerSet.Namespace).Set(float64(p.replicas()))
-	report.Status.DesiredReplicas, report.Status.Selector = p.replicas(), v1alpha1.LabelRunnerSet+"="+p.runnerSet.Name
-	return p.Status.Write(ctx, p.runnerSet, &p.runnerSet.Status, report)
-}
-
-// finalize lets a deleted RunnerSet go once no pod of it, or of actions-runner-controller's StatefulSets, can have a job.
-func (p *runnerSetPass) finalize(ctx context.Context, report *pool.Report) error {
-	if !p.isDeleted() || report.Size > 0 {
-		return nil
-	}
+// IsDrained also waits for the pods of actions-runner-controller's StatefulSets.
+func (o *runnerSetOwner) IsDrained(ctx context.Context, report *pool.Report) bool {
+	report.WakeWithin(o.Settings.Patience) // No event tells of those sets' end.
 	var sets appsv1.StatefulSetList
-	if err := p.Client.List(ctx, &sets, client.InNamespace(p.runnerSet.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return err
+	if report.Size > 0 || o.Client.List(ctx, &sets, client.InNamespace(o.key.Namespace), client.UnsafeDisableDeepCopy) != nil {
+		return false
 	}
 	isLegacy := func(set appsv1.StatefulSet) bool {
-		return set.Name != p.runnerSet.Name && metav1.IsControlledBy(&set, p.runnerSet)
+		return set.Name != o.runnerSet.Name && metav1.IsControlledBy(&set, o.runnerSet)
 	}
-	if p.namespace.OptedIn && time.Since(p.runnerSet.DeletionTimestamp.Time) < p.Settings.BusyWaitLimit && slices.ContainsFunc(sets.Items, isLegacy) {
-		report.RequeueAfter = min(report.RequeueAfter, p.Settings.Patience)
-		return nil
-	}
-	return controller.RemoveFinalizers(ctx, p.Client, p.runnerSet, v1alpha1.FinalizerDrain)
+	return !o.namespace.OptedIn || !slices.ContainsFunc(sets.Items, isLegacy) ||
+		time.Since(o.runnerSet.DeletionTimestamp.Time) >= o.Settings.BusyWaitLimit
 }
 
 func (r *Reconciler) reportConflict(ctx context.Context, runnerSet *v1alpha1.RunnerSet) error {

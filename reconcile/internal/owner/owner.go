@@ -1,0 +1,67 @@
+// Package owner is the routine that every kind which holds a pool goes through.
+package owner
+
+import (
+	"context"
+	"errors"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/controller"
+	"github.com/paddock/paddock/reconcile/pool"
+)
+
+// Owner is all that a kind supplies to Run, for one reconcile of one object.
+type Owner interface {
+	// Describe updates whatever pods are made from, and says what the pool should be.
+	// An object whose pods are in another object's pool names that pool, and gets an empty report.
+	Describe(ctx context.Context) pool.Spec
+	// Apply resizes the object's children to the report, and writes its status.
+	Apply(ctx context.Context, report *pool.Report) error
+	// IsDrained reports whether none of a deleted object's pods can have a job any more.
+	IsDrained(ctx context.Context, report *pool.Report) bool
+}
+
+// Subject is the pool that is reconciled.
+type Subject struct {
+	Engine    *pool.Engine
+	Pool      runnerpod.Pool
+	Namespace policy.Namespace
+}
+
+// Run syncs the pool of an object, and holds the object until its jobs have ended. If it is nil, its pods drain.
+func Run[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, s Subject, object P, owner Owner) (reconcile.Result, error) {
+	switch {
+	case object == nil || s.Namespace.Foreign:
+		return pool.Result(s.Engine.Sync(ctx, pool.Spec{Pool: s.Pool}, s.Namespace))
+	case pool.IsBeingOrphaned(object):
+		return reconcile.Result{}, controller.RemoveFinalizers(ctx, s.Engine.Client, object, v1alpha1.FinalizerDrain)
+	case s.Namespace.OptedIn:
+		if err := controller.AddFinalizer(ctx, s.Engine.Client, object, v1alpha1.FinalizerDrain); err != nil {
+			return reconcile.Result{}, controller.IgnoreStale(err)
+		}
+	}
+	report, err := s.sync(ctx, owner.Describe(ctx))
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	err = owner.Apply(ctx, &report)
+	if object.GetDeletionTimestamp() != nil && owner.IsDrained(ctx, &report) {
+		err = errors.Join(err, controller.RemoveFinalizers(ctx, s.Engine.Client, object, v1alpha1.FinalizerDrain))
+	}
+	return pool.Result(report, err)
+}
+
+func (s Subject) sync(ctx context.Context, spec pool.Spec) (pool.Report, error) {
+	if spec.Pool != s.Pool {
+		return pool.Report{}, nil
+	}
+	return s.Engine.Sync(ctx, spec, s.Namespace)
+}
