@@ -24,7 +24,7 @@ func (a *Admission) mutatePod(ctx context.Context, request admission.Request) ad
 	if !v1alpha1.AsksToBeRunner(pod.Labels) {
 		return admission.Allowed("")
 	}
-	config, findings, err := a.judgePod(ctx, request.Namespace, pod)
+	config, findings, err := a.checkPod(ctx, request.Namespace, pod)
 	if err != nil {
 		return internalError(err)
 	}
@@ -51,8 +51,8 @@ func (a *Admission) mutatePod(ctx context.Context, request admission.Request) ad
 	return response
 }
 
-func (a *Admission) judgePod(ctx context.Context, namespace string, pod *corev1.Pod) (config *v1alpha1.RunnerConfig, findings v1alpha1.Findings, err error) {
-	findings, err = a.judge(ctx, namespace, func(standing policy.Namespace) (findings v1alpha1.Findings) {
+func (a *Admission) checkPod(ctx context.Context, namespace string, pod *corev1.Pod) (config *v1alpha1.RunnerConfig, findings v1alpha1.Findings, err error) {
+	findings, err = a.checkUnderPolicy(ctx, namespace, func(standing policy.Namespace) (findings v1alpha1.Findings) {
 		config, findings = validatePod(pod, standing.Policy)
 		return findings
 	})
@@ -83,7 +83,7 @@ func (a *Admission) validateFinalPod(ctx context.Context, request admission.Requ
 	if !v1alpha1.AsksToBeRunner(pod.Labels) {
 		return admission.Allowed("")
 	}
-	config, findings, err := a.judgePod(ctx, request.Namespace, pod)
+	config, findings, err := a.checkPod(ctx, request.Namespace, pod)
 	if err != nil {
 		return internalError(err)
 	}

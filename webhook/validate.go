@@ -76,7 +76,7 @@ func (a *Admission) validateObject(ctx context.Context, request admission.Reques
 	if err := json.Unmarshal(request.Object.Raw, object); err != nil {
 		return badRequest(err)
 	}
-	findings, err := a.judge(ctx, request.Namespace, func(standing policy.Namespace) v1alpha1.Findings {
+	findings, err := a.checkUnderPolicy(ctx, request.Namespace, func(standing policy.Namespace) v1alpha1.Findings {
 		findings := Validate(object, standing.Policy)
 		if !standing.OptedIn {
 			// The object may come before the label and the scopes, as in one GitOps sync. It waits, and says so.

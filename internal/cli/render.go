@@ -134,7 +134,7 @@ func (r *renderer) render(where string, document manifest.Document) {
 	where += " " + object.GetName()
 	strict = append(strict, checkMetadata(object, pod)...)
 	r.fail(where, strict...)
-	if r.admit(where, object) && len(strict) == 0 && pod != nil {
+	if r.validate(where, object) && len(strict) == 0 && pod != nil {
 		r.print(where, pod)
 	}
 }
@@ -173,7 +173,7 @@ func newObject(kind metav1.TypeMeta) (client.Object, error) {
 	}
 }
 
-func (r *renderer) admit(where string, object client.Object) bool {
+func (r *renderer) validate(where string, object client.Object) bool {
 	policy := v1alpha1.Policy{
 		Namespace: cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), AllowedScopes: r.allowedScopes,
 		ProvideServiceAccount: r.ProvideServiceAccount, DefaultImage: r.Defaults.RunnerImage, GitHubURL: r.Defaults.GitHubURL,

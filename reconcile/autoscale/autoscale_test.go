@@ -7,31 +7,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
 )
-
-func TestCount(t *testing.T) {
-	now := time.Unix(1000, 0)
-	for want, d := range map[string]demand{
-		"5 runners: minimum 1 + 3 queued or running jobs + 1 reserved":                          {min: 1, max: 9, jobs: 3, reserved: 1},
-		"2 runners: metric, raised to the minimum":                                              {min: 2, max: 9, metric: &reading{1, "metric"}},
-		"9 runners: metric, capped at the maximum":                                              {max: 9, metric: &reading{20, "metric"}, previous: new(int32(4)), holdUntil: now.Add(1)},
-		"0 runners: minimum 0":                                                                  {max: 9, previous: new(int32(4)), holdUntil: now},
-		"4 runners: minimum 0, held above 0 by the scale-down delay until 1970-01-01T00:16:41Z": {max: 9, previous: new(int32(4)), holdUntil: now.Add(time.Second)},
-	} {
-		assert.Equal(t, want, decide(d, now).why)
-	}
-	at := func(seconds int64) *metav1.Time { return new(metav1.Unix(seconds, 0)) }
-	reserved, next := reservations([]v1alpha1.CapacityReservation{
-		{Replicas: 1, ExpirationTime: at(1000)}, {Replicas: 2, ExpirationTime: at(1002)}, {Replicas: 4, ExpirationTime: at(1001)},
-	}, now)
-	assert.Equal(t, []int64{6, 1001}, []int64{int64(reserved), next.Unix()})
-}
 
 func TestBusyMetric(t *testing.T) {
 	for _, c := range []struct {

@@ -5,7 +5,6 @@ package autoscale
 import (
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -14,21 +13,12 @@ import (
 // demand is everything that decides a count.
 type demand struct {
 	min, max int32
-	// metric is the result of the pull metrics, if there are any.
-	metric *reading
-	jobs   int32
-	// reserved comes from capacityReservations.
-	reserved int32
+	// readings are those of its sources, the first of which gives the minimum if nothing else.
+	readings []reading
 
 	// previous is the last count, which holds until holdUntil.
 	previous  *int32
 	holdUntil time.Time
-}
-
-// reading is a pull metric's result, and where it came from.
-type reading struct {
-	count int32
-	why   string
 }
 
 // decision is a count and its explanation.
@@ -39,18 +29,15 @@ type decision struct {
 }
 
 func decide(d demand, now time.Time) decision {
-	base := reading{d.min, fmt.Sprintf("minimum %d", d.min)}
-	if d.metric != nil {
-		base = *d.metric
+	var result decision
+	for i, part := range d.readings {
+		if i == 0 {
+			result.why = part.why
+		} else if part.count > 0 {
+			result.why += " + " + part.why
+		}
+		result.necessary += part.count
 	}
-	parts := []string{base.why}
-	if d.jobs > 0 {
-		parts = append(parts, fmt.Sprintf("%d queued or running jobs", d.jobs))
-	}
-	if d.reserved > 0 {
-		parts = append(parts, fmt.Sprintf("%d reserved", d.reserved))
-	}
-	result := decision{necessary: base.count + d.jobs + d.reserved, why: strings.Join(parts, " + ")}
 	switch result.replicas = result.necessary; {
 	case result.replicas < d.min:
 		result.replicas, result.why = d.min, result.why+", raised to the minimum"
@@ -82,17 +69,7 @@ func busyReading(rule v1alpha1.BusyRule, replicas, busy int32) reading {
 		count = int32(math.Floor(float64(replicas)*rule.DownFactor + hair))
 	}
 	count = max(count, 0)
-	return reading{count, fmt.Sprintf("%d for %d of %d runners busy", count, busy, replicas)}
-}
-
-// reservations sums those that have not expired, and returns when the next one does.
-func reservations(list []v1alpha1.CapacityReservation, now time.Time) (replicas int32, next time.Time) {
-	for _, reservation := range list {
-		if expiry := reservation.ExpirationTime; expiry != nil && expiry.After(now) {
-			replicas, next = min(replicas+reservation.Replicas, v1alpha1.MaxReplicas), earliest(next, expiry.Time)
-		}
-	}
-	return replicas, next
+	return reading{count: count, why: fmt.Sprintf("%d for %d of %d runners busy", count, busy, replicas)}
 }
 
 // earliest takes the zero time for never.

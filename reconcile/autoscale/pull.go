@@ -18,11 +18,8 @@ import (
 // the busy metric multiplies the count each time that it is applied.
 type poll struct {
 	generation int64
-	due        time.Time
-	// reading is nil if the minimum applies.
-	reading         *reading
-	queued, running int32
-	problem         condition.State
+	// reading has no why if the minimum applies. Its next is when the poll is due again.
+	reading
 }
 
 // polling is one autoscaler's last poll, and the next while that is under way.
@@ -31,16 +28,25 @@ type polling struct {
 	next controller.Task[poll]
 }
 
-// poll returns the latest reading, and starts another when one is due. It reports false until there is one for the current spec.
-func (r *Reconciler) poll(ctx context.Context, p *scaledPool, now time.Time) (poll, bool) {
-	if len(p.Spec.Metrics) == 0 || p.problem.IsSet() {
-		return poll{}, true
+// pulled is the source that the pull metrics give, or else the minimum. It starts another poll when one is due.
+func (r *Reconciler) pulled(ctx context.Context, p *scaledPool, now time.Time) reading {
+	var last poll
+	if len(p.Spec.Metrics) > 0 {
+		last = r.poll(ctx, p, now)
+		last.isUnknown = last.generation != p.Generation
 	}
+	if last.why == "" {
+		last.count, last.why = p.schedule.min, fmt.Sprintf("minimum %d", p.schedule.min)
+	}
+	return last.reading
+}
+
+func (r *Reconciler) poll(ctx context.Context, p *scaledPool, now time.Time) poll {
 	entry, _ := r.polls.LoadOrStore(p.autoscaler, &polling{})
 	state, _ := entry.(*polling)
 	if result, ok := state.next.Take(); ok {
 		state.last, state.next = result, nil
-	} else if state.next == nil && (state.last.generation != p.Generation || !now.Before(state.last.due)) {
+	} else if state.next == nil && (state.last.generation != p.Generation || !now.Before(state.last.next)) {
 		own := *p // The reconcile goes on to write the status and the scale into its objects.
 		own.HorizontalRunnerAutoscaler, own.config, own.targetStatus = p.DeepCopy(), p.config.DeepCopy(), p.targetStatus.DeepCopy()
 		state.next = controller.Start(func() poll { return r.readMetrics(context.WithoutCancel(ctx), &own) },
@@ -48,13 +54,13 @@ func (r *Reconciler) poll(ctx context.Context, p *scaledPool, now time.Time) (po
 	}
 	last := state.last
 	if state.next != nil {
-		last.due = time.Time{} // Its end brings the next pass.
+		last.next = time.Time{} // Its end brings the next pass.
 	}
-	return last, last.generation == p.Generation
+	return last
 }
 
 func (r *Reconciler) readMetrics(ctx context.Context, p *scaledPool) poll {
-	result := poll{generation: p.Generation, due: time.Now().Add(r.SyncPeriod)}
+	result := poll{generation: p.Generation, reading: reading{next: time.Now().Add(r.SyncPeriod)}}
 	for i := range p.Spec.Metrics {
 		var current reading
 		if metric := &p.Spec.Metrics[i]; metric.Type == v1alpha1.MetricPercentageBusy {
@@ -64,9 +70,9 @@ func (r *Reconciler) readMetrics(ctx context.Context, p *scaledPool) poll {
 		}
 		// A first metric that says none falls back on the second, or on the minimum.
 		if current.count > 0 || i > 0 {
-			result.reading = &current
+			result.count, result.why = current.count, current.why
 		}
-		if result.reading != nil || result.problem.IsSet() {
+		if result.why != "" || result.problem.IsSet() {
 			break
 		}
 	}
@@ -97,7 +103,7 @@ func (r *Reconciler) readQueue(ctx context.Context, p *scaledPool, result *poll)
 			break
 		}
 	}
-	return reading{result.queued + result.running, fmt.Sprintf("%d queued and %d running jobs at the last poll", result.queued, result.running)}
+	return reading{count: result.queued + result.running, why: fmt.Sprintf("%d queued and %d running jobs at the last poll", result.queued, result.running)}
 }
 
 func (r *Reconciler) countJobs(ctx context.Context, p *scaledPool, repository string, result *poll) condition.State {
@@ -118,12 +124,12 @@ func (r *Reconciler) countJobs(ctx context.Context, p *scaledPool, repository st
 	if err != nil {
 		return condition.New(v1alpha1.ReasonStarting, "%v", err)
 	}
-	for i := range active {
-		switch chosen, settled := r.Tracker.groups.choose(ctx, rivals, &active[i]); {
-		case !settled:
-			result.due = time.Now().Add(min(time.Second, r.SyncPeriod))
+	for i, placed := range r.Tracker.groups.place(ctx, rivals, active) {
+		switch {
+		case placed.reason == awaitingGroups:
+			result.next = time.Now().Add(min(time.Second, r.SyncPeriod))
 			return condition.New(v1alpha1.ReasonStarting, "asking GitHub which runner groups %s may use", repository)
-		case chosen == nil || chosen.autoscaler != p.autoscaler:
+		case placed.pool == nil || placed.pool.autoscaler != p.autoscaler:
 		case active[i].State == github.JobRunning:
 			result.running++
 		default:

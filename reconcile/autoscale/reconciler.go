@@ -60,16 +60,6 @@ func (r *Reconciler) Setup(manager ctrl.Manager) error {
 		Complete(r)
 }
 
-// evaluation is one autoscaler's count at one moment.
-type evaluation struct {
-	decision
-	schedule        schedule
-	queued, running int32
-	problem         condition.State
-	// next is when the count could change by the passing of time alone.
-	next time.Time
-}
-
 // Reconcile evaluates one autoscaler.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	autoscaler, err := controller.Get[v1alpha1.HorizontalRunnerAutoscaler](ctx, r.Tracker.Client, request.NamespacedName)
@@ -83,12 +73,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil || p.namespace.Foreign {
 		return reconcile.Result{}, err
 	}
-	now, jobs := time.Now(), r.Tracker.current.Load().load(request.NamespacedName)
-	polled, hasPolled := r.poll(ctx, p, now)
-	if !hasPolled || !p.problem.IsSet() && p.followsEvents() && (jobs == nil || jobs.generation != p.Generation) {
-		return reconcile.Result{RequeueAfter: time.Second}, nil // An unknown number of jobs is not none.
+	now := time.Now()
+	result := r.evaluate(ctx, p, now)
+	if result.isUnknown {
+		return reconcile.Result{RequeueAfter: time.Second}, nil
 	}
-	result := r.evaluate(p, jobs, polled, now)
 	// The status goes first: it fails if the cache was behind, and with it the previous count.
 	if err := r.writeStatus(ctx, p, result, now); err != nil {
 		return reconcile.Result{}, controller.IgnoreStale(err)
@@ -99,32 +88,23 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{RequeueAfter: max(time.Until(earliest(result.next, now.Add(r.SyncPeriod))), time.Millisecond)}, nil
 }
 
-func (r *Reconciler) evaluate(p *scaledPool, jobs *load, polled poll, now time.Time) (result evaluation) {
-	if result.problem = p.problem; result.problem.IsSet() {
-		return result
+func (r *Reconciler) evaluate(ctx context.Context, p *scaledPool, now time.Time) evaluation {
+	if p.problem.IsSet() {
+		return evaluation{problem: p.problem}
 	}
 	var err error
-	if result.schedule, err = evaluateSchedule(&p.Spec, now); err != nil {
+	if p.schedule, err = evaluateSchedule(&p.Spec, now); err != nil {
 		return evaluation{problem: condition.New(v1alpha1.ReasonInvalidSpec, "%v", err)}
 	}
-	result.problem, result.queued, result.running = polled.problem, polled.queued, polled.running
-
-	d := demand{min: result.schedule.min, max: *p.Spec.MaxReplicas, metric: polled.reading, previous: p.Status.DesiredReplicas}
-	d.reserved, result.next = reservations(p.Spec.CapacityReservations, now)
+	d := demand{min: p.schedule.min, max: *p.Spec.MaxReplicas, previous: p.Status.DesiredReplicas}
 	if last := p.Status.LastSuccessfulScaleOutTime; last != nil {
 		d.holdUntil = last.Add(r.scaleDownDelay(p))
 	}
-	if d.holdUntil.After(now) {
-		result.next = earliest(result.next, d.holdUntil)
+	for _, read := range r.sources() {
+		d.readings = append(d.readings, read(ctx, p, now))
 	}
-	if jobs != nil {
-		d.jobs = int32(len(jobs.active))
-		result.queued, result.running = result.queued+d.jobs-jobs.running, result.running+jobs.running
-		if jobs.unsettled {
-			d.holdUntil = latest(d.holdUntil, now.Add(time.Second))
-		}
-	}
-	result.decision, result.next = decide(d, now), earliest(earliest(result.next, result.schedule.next), polled.due)
+	result := sum(d, now)
+	result.next = earliest(result.next, p.schedule.next)
 	return result
 }
 
@@ -137,7 +117,7 @@ func (r *Reconciler) scaleDownDelay(p *scaledPool) time.Duration {
 
 func (r *Reconciler) writeStatus(ctx context.Context, p *scaledPool, result evaluation, now time.Time) error {
 	status, state := p.Status.DeepCopy(), result.problem
-	status.ObservedGeneration, status.ScheduledOverridesSummary = p.Generation, result.schedule.summary
+	status.ObservedGeneration, status.ScheduledOverridesSummary = p.Generation, p.schedule.summary
 	if !state.IsSet() {
 		if result.replicas > ptr.Deref(status.DesiredReplicas, 1) {
 			status.LastSuccessfulScaleOutTime = new(metav1.NewTime(now))

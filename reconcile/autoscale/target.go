@@ -37,6 +37,8 @@ type scaledPool struct {
 	config       *v1alpha1.RunnerConfig
 	replicas     int32
 	targetStatus *v1alpha1.PoolStatus
+	// schedule is known only while the autoscaler itself is reconciled.
+	schedule schedule
 }
 
 func (c Catalog) read(ctx context.Context, autoscaler *v1alpha1.HorizontalRunnerAutoscaler) (*scaledPool, error) {

@@ -3,13 +3,11 @@ package autoscale
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -56,7 +54,7 @@ type load struct {
 func (t *Tracker) Setup(manager ctrl.Manager) error {
 	const batch = 10 * time.Millisecond
 	wake := func() { t.waker.Wake(reconcile.Request{}, batch) }
-	t.groups = &groups{catalog: t.Catalog, answered: wake, known: cache.NewExpiring()}
+	t.groups = &groups{catalog: t.Catalog, answered: wake, answers: map[question]groupAnswer{}}
 	onChange := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		if _, isConfigMap := object.(*corev1.ConfigMap); !isConfigMap || object.GetLabels()[v1alpha1.LabelState] == jobs.LabelValue {
 			wake()
@@ -92,7 +90,7 @@ func (t *Tracker) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 		return reconcile.Result{}, err
 	}
 	previous := t.current.Load()
-	next := t.assign(ctx, pools, all, previous)
+	next := t.tally(ctx, pools, all, previous)
 	t.current.Store(next)
 	for name, now := range next.loads {
 		if before := previous.load(name); before == nil || len(before.active) != len(now.active) ||
@@ -109,34 +107,39 @@ func (t *Tracker) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	return reconcile.Result{RequeueAfter: time.Minute}, nil
 }
 
-func (t *Tracker) assign(ctx context.Context, pools []*scaledPool, all []jobs.Tracked, previous *assignment) *assignment {
+// tally places the jobs, and adds them up by autoscaler.
+func (t *Tracker) tally(ctx context.Context, pools []*scaledPool, all []jobs.Tracked, previous *assignment) *assignment {
 	next := &assignment{loads: map[types.NamespacedName]*load{}, states: make(map[int64]github.JobState, len(all)), links: map[string]string{}}
 	for _, p := range pools {
 		next.loads[p.autoscaler] = &load{generation: p.Generation, examples: map[string]github.Job{}}
 	}
 	pools = slices.DeleteFunc(pools, func(p *scaledPool) bool { return !p.mayRegister() })
-	chosen := map[string]*scaledPool{} // A backlog is many jobs of a few shapes.
-	for _, job := range all {
-		shape := job.Repository + "\n" + job.Enterprise + "\n" + strings.Join(job.Labels, "\n")
-		p, known := chosen[shape]
-		if !known {
-			var settled bool
-			p, settled = t.groups.choose(ctx, pools, &job.Job)
-			chosen[shape] = p
-			for _, other := range pools {
-				next.loads[other.autoscaler].unsettled = next.loads[other.autoscaler].unsettled || !settled && other.couldRun(&job.Job)
-			}
-		}
-		if p == nil {
+	plain := make([]github.Job, len(all))
+	for i := range all {
+		plain[i] = all[i].Job
+	}
+	for i, placed := range t.groups.place(ctx, pools, plain) {
+		job := all[i]
+		if placed.pool == nil {
+			next.leaveOut(pools, &job.Job, placed.reason)
 			continue
 		}
-		next.add(p.autoscaler, job)
+		next.add(placed.pool.autoscaler, job)
 		// The jobs that were stored before this operator led have been counted by its predecessor.
 		if previous != nil && job.State > previous.states[job.ID] && time.Since(job.HeardAt) < time.Minute {
-			observe(p.autoscaler, previous.states[job.ID], &job.Job)
+			countMove(placed.pool.autoscaler, previous.states[job.ID], &job.Job)
 		}
 	}
 	return next
+}
+
+// leaveOut keeps each pool that may yet get the job from shrinking meanwhile.
+func (a *assignment) leaveOut(pools []*scaledPool, job *github.Job, reason placementReason) {
+	for _, p := range pools {
+		if reason == awaitingGroups && p.couldRun(job) {
+			a.loads[p.autoscaler].unsettled = true
+		}
+	}
 }
 
 func (a *assignment) add(name types.NamespacedName, job jobs.Tracked) {
@@ -167,8 +170,8 @@ func (t *Tracker) Link(runnerName string) string {
 	return ""
 }
 
-// observe counts a job's move from one state to a later one.
-func observe(name types.NamespacedName, from github.JobState, job *github.Job) {
+// countMove counts a job's move from one state to a later one.
+func countMove(name types.NamespacedName, from github.JobState, job *github.Job) {
 	labels := []string{name.Name, name.Namespace}
 	hasRun := job.State == github.JobRunning || job.State == github.JobEnded && job.RunnerName != ""
 	if from < github.JobQueued {
