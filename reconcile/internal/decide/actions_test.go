@@ -53,9 +53,9 @@ func TestActions(t *testing.T) {
 		{"or could not start", 4, "iiii", "....", (*bench).loseToken},
 		{"a hole that was there at the start stays", 1, "GI", "..", nil},
 		{"one from a scale-down closes", 1, "GI", ".-", func(b *bench) {
-			b.Owner.Desired, b.config.HasToken = 2, false
+			b.Owner.Desired, b.config.Room = 2, 0
 			b.step()
-			b.Owner.Desired, b.config.HasToken = 1, true
+			b.Owner.Desired = 1
 		}},
 
 		{"pods that missed the webhook are made again", 2, "GS", "xx", func(b *bench) { b.skipInjection(0); b.skipInjection(1) }},
@@ -116,4 +116,14 @@ func TestAFailedActionIsTriedAgainSoon(t *testing.T) {
 		assert.Equal(t, 1, b.Size, "the set does not shrink over it")
 		assert.Equal(t, "-", b.step().actions())
 	}
+}
+
+func TestTheSetDoesNotShrinkOverAReleaseThatMayHaveWorked(t *testing.T) {
+	b := newBench(1, "G")
+	decision := decide.Step(b.memory, &b.Snapshot, b.now)
+	decision.Release[0].Result = decide.Failed
+	decision.Conclude(decide.Trial{})
+	b.Owner.Desired = 0
+	assert.Equal(t, 1, b.after(patience-1).Size)
+	assert.Equal(t, 0, b.after(1).Size)
 }

@@ -106,6 +106,7 @@ func (d *Decision) learnFromResult(pod *Pod) {
 	switch pod.Result {
 	case Unchanged, Discarded:
 	case Failed:
+		pod.failedAt = d.now
 		d.wakeAfter(time.Second)
 	case TookJob:
 		d.wakeAfter(0) // Another runner must go instead.
@@ -119,6 +120,8 @@ func (d *Decision) learnFromResult(pod *Pod) {
 	}
 	if pod.Result == Discarded || pod.Result == Retired || pod.Result == Abandoned {
 		pod.removed, pod.State = true, plan.Leaving
+	} else if pod.State == plan.Gated && !d.hasLasted(pod.failedAt, d.Settings.Patience) {
+		d.plan.Size = max(d.plan.Size, pod.Slot+1) // Only the reply to its release may have been lost.
 	}
 }
 

@@ -27,7 +27,7 @@ func TestWhatAnEndedRunnerCountsAs(t *testing.T) {
 		"a job done":          {},
 		"a crash":             {code: 1, reason: crash, message: "container runner exited with code 1"},
 		"a version's code":    {code: 7, reason: outdated, message: "use a newer image"},
-		"a version's words":   {0, says(podlog.Words{Cause: podlog.VersionRefused}), outdated, "use a newer image"},
+		"a version's words":   {0, says(podlog.Words{Text: "old", Cause: podlog.VersionRefused}), outdated, "use a newer image"},
 		"an unknown group":    {0, says(podlog.Words{Text: "no such", Cause: podlog.GroupUnknown}), crash, "correct group.*last words: no such"},
 		"a secret in the log": {1, says(podlog.Words{Text: "token hunter2hunter2 refused"}), crash, `last words: token [^h]* refused`},
 		"words in the status": {1, func(_ *bench, pod *decide.Pod) {
@@ -38,7 +38,7 @@ func TestWhatAnEndedRunnerCountsAs(t *testing.T) {
 		}, crash, "before the runner started: OutOfcpu"},
 		"watched, and never online": {0, func(_ *bench, pod *decide.Pod) { pod.Watch.IsActive = true }, crash, "never came online"},
 		"watched, and too quick": {0, func(_ *bench, pod *decide.Pod) {
-			pod.Watch.IsActive, pod.Words.HadJob = true, true
+			pod.Watch.IsActive, pod.Words = true, podlog.Words{Text: "Running job: a", HadJob: true}
 		}, "", ""},
 		"still registered":       {0, func(_ *bench, pod *decide.Pod) { pod.Sighting.Listed = true }, crash, "still registered"},
 		"an address with a port": {1, func(b *bench, _ *decide.Pod) { b.config.URLProblem = "drops the port" }, crash, "drops the port"},

@@ -15,7 +15,7 @@ import (
 // hear keeps what an ended pod said, which also speaks for those of its siblings whose log was lost.
 func (d *Decision) hear(pod *Pod, exit *corev1.ContainerStateTerminated) podlog.Words {
 	words := pod.Words
-	if words.Text == "" && exit != nil {
+	if words.Text == "" && exit != nil && exit.Message != "" {
 		words = podlog.Summarize(strings.NewReader(exit.Message))
 	}
 	if words.Text != "" && !words.HadJob {

@@ -56,6 +56,8 @@ type podMemory struct {
 	lastSeen   time.Time
 	releasedAt time.Time
 	removed    bool
+	// failedAt is that of the last action that failed, and may have taken effect all the same.
+	failedAt time.Time
 	// isStudied is true while the runner is watched by name, or its log is followed.
 	isStudied bool
 

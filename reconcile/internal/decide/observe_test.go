@@ -51,7 +51,7 @@ func TestEveryStateOfAPod(t *testing.T) {
 		if c.change != nil {
 			c.change(b)
 		}
-		b.config.HasToken, b.now = false, b.now.Add(c.after)
+		b.now = b.now.Add(c.after)
 		outcome := decide.Step(b.memory, &b.Snapshot, b.now).Conclude(decide.Trial{})
 		assert.Equal(t, c.want, outcome.Pods[0].State, name)
 	}
@@ -94,7 +94,7 @@ func TestStartsAreTimedAndHoldTheirPlaceAtGitHub(t *testing.T) {
 
 func TestCounts(t *testing.T) {
 	b := newBench(5, "IBiSUGG")
-	b.config.HasToken = false
+	b.loseToken()
 	want := v1alpha1.PoolStatus{
 		DesiredReplicas: 5, Replicas: 5, UpdatedReplicas: 4, OutdatedReplicas: 1,
 		ReadyReplicas: 3, AvailableReplicas: 2, BusyReplicas: 1,
