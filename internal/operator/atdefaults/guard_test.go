@@ -1,0 +1,122 @@
+package atdefaults
+
+import (
+	"encoding/json"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/webhook"
+)
+
+// guarded is a runner pod that has just got its node, and a request to delete it.
+type guarded struct {
+	*rig
+	pod     *corev1.Pod
+	node    *corev1.Node
+	request metav1.DeleteOptions
+}
+
+func newGuarded(r *rig) *guarded {
+	return &guarded{rig: r, node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}, pod: &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: "team", Name: "ci-0", UID: "uid", CreationTimestamp: metav1.Now(),
+			Labels:      map[string]string{v1alpha1.LabelInstallation: installation.Mark},
+			Annotations: map[string]string{v1alpha1.AnnotationConfig: "organization: acme"},
+		},
+		Spec: corev1.PodSpec{NodeName: "node"},
+	}}
+}
+
+func (g *guarded) register(isBusy bool) { g.add(installation.RunnerName(g.pod), isBusy) }
+
+// delete returns why the guard refuses, or nothing. The pod keeps what the guard writes to it.
+func (g *guarded) delete(t *testing.T) string {
+	cluster := fake.NewClientBuilder().WithObjects(g.pod, g.node).Build()
+	guard := webhook.Guard{
+		Client: cluster, Live: cluster, Registry: g.hub, Installation: installation,
+		Policy:    policy.Settings{OptIn: g.options.OptIn},
+		WaitLimit: g.options.Pool.BusyWaitLimit, StartDeadline: g.options.Pool.StartDeadline,
+	}
+	pod, _ := json.Marshal(g.pod)
+	options, _ := json.Marshal(g.request)
+	response := guard.Handle(t.Context(), admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
+		Operation: admissionv1.Delete, OldObject: runtime.RawExtension{Raw: pod}, Options: runtime.RawExtension{Raw: options},
+	}})
+	require.NoError(t, cluster.Get(t.Context(), client.ObjectKeyFromObject(g.pod), g.pod))
+	if response.Allowed {
+		return ""
+	}
+	assert.EqualValues(t, http.StatusTooManyRequests, response.Result.Code, "only this makes a drain try again")
+	return response.Result.Message
+}
+
+func TestWhatTheGuardLetsGo(t *testing.T) {
+	busyAnd := func(change func(*guarded)) func(*guarded) {
+		return func(g *guarded) { g.register(true); change(g) }
+	}
+	for about, c := range map[string]struct {
+		prepare func(*guarded)
+		refusal string
+	}{
+		"idle":                       {func(g *guarded) { g.register(false) }, ""},
+		"busy":                       {func(g *guarded) { g.register(true) }, "is running a job"},
+		"starting":                   {func(*guarded) { time.Sleep(10 * time.Minute) }, "is starting"},
+		"never registered":           {func(*guarded) { time.Sleep(10*time.Minute + time.Second) }, ""},
+		"busy, and skipped by lists": {busyAnd(func(g *guarded) { g.hides = true; time.Sleep(time.Hour) }), "is running a job"},
+		"in an outage":               {func(g *guarded) { g.status = http.StatusBadGateway }, "GitHub cannot be asked"},
+		"without a node":             {busyAnd(func(g *guarded) { g.pod.Spec.NodeName = "" }), ""},
+		"ended":                      {busyAnd(func(g *guarded) { g.pod.Status.Phase = corev1.PodFailed }), ""},
+		"by force":                   {busyAnd(func(g *guarded) { g.request.GracePeriodSeconds = new(int64(0)) }), ""},
+		"another installation's":     {busyAnd(func(g *guarded) { g.pod.Labels = nil }), ""},
+		"with permission":            {busyAnd(func(g *guarded) { g.pod.Annotations[v1alpha1.AnnotationAllowDisruption] = "true" }), ""},
+		"on a lost node": {busyAnd(func(g *guarded) {
+			g.node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
+		}), ""},
+	} {
+		t.Run(about, func(t *testing.T) {
+			atDefaults(t, func(t *testing.T, r *rig) {
+				g := newGuarded(r)
+				c.prepare(g)
+				refusal := g.delete(t)
+				assert.Contains(t, refusal, c.refusal)
+				assert.Equal(t, c.refusal == "", refusal == "", refusal)
+			})
+		})
+	}
+}
+
+func TestTheGuardProtectsAJobForSixHoursAtNoCost(t *testing.T) {
+	atDefaults(t, func(t *testing.T, r *rig) {
+		g := newGuarded(r)
+		g.register(true)
+		r.scope()
+		every(10*time.Minute, 6*time.Hour, func() { require.NotEmpty(t, g.delete(t)) })
+		assert.Empty(t, g.delete(t))
+		seen := r.take()
+		assert.Zero(t, seen.removals+seen.lookups, "the shared list answers")
+	})
+}
+
+func TestTheGuardAnswersBeforeTheAPIServerGivesUp(t *testing.T) {
+	atDefaults(t, func(t *testing.T, r *rig) {
+		g := newGuarded(r)
+		r.scope()
+		r.set(func() { r.hangs = true })
+		asked := time.Now()
+		assert.Contains(t, g.delete(t), "GitHub cannot be asked")
+		assert.Equal(t, 5*time.Second, time.Since(asked))
+	})
+}
