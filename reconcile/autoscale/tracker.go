@@ -120,8 +120,13 @@ func (t *Tracker) tally(ctx context.Context, pools []*scaledPool, all []jobs.Tra
 	}
 	for i, placed := range t.groups.place(ctx, pools, plain) {
 		job := all[i]
+		for _, p := range pools {
+			// A pool that may yet get the job must not shrink meanwhile.
+			if placed.reason == awaitingGroups && p.couldRun(&job.Job) {
+				next.loads[p.autoscaler].unsettled = true
+			}
+		}
 		if placed.pool == nil {
-			next.leaveOut(pools, &job.Job, placed.reason)
 			continue
 		}
 		next.add(placed.pool.autoscaler, job)
@@ -131,15 +136,6 @@ func (t *Tracker) tally(ctx context.Context, pools []*scaledPool, all []jobs.Tra
 		}
 	}
 	return next
-}
-
-// leaveOut keeps each pool that may yet get the job from shrinking meanwhile.
-func (a *assignment) leaveOut(pools []*scaledPool, job *github.Job, reason placementReason) {
-	for _, p := range pools {
-		if reason == awaitingGroups && p.couldRun(job) {
-			a.loads[p.autoscaler].unsettled = true
-		}
-	}
 }
 
 func (a *assignment) add(name types.NamespacedName, job jobs.Tracked) {

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -97,10 +98,5 @@ func Result(report Report, err error) (reconcile.Result, error) {
 
 // IsBeingOrphaned reports whether an owner was deleted with --cascade=orphan, so that its children must be left running.
 func IsBeingOrphaned(owner client.Object) bool {
-	for _, finalizer := range owner.GetFinalizers() {
-		if finalizer == metav1.FinalizerOrphanDependents {
-			return owner.GetDeletionTimestamp() != nil
-		}
-	}
-	return false
+	return owner.GetDeletionTimestamp() != nil && slices.Contains(owner.GetFinalizers(), metav1.FinalizerOrphanDependents)
 }

@@ -82,17 +82,17 @@ func poolOf(own runnerpod.Pool, runner *v1alpha1.Runner) runnerpod.Pool {
 }
 
 // ensurePod creates a missing pod, and returns why it could not.
-func (r Reconciler) ensurePod(ctx context.Context, runner *v1alpha1.Runner, pod *corev1.Pod, namespace policy.Namespace) condition.State {
-	if pod != nil || runner.DeletionTimestamp != nil || !namespace.OptedIn || namespace.Terminating {
+func (o *runnerOwner) ensurePod(ctx context.Context) condition.State {
+	if o.pod != nil || o.runner.DeletionTimestamp != nil || !o.namespace.OptedIn || o.namespace.Terminating {
 		return condition.State{}
 	}
-	pod = podtemplate.RunnerPod(runner, r.Defaults)
-	if r.Defaults.StatusUpdateHook {
-		if err := r.statusGrant(runner, pod).Ensure(ctx, r.Client); err != nil {
+	pod := podtemplate.RunnerPod(o.runner, o.Defaults)
+	if o.Defaults.StatusUpdateHook {
+		if err := o.statusGrant(o.runner, pod).Ensure(ctx, o.Client); err != nil {
 			ctrl.LoggerFrom(ctx).Info("The status hook may lack access", "error", err.Error())
 		}
 	}
-	switch err := r.Client.Create(ctx, pod); {
+	switch err := o.Client.Create(ctx, pod); {
 	case err == nil:
 		return condition.State{}
 	case apierrors.IsAlreadyExists(err):
@@ -119,7 +119,7 @@ func (r Reconciler) statusGrant(runner *v1alpha1.Runner, pod *corev1.Pod) accoun
 
 func (o *runnerOwner) Describe(ctx context.Context) pool.Spec {
 	runner := o.runner
-	o.refusal = o.ensurePod(ctx, runner, o.pod, o.namespace)
+	o.refusal = o.ensurePod(ctx)
 	if set := poolOf(o.key, runner); set != o.key {
 		return pool.Spec{Pool: set}
 	}
@@ -152,7 +152,7 @@ func (o *runnerOwner) Apply(ctx context.Context, report *pool.Report) error {
 	if o.refusal.IsSet() {
 		report.WakeWithin(min(o.Settings.Patience, 5*time.Second))
 	}
-	return o.writeStatus(ctx, o.runner, o.pod, report.State, o.refusal)
+	return o.writeStatus(ctx, report.State)
 }
 
 func (o *runnerOwner) IsDrained(context.Context, *pool.Report) bool { return !isReleased(o.pod) }

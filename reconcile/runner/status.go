@@ -14,17 +14,17 @@ import (
 	"github.com/paddock/paddock/reconcile/controller"
 )
 
-func (r Reconciler) writeStatus(ctx context.Context, runner *v1alpha1.Runner, pod *corev1.Pod, state, refusal condition.State) error {
+func (o *runnerOwner) writeStatus(ctx context.Context, state condition.State) error {
 	// A name that is still taken is part of every replacement, and no news.
-	if refusal.IsSet() && refusal.Reason != v1alpha1.ReasonStarting && !state.Reason.NeedsAction() {
-		state = refusal
+	if o.refusal.IsSet() && o.refusal.Reason != v1alpha1.ReasonStarting && !state.Reason.NeedsAction() {
+		state = o.refusal
 	}
-	next := runnerStatus(runner, pod, state, r.Defaults.StatusUpdateHook)
-	if equality.Semantic.DeepEqual(next, runner.Status) {
+	next := runnerStatus(o.runner, o.pod, state, o.Defaults.StatusUpdateHook)
+	if equality.Semantic.DeepEqual(next, o.runner.Status) {
 		return nil
 	}
-	runner.Status = next
-	return controller.IgnoreStale(r.Client.Status().Update(ctx, runner))
+	o.runner.Status = next
+	return controller.IgnoreStale(o.Client.Status().Update(ctx, o.runner))
 }
 
 func runnerStatus(runner *v1alpha1.Runner, pod *corev1.Pod, state condition.State, statusHook bool) v1alpha1.RunnerStatus {

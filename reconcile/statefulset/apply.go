@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -104,18 +105,12 @@ func (o *runnerSetOwner) update(ctx context.Context) error {
 		setField("/spec/template", spec.Template),
 		setField("/spec/updateStrategy", spec.UpdateStrategy),
 		setField("/spec/minReadySeconds", spec.MinReadySeconds),
-		setField("/spec/persistentVolumeClaimRetentionPolicy", orEmpty(spec.PersistentVolumeClaimRetentionPolicy)))
+		setField("/spec/persistentVolumeClaimRetentionPolicy",
+			ptr.Deref(spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})))
 	if err == nil {
 		o.written.put(written{o.set, o.runnerSet.Generation})
 	}
 	return err
-}
-
-func orEmpty[T any](value *T) *T {
-	if value == nil {
-		return new(T)
-	}
-	return value
 }
 
 // patch replaces whole fields. An update would keep losing to the StatefulSet controller's status writes.

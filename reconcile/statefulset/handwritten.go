@@ -7,7 +7,6 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/reconcile/plan"
 	"github.com/paddock/paddock/reconcile/pool"
 )
 
@@ -21,22 +20,16 @@ func (r *Reconciler) handWritten(key runnerpod.Pool, set *appsv1.StatefulSet) po
 	if config := runnerpod.Config(set.Spec.Template.Annotations); config != nil && set.Spec.Template.Labels[v1alpha1.LabelTemplateHash] == "" {
 		hash, comparesHash = r.Defaults.RevisionHash(set.Status.UpdateRevision, config), true
 	}
-	spec := specOf(key, set, func(pod *corev1.Pod, slot int) bool {
+	// The StatefulSet controller gives up on a surplus pod for minutes once the busy guard has refused it.
+	replicas := int(ptr.Deref(set.Spec.Replicas, 1))
+	spec := specOf(key, set, replicas, func(pod *corev1.Pod, slot int) bool {
 		if !comesBackUpdated(set, slot) || !r.Installation.Injected(pod) {
 			return false
 		}
 		return pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision ||
 			comparesHash && pod.Labels[v1alpha1.LabelTemplateHash] != hash
 	})
-	spec.Owner, spec.Hash, spec.Desired = set, hash, int(ptr.Deref(set.Spec.Replicas, 1))
-
-	// The StatefulSet controller gives up on a surplus pod for minutes once the busy guard has refused it.
-	place := spec.Place
-	spec.Place = func(pod *corev1.Pod) plan.Pod {
-		placed := place(pod)
-		placed.Unwanted = placed.Unwanted || placed.Slot >= int(ptr.Deref(set.Spec.Replicas, 1))
-		return placed
-	}
+	spec.Owner, spec.Hash, spec.Desired = set, hash, replicas
 	return spec
 }
 

@@ -81,8 +81,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return pool.Result(r.Sync(ctx, r.handWritten(key, set), namespace))
 }
 
-// specOf describes a StatefulSet's pool. Pods that are left from an earlier set of the same name must go.
-func specOf(key runnerpod.Pool, set *appsv1.StatefulSet, isOutdated func(pod *corev1.Pod, slot int) bool) pool.Spec {
+// specOf describes a StatefulSet's pool. Pods beyond its slots must go, and so must those of an earlier set of the same name.
+func specOf(key runnerpod.Pool, set *appsv1.StatefulSet, slots int, isOutdated func(*corev1.Pod, int) bool) pool.Spec {
 	return pool.Spec{
 		Pool:   key,
 		NewPod: func(slot int) *corev1.Pod { return podtemplate.StatefulSetPod(set, slot) },
@@ -90,7 +90,7 @@ func specOf(key runnerpod.Pool, set *appsv1.StatefulSet, isOutdated func(pod *co
 			ordinal, _ := runnerpod.Ordinal(pod.Name)
 			slot := ordinal - podtemplate.FirstOrdinal(&set.Spec)
 			stray := !metav1.IsControlledBy(pod, set)
-			return plan.Pod{Slot: slot, Outdated: stray || isOutdated(pod, slot), Unwanted: stray || slot < 0}
+			return plan.Pod{Slot: slot, Outdated: stray || isOutdated(pod, slot), Unwanted: stray || slot < 0 || slot >= slots}
 		},
 	}
 }

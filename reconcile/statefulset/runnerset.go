@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -51,7 +52,7 @@ func (o *runnerSetOwner) Describe(ctx context.Context) pool.Spec {
 	o.templateErr = o.applyTemplate(ctx)
 	set := cmp.Or(o.set, o.desired)
 	hash := podtemplate.Hash(&set.Spec.Template)
-	spec := specOf(o.key, set, func(pod *corev1.Pod, _ int) bool { return pod.Labels[v1alpha1.LabelTemplateHash] != hash })
+	spec := specOf(o.key, set, math.MaxInt, func(pod *corev1.Pod, _ int) bool { return pod.Labels[v1alpha1.LabelTemplateHash] != hash })
 	spec.Owner, spec.Hash, spec.Desired, spec.Problem = o.runnerSet, hash, int(o.replicas()), o.problem
 	spec.WasReady = condition.Get(o.runnerSet.Status.Conditions, o.runnerSet.Generation).IsReady()
 	if o.mustRecreate() {
