@@ -63,7 +63,8 @@ func (s *Source) Load(ctx context.Context) {
 	case current == nil:
 		problem = fmt.Sprintf("there is no serving certificate in %s: %v", s.Dir, err)
 	case time.Now().After(current.Leaf.NotAfter):
-		problem = fmt.Sprintf("the serving certificate in %s expired at %s", s.Dir, current.Leaf.NotAfter.Format(time.RFC3339))
+		problem = fmt.Sprintf("the serving certificate in %s expired at %s", s.Dir,
+			current.Leaf.NotAfter.Format(time.RFC3339))
 	}
 	if problem != "" && s.Explain != nil {
 		problem += "; " + s.Explain(ctx)

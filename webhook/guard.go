@@ -86,11 +86,13 @@ func (g *Guard) decide(ctx context.Context, request admission.Request, r removal
 	}
 	// This starts the wait limit on every replica, and has the pod removed at its first idle moment.
 	if r.runner.Annotations[v1alpha1.AnnotationRemovalRequested] == "" {
-		if err := runnerpod.Annotate(ctx, g.Client, r.runner, v1alpha1.AnnotationRemovalRequested, time.Now().UTC().Format(time.RFC3339)); err != nil {
+		if err := runnerpod.Annotate(ctx, g.Client, r.runner, v1alpha1.AnnotationRemovalRequested,
+			time.Now().UTC().Format(time.RFC3339)); err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "The start of the wait could not be recorded")
 		}
 	}
-	return tooBusy("pod %s %s. It goes when the job ends, and is protected for at most %s. To end it now: kubectl -n %s annotate pod %s %s=true",
+	return tooBusy("pod %s %s. It goes when the job ends, and is protected for at most %s. To end it now: "+
+		"kubectl -n %s annotate pod %s %s=true",
 		r.pod.Name, why, g.WaitLimit, r.pod.Namespace, r.runner.Name, v1alpha1.AnnotationAllowDisruption)
 }
 
@@ -104,7 +106,8 @@ func tooBusy(format string, args ...any) admission.Response {
 
 // isForced tells --force from a pod whose own grace period is zero, which the API server copies into the options.
 func isForced(r removal) bool {
-	return ptr.Deref(r.options.GracePeriodSeconds, 1) == 0 && ptr.Deref(r.pod.Spec.TerminationGracePeriodSeconds, 1) != 0
+	return ptr.Deref(r.options.GracePeriodSeconds, 1) == 0 &&
+		ptr.Deref(r.pod.Spec.TerminationGracePeriodSeconds, 1) != 0
 }
 
 // mayHaveJob is false where the pod's own fields show that there is nothing, or nothing more, to protect.

@@ -35,7 +35,8 @@ func (a *Admission) fitJobObject(ctx context.Context, request admission.Request)
 		return nil, err
 	}
 	// The cache has only a part of the runner's spec.
-	runner, key := &corev1.Pod{}, client.ObjectKey{Namespace: request.Namespace, Name: object.Labels[v1alpha1.LabelRunnerPod]}
+	runner, key := &corev1.Pod{},
+		client.ObjectKey{Namespace: request.Namespace, Name: object.Labels[v1alpha1.LabelRunnerPod]}
 	if key.Name == "" {
 		return nil, nil
 	}
@@ -65,7 +66,8 @@ func labelStepPod(raw []byte, runner string) ([]jsonpatch.Operation, error) {
 	return []jsonpatch.Operation{jsonpatch.NewOperation("add", "/spec/template/metadata", template)}, nil
 }
 
-// surroundings returns what it could read. Quotas are read live, since caching every namespace's would cost memory for few requests.
+// surroundings returns what it could read.
+// Quotas are read live, since caching every namespace's would cost memory for few requests.
 func (a *Admission) surroundings(ctx context.Context, runner *corev1.Pod) (jobpod.Surroundings, error) {
 	var (
 		quotas  corev1.ResourceQuotaList
@@ -75,12 +77,16 @@ func (a *Admission) surroundings(ctx context.Context, runner *corev1.Pod) (jobpo
 	in := client.InNamespace(runner.Namespace)
 	namespace, err := a.Policy.Read(ctx, a.Cache, runner.Namespace)
 	err = errors.Join(err, a.Live.List(ctx, &quotas, in), a.Live.List(ctx, &ranges, in))
-	if config := runnerpod.Config(runner.Annotations); config != nil && config.JobPodTemplate != nil && len(config.JobPodTemplate.ImagePullSecrets) > 0 {
+	if config := runnerpod.Config(runner.Annotations); config != nil && config.JobPodTemplate != nil &&
+		len(config.JobPodTemplate.ImagePullSecrets) > 0 {
 		secrets.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
 		err = errors.Join(err, a.Live.List(ctx, &secrets, in,
-			client.MatchingLabels{v1alpha1.LabelRunnerPod: runner.Name}, client.MatchingFields{"type": string(corev1.SecretTypeDockerConfigJson)}))
+			client.MatchingLabels{v1alpha1.LabelRunnerPod: runner.Name},
+			client.MatchingFields{"type": string(corev1.SecretTypeDockerConfigJson)}))
 	}
-	found := jobpod.Surroundings{Runner: &runner.Spec, PodSecurity: namespace.PodSecurity, Quotas: quotas.Items, LimitRanges: ranges.Items}
+	found := jobpod.Surroundings{
+		Runner: &runner.Spec, PodSecurity: namespace.PodSecurity, Quotas: quotas.Items, LimitRanges: ranges.Items,
+	}
 	for _, secret := range secrets.Items {
 		found.WorkflowPullSecrets = append(found.WorkflowPullSecrets, secret.Name)
 	}

@@ -30,7 +30,8 @@ func (a *Admission) mutatePod(ctx context.Context, request admission.Request) ad
 	}
 	if a.Injector.Installation.Injected(pod) {
 		findings.Warnings = nil // On a second call they would be about what was injected.
-	} else if len(findings.Errors) == 0 && runnerpod.PoolOf(pod).Kind == v1alpha1.KindPod { // Any other pod's owner has had them.
+		// Any other pod's owner has had them.
+	} else if len(findings.Errors) == 0 && runnerpod.PoolOf(pod).Kind == v1alpha1.KindPod {
 		standing, _ := a.Policy.Read(ctx, a.Cache, request.Namespace)
 		findings.Warnings = append(findings.Warnings, advice.For(pod, standing.Policy)...)
 	}
@@ -51,7 +52,9 @@ func (a *Admission) mutatePod(ctx context.Context, request admission.Request) ad
 	return response
 }
 
-func (a *Admission) checkPod(ctx context.Context, namespace string, pod *corev1.Pod) (config *v1alpha1.RunnerConfig, findings v1alpha1.Findings, err error) {
+func (a *Admission) checkPod(
+	ctx context.Context, namespace string, pod *corev1.Pod,
+) (config *v1alpha1.RunnerConfig, findings v1alpha1.Findings, err error) {
 	findings, err = a.checkUnderPolicy(ctx, namespace, func(standing policy.Namespace) (findings v1alpha1.Findings) {
 		config, findings = validatePod(pod, standing.Policy)
 		return findings
@@ -100,11 +103,14 @@ func refuseErrors(request admission.Request, pod *corev1.Pod, errs field.ErrorLi
 
 // undoneInjection finds what another webhook has removed that a runner cannot do without.
 func (a *Admission) undoneInjection(pod *corev1.Pod, config *v1alpha1.RunnerConfig) (errs field.ErrorList) {
-	const undone = "differs from what Paddock injects; find the mutating webhook that changes it, and exempt runner pods from that"
+	const undone = "differs from what Paddock injects; find the mutating webhook that changes it, " +
+		"and exempt runner pods from that"
 	spec := field.NewPath("spec")
 	runner := v1alpha1.FindContainer(pod.Spec.Containers, v1alpha1.ContainerRunner)
 	if !a.Injector.Installation.Injected(pod) || runner == nil {
-		return field.ErrorList{field.Forbidden(field.NewPath("metadata", "labels").Key(v1alpha1.LabelInstallation), undone)}
+		return field.ErrorList{
+			field.Forbidden(field.NewPath("metadata", "labels").Key(v1alpha1.LabelInstallation), undone),
+		}
 	}
 	if !runnerpod.IsGated(&pod.Spec) {
 		errs = append(errs, field.Forbidden(spec.Child("schedulingGates"), undone))

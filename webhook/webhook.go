@@ -58,7 +58,9 @@ func counted(name string, handle admission.HandlerFunc) admission.HandlerFunc {
 
 // checkUnderPolicy validates under the namespace's policy. The cache may not yet show a label
 // or scope that was added a moment ago, so a denial is confirmed with a live read.
-func (a *Admission) checkUnderPolicy(ctx context.Context, namespace string, validate func(policy.Namespace) v1alpha1.Findings) (v1alpha1.Findings, error) {
+func (a *Admission) checkUnderPolicy(
+	ctx context.Context, namespace string, validate func(policy.Namespace) v1alpha1.Findings,
+) (v1alpha1.Findings, error) {
 	standing, err := a.Policy.Read(ctx, a.Cache, namespace)
 	if err != nil {
 		return v1alpha1.Findings{}, err

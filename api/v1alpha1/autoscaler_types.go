@@ -125,7 +125,8 @@ type ScheduledOverride struct {
 	MinReplicas *int32 `json:"minReplicas,omitempty"`
 	// RecurrenceRule repeats the window.
 	RecurrenceRule *RecurrenceRule `json:"recurrenceRule,omitempty"`
-	// TimeZone is the IANA zone, such as Europe/Berlin, in which the window keeps its time of day. Defaults to the operator's, normally UTC.
+	// TimeZone is the IANA zone, such as Europe/Berlin, in which the window keeps its time of day.
+	// Defaults to the operator's, normally UTC.
 	TimeZone string `json:"timeZone,omitempty"`
 }
 

@@ -40,7 +40,8 @@ type RunnerConfig struct {
 	DockerMTU *int64 `json:"dockerMTU,omitempty"`
 	// DockerRegistryMirror is Docker's registry mirror. An empty string turns the operator's default off.
 	DockerRegistryMirror *string `json:"dockerRegistryMirror,omitempty"`
-	// DockerVarRunVolumeSizeLimit is the size of the volume that holds Docker's socket and its containers' state. Defaults to 256Mi.
+	// DockerVarRunVolumeSizeLimit is the size of the volume that holds Docker's socket and its containers' state.
+	// Defaults to 256Mi.
 	DockerVarRunVolumeSizeLimit *resource.Quantity `json:"dockerVarRunVolumeSizeLimit,omitempty"`
 	// VolumeSizeLimit is the size of the volume named runner. Zero leaves that volume out.
 	VolumeSizeLimit *resource.Quantity `json:"volumeSizeLimit,omitempty"`
@@ -48,7 +49,8 @@ type RunnerConfig struct {
 	VolumeStorageMedium *string `json:"volumeStorageMedium,omitempty"`
 	// ContainerMode is empty, or kubernetes to run job containers as pods. It beats both Docker switches.
 	ContainerMode string `json:"containerMode,omitempty"`
-	// WorkVolumeClaimTemplate describes the work volume in kubernetes mode. Each pod gets a new one. Hooks 0.8 need none.
+	// WorkVolumeClaimTemplate describes the work volume in kubernetes mode.
+	// Each pod gets a new one. Hooks 0.8 need none.
 	WorkVolumeClaimTemplate *WorkVolumeClaimTemplate `json:"workVolumeClaimTemplate,omitempty"`
 	// JobPodTemplate shapes the pods that jobs run in, in kubernetes mode.
 	JobPodTemplate *JobPodTemplate `json:"jobPodTemplate,omitempty"`

@@ -38,16 +38,20 @@ func ParseConfig(text string) (*RunnerConfig, error) {
 	config := &RunnerConfig{}
 	strict, err := kjson.UnmarshalStrict(data, config)
 	if err != nil {
-		return nil, fmt.Errorf("has a value of the wrong type (quote text that looks like a number or a boolean): %w", err)
+		return nil, fmt.Errorf("has a value of the wrong type (quote text that looks like a number or a boolean): %w",
+			err)
 	}
 	if len(strict) > 0 {
-		return nil, fmt.Errorf("%s; the known fields are %s", strings.ReplaceAll(errors.Join(strict...).Error(), "\n", ", "), configFields())
+		return nil, fmt.Errorf("%s; the known fields are %s",
+			strings.ReplaceAll(errors.Join(strict...).Error(), "\n", ", "), configFields())
 	}
 	return config, nil
 }
 
-// freeText matches the fields whose text may look like a quantity, as a commit's hash can: a variable's value, and maps of strings.
-var freeText = regexp.MustCompile(`"value"\s*:\s*` + jsonString + `|"(labels|annotations|nodeSelector|matchLabels)"\s*:\s*\{([\s:,]|` + jsonString + `)*\}`)
+// freeText matches the fields whose text may look like a quantity, as a commit's hash
+// can: a variable's value, and maps of strings.
+var freeText = regexp.MustCompile(`"value"\s*:\s*` + jsonString +
+	`|"(labels|annotations|nodeSelector|matchLabels)"\s*:\s*\{([\s:,]|` + jsonString + `)*\}`)
 
 const jsonString = `"([^"\\]|\\.)*"`
 

@@ -49,7 +49,8 @@ func (f *Findings) checkJobPodTemplate(t *JobPodTemplate, at *field.Path) {
 		validation.ValidateAnnotations(t.Annotations, at.Child("annotations")))
 	for _, key := range []string{LabelRunnerPod, LabelRunner} {
 		if _, set := t.Labels[key]; set {
-			f.fail(field.Forbidden(at.Child("labels").Key(key), "Paddock tells runners and their job pods apart by it; remove it"))
+			f.fail(field.Forbidden(at.Child("labels").Key(key),
+				"Paddock tells runners and their job pods apart by it; remove it"))
 		}
 	}
 	for i, variable := range t.Env {
@@ -61,13 +62,15 @@ func (f *Findings) checkJobPodTemplate(t *JobPodTemplate, at *field.Path) {
 	for i, volume := range t.Volumes {
 		if slices.Contains(volumes, volume.Name) || len(validation.NameIsDNSLabel(volume.Name, false)) > 0 {
 			f.fail(field.Invalid(at.Child("volumes").Index(i).Child("name"), volume.Name,
-				"give a name of lower-case letters, digits and dashes, other than work, externals, github and those of the other volumes"))
+				"give a name of lower-case letters, digits and dashes, other than work, externals, "+
+					"github and those of the other volumes"))
 		}
 		volumes = append(volumes, volume.Name)
 	}
 	for i, mount := range t.VolumeMounts {
 		if !slices.Contains(volumes, mount.Name) {
-			f.fail(field.Invalid(at.Child("volumeMounts").Index(i).Child("name"), mount.Name, "add a volume of that name to "+at.Child("volumes").String()))
+			f.fail(field.Invalid(at.Child("volumeMounts").Index(i).Child("name"), mount.Name,
+				"add a volume of that name to "+at.Child("volumes").String()))
 		}
 	}
 }

@@ -9,7 +9,8 @@ import (
 type RunnerSpec struct {
 	RunnerConfig `json:",inline"`
 
-	// Containers are the pod's. Those named runner and docker are the base of Paddock's, and their fields beat the flat ones below.
+	// Containers are the pod's.
+	// Those named runner and docker are the base of Paddock's, and their fields beat the flat ones below.
 	Containers []corev1.Container `json:"containers,omitempty"`
 	// SidecarContainers are appended to the containers.
 	SidecarContainers []corev1.Container `json:"sidecarContainers,omitempty"`

@@ -12,19 +12,24 @@ func (a *HorizontalRunnerAutoscaler) Validate(Policy) Findings {
 	var f Findings
 	spec := &a.Spec
 	if spec.ScaleTargetRef.Name == "" {
-		f.fail(field.Required(specPath.Child("scaleTargetRef", "name"), "name the RunnerDeployment or RunnerSet to scale"))
+		f.fail(field.Required(specPath.Child("scaleTargetRef", "name"),
+			"name the RunnerDeployment or RunnerSet to scale"))
 	}
 	f.checkBounds(spec)
-	f.checkObjectName(spec.GitHubAPICredentialsFrom.SecretName(), specPath.Child("githubAPICredentialsFrom", "secretRef", "name"))
+	f.checkObjectName(spec.GitHubAPICredentialsFrom.SecretName(),
+		specPath.Child("githubAPICredentialsFrom", "secretRef", "name"))
 	f.checkMetrics(spec.Metrics, specPath.Child("metrics"))
 	for i, trigger := range spec.ScaleUpTriggers {
 		event := trigger.GitHubEvent
-		if event == nil || event.WorkflowJob == nil || event.CheckRun != nil || event.PullRequest != nil || event.Push != nil {
-			f.warn(specPath.Child("scaleUpTriggers").Index(i), "only githubEvent.workflowJob has an effect; checkRun, pullRequest and push have none")
+		if event == nil || event.WorkflowJob == nil || event.CheckRun != nil || event.PullRequest != nil ||
+			event.Push != nil {
+			f.warn(specPath.Child("scaleUpTriggers").Index(i),
+				"only githubEvent.workflowJob has an effect; checkRun, pullRequest and push have none")
 		}
 	}
 	for i := range spec.CapacityReservations {
-		f.checkReplicas(&spec.CapacityReservations[i].Replicas, specPath.Child("capacityReservations").Index(i).Child("replicas"))
+		f.checkReplicas(&spec.CapacityReservations[i].Replicas,
+			specPath.Child("capacityReservations").Index(i).Child("replicas"))
 	}
 	for i := range spec.ScheduledOverrides {
 		f.checkOverride(&spec.ScheduledOverrides[i], spec.MaxReplicas, specPath.Child("scheduledOverrides").Index(i))
@@ -49,7 +54,8 @@ func (f *Findings) checkBounds(spec *HorizontalRunnerAutoscalerSpec) {
 func (f *Findings) checkMinimum(minimum, maximum *int32, at *field.Path) {
 	f.checkReplicas(minimum, at)
 	if minimum != nil && maximum != nil && *minimum > *maximum {
-		f.fail(field.Invalid(at, *minimum, fmt.Sprintf("is above maxReplicas (%d); lower it or raise the maximum", *maximum)))
+		f.fail(field.Invalid(at, *minimum,
+			fmt.Sprintf("is above maxReplicas (%d); lower it or raise the maximum", *maximum)))
 	}
 }
 
@@ -69,7 +75,8 @@ func (f *Findings) checkMetrics(metrics []MetricSpec, at *field.Path) {
 		}
 		for j, name := range metric.RepositoryNames {
 			if !NewScope(ScopeRepository, "owner/"+name).IsValid() {
-				f.fail(field.Invalid(at.Child("repositoryNames").Index(j), name, `write the name without its owner, such as "app"`))
+				f.fail(field.Invalid(at.Child("repositoryNames").Index(j), name,
+					`write the name without its owner, such as "app"`))
 			}
 		}
 	}
@@ -101,15 +108,20 @@ func (f *Findings) checkOverride(override *ScheduledOverride, maximum *int32, at
 		f.fail(field.Invalid(at.Child("timeZone"), override.TimeZone, "give an IANA zone, such as Europe/Berlin"))
 	}
 	const day = 24 * time.Hour
-	shortestPeriod := map[string]time.Duration{"Daily": day, "Weekly": 7 * day, "Monthly": 28 * day, "Yearly": 365 * day}
+	shortestPeriod := map[string]time.Duration{
+		"Daily": day, "Weekly": 7 * day, "Monthly": 28 * day, "Yearly": 365 * day,
+	}
 	period, recurs := shortestPeriod[override.Frequency()]
 	switch length := override.EndTime.Sub(override.StartTime.Time); {
 	case length <= 0:
 		f.fail(field.Invalid(at.Child("endTime"), override.EndTime, "give a time after startTime"))
 	case recurs && length > period:
-		f.fail(field.Invalid(at.Child("endTime"), override.EndTime, "the window would overlap its next start; shorten it or lower the frequency"))
+		f.fail(field.Invalid(at.Child("endTime"), override.EndTime,
+			"the window would overlap its next start; shorten it or lower the frequency"))
 	}
-	if rule := override.RecurrenceRule; rule != nil && rule.UntilTime != nil && rule.UntilTime.Before(&override.StartTime) {
-		f.fail(field.Invalid(at.Child("recurrenceRule", "untilTime"), rule.UntilTime, "the window would never start; give a time after startTime"))
+	if rule := override.RecurrenceRule; rule != nil && rule.UntilTime != nil &&
+		rule.UntilTime.Before(&override.StartTime) {
+		f.fail(field.Invalid(at.Child("recurrenceRule", "untilTime"), rule.UntilTime,
+			"the window would never start; give a time after startTime"))
 	}
 }

@@ -22,16 +22,19 @@ func (f *Findings) checkConfig(c *RunnerConfig, at *field.Path, policy Policy) {
 	f.checkScope(c, at, policy)
 	f.checkLabels(c, at)
 	f.checkDocker(c, at)
-	f.checkObjectName(c.GitHubAPICredentialsFrom.SecretName(), at.Child("githubAPICredentialsFrom", "secretRef", "name"))
+	f.checkObjectName(c.GitHubAPICredentialsFrom.SecretName(),
+		at.Child("githubAPICredentialsFrom", "secretRef", "name"))
 	f.checkObjectName(c.ServiceAccountName, at.Child("serviceAccountName"))
 	if c.WorkDir != "" && !path.IsAbs(c.WorkDir) && !windowsPath.MatchString(c.WorkDir) {
 		f.fail(field.Invalid(at.Child("workDir"), c.WorkDir, "give an absolute path, such as /runner/_work"))
 	}
 	if c.ImageFlavor != "" && c.ImageFlavor != FlavorSummerwind && c.ImageFlavor != FlavorOfficial {
-		f.fail(field.NotSupported(at.Child("imageFlavor"), c.ImageFlavor, []ImageFlavor{FlavorSummerwind, FlavorOfficial}))
+		f.fail(field.NotSupported(at.Child("imageFlavor"), c.ImageFlavor,
+			[]ImageFlavor{FlavorSummerwind, FlavorOfficial}))
 	}
 	if c.ContainerMode != "" && c.Mode() != ModeKubernetes {
-		f.fail(field.Invalid(at.Child("containerMode"), c.ContainerMode, `write "kubernetes", in lower case, or leave it out to use Docker`))
+		f.fail(field.Invalid(at.Child("containerMode"), c.ContainerMode,
+			`write "kubernetes", in lower case, or leave it out to use Docker`))
 	}
 	if c.Mode() == ModeKubernetes {
 		f.checkWorkClaim(c.WorkVolumeClaimTemplate, at.Child("workVolumeClaimTemplate"))
@@ -54,7 +57,9 @@ var (
 
 func (f *Findings) checkScope(c *RunnerConfig, at *field.Path, policy Policy) {
 	var given []string
-	for _, scope := range []Scope{{ScopeEnterprise, c.Enterprise}, {ScopeOrganization, c.Organization}, {ScopeRepository, c.Repository}} {
+	for _, scope := range []Scope{
+		{ScopeEnterprise, c.Enterprise}, {ScopeOrganization, c.Organization}, {ScopeRepository, c.Repository},
+	} {
 		if scope.Name == "" {
 			continue
 		}
@@ -96,7 +101,8 @@ func scopeSpelling(scope Scope) string {
 
 func (f *Findings) checkLabels(c *RunnerConfig, at *field.Path) {
 	if strings.ContainsFunc(c.Group, unicode.IsControl) || utf8.RuneCountInString(c.Group) > MaxLabelLength {
-		f.fail(field.Invalid(at.Child("group"), field.OmitValueType{}, fmt.Sprintf("write one line of at most %d characters", MaxLabelLength)))
+		f.fail(field.Invalid(at.Child("group"), field.OmitValueType{},
+			fmt.Sprintf("write one line of at most %d characters", MaxLabelLength)))
 	}
 	if c.Group != "" && c.Repository != "" {
 		f.warn(at.Child("group"), "has no effect: repository runners belong to no group")

@@ -17,7 +17,9 @@ var specPath = field.NewPath("spec")
 // Validate checks a RunnerSet.
 func (s *RunnerSet) Validate(policy Policy) Findings {
 	var f Findings
-	f.check(subject{&s.Spec.RunnerConfig, specPath, &s.Spec.Template.Spec, specPath.Child("template", "spec"), stageAuthored}, policy)
+	f.check(subject{
+		&s.Spec.RunnerConfig, specPath, &s.Spec.Template.Spec, specPath.Child("template", "spec"), stageAuthored,
+	}, policy)
 	f.checkSet(s.Name, s.Spec.Replicas, &s.Spec.RunnerConfig, s.Spec.VolumeClaimTemplates)
 	f.checkConfigSize(&s.Spec.RunnerConfig, specPath)
 	if s.Spec.PodManagementPolicy == appsv1.OrderedReadyPodManagement {
@@ -33,11 +35,13 @@ func (s *RunnerSet) Validate(policy Policy) Findings {
 func ValidateStatefulSet(set *appsv1.StatefulSet, policy Policy) Findings {
 	var f Findings
 	template := &set.Spec.Template
-	if config := f.checkAnnotated(&template.ObjectMeta, &template.Spec, specPath.Child("template"), stageTemplate, policy); config != nil {
+	if config := f.checkAnnotated(&template.ObjectMeta, &template.Spec, specPath.Child("template"), stageTemplate,
+		policy); config != nil {
 		f.checkSet(set.Name, set.Spec.Replicas, config, set.Spec.VolumeClaimTemplates)
 	}
 	if set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement {
-		f.warn(specPath.Child("podManagementPolicy"), "is not Parallel, so one waiting runner holds up all the others; recreate the set with Parallel")
+		f.warn(specPath.Child("podManagementPolicy"),
+			"is not Parallel, so one waiting runner holds up all the others; recreate the set with Parallel")
 	}
 	return f
 }
@@ -78,8 +82,10 @@ func (s *RunnerReplicaSetSpec) validate(name string, policy Policy) Findings {
 func (s *RunnerSpec) validate(at *field.Path, policy Policy) Findings {
 	var f Findings
 	spec := &corev1.PodSpec{Containers: s.Containers, Volumes: s.Volumes, EphemeralContainers: s.EphemeralContainers}
-	if hooks := FindEnv(&corev1.Container{Env: s.Env}, EnvContainerHooks); hooks != nil && FindContainer(s.Containers, ContainerRunner) == nil {
-		spec.Containers = append(slices.Clip(s.Containers), corev1.Container{Name: ContainerRunner, Env: []corev1.EnvVar{*hooks}})
+	if hooks := FindEnv(&corev1.Container{Env: s.Env}, EnvContainerHooks); hooks != nil &&
+		FindContainer(s.Containers, ContainerRunner) == nil {
+		spec.Containers = append(slices.Clip(s.Containers),
+			corev1.Container{Name: ContainerRunner, Env: []corev1.EnvVar{*hooks}})
 	}
 	runner := subject{&s.RunnerConfig, at, spec, at, stageAuthored}
 	f.check(runner, policy)
@@ -107,7 +113,9 @@ func (s *RunnerSpec) validate(at *field.Path, policy Policy) Findings {
 	return f
 }
 
-func (f *Findings) checkAnnotated(meta *metav1.ObjectMeta, spec *corev1.PodSpec, at *field.Path, stage stage, policy Policy) *RunnerConfig {
+func (f *Findings) checkAnnotated(
+	meta *metav1.ObjectMeta, spec *corev1.PodSpec, at *field.Path, stage stage, policy Policy,
+) *RunnerConfig {
 	configAt := at.Child("metadata", "annotations").Key(AnnotationConfig)
 	config, err := ParseConfig(meta.Annotations[AnnotationConfig])
 	if err != nil {
@@ -123,7 +131,8 @@ const jobPodNamesCollide = "in kubernetes mode longer names make the names of jo
 func (f *Findings) checkSet(name string, replicas *int32, config *RunnerConfig, claims []corev1.PersistentVolumeClaim) {
 	f.checkReplicas(replicas, specPath.Child("replicas"))
 	if strings.Contains(name, ".") {
-		f.fail(field.Invalid(field.NewPath("metadata", "name"), name, "it becomes a host name; replace the dots with dashes"))
+		f.fail(field.Invalid(field.NewPath("metadata", "name"), name,
+			"it becomes a host name; replace the dots with dashes"))
 	}
 	if config.Mode() != ModeKubernetes {
 		f.checkNameLength(name, MaxSetNameLength, "a StatefulSet with a longer name cannot create pods")
@@ -145,12 +154,14 @@ func (f *Findings) checkReplicas(replicas *int32, at *field.Path) {
 
 func (f *Findings) checkNameLength(name string, limit int, why string) {
 	if len(name) > limit {
-		f.fail(field.Invalid(field.NewPath("metadata", "name"), name, fmt.Sprintf("shorten it to %d characters: %s", limit, why)))
+		f.fail(field.Invalid(field.NewPath("metadata", "name"), name,
+			fmt.Sprintf("shorten it to %d characters: %s", limit, why)))
 	}
 }
 
 func (f *Findings) checkConfigSize(config *RunnerConfig, at *field.Path) {
 	if size := len(config.Annotation()); size > MaxConfigBytes {
-		f.fail(field.Invalid(at, field.OmitValueType{}, fmt.Sprintf("the runner fields take %d bytes; shorten them to %d", size, MaxConfigBytes)))
+		f.fail(field.Invalid(at, field.OmitValueType{},
+			fmt.Sprintf("the runner fields take %d bytes; shorten them to %d", size, MaxConfigBytes)))
 	}
 }

@@ -77,9 +77,11 @@ func (f *Findings) checkContainers(s subject, flavor ImageFlavor) {
 		}
 	}
 	runner := FindContainer(s.spec.Containers, ContainerRunner)
-	if flavor == FlavorOfficial && s.config.Mode() == ModeDockerInRunner && (runner == nil || len(runner.Command) == 0) {
+	if flavor == FlavorOfficial && s.config.Mode() == ModeDockerInRunner &&
+		(runner == nil || len(runner.Command) == 0) {
 		f.fail(field.Forbidden(s.configAt.Child("dockerdWithinRunnerContainer"),
-			"the official image does not start dockerd; remove this field to get a Docker sidecar, or give the runner a command that starts both"))
+			"the official image does not start dockerd; remove this field to get a Docker sidecar, "+
+				"or give the runner a command that starts both"))
 	}
 }
 
@@ -97,12 +99,14 @@ func (f *Findings) checkRunnerMounts(s subject, flavor ImageFlavor, mounts []cor
 	}
 	injected := corev1.VolumeMount{Name: VolumeWork, MountPath: s.config.WorkDirectory(flavor)}
 	for i, mount := range mounts {
-		if s.stage == stagePod && equality.Semantic.DeepEqual(mount, corev1.VolumeMount{Name: VolumeWork, MountPath: mount.MountPath}) {
+		if s.stage == stagePod &&
+			equality.Semantic.DeepEqual(mount, corev1.VolumeMount{Name: VolumeWork, MountPath: mount.MountPath}) {
 			continue
 		}
 		if mount.Name == VolumeWork || path.Clean(mount.MountPath) == path.Clean(injected.MountPath) {
 			f.fail(field.Forbidden(at.Index(i), fmt.Sprintf(
-				"in kubernetes mode Paddock mounts the work volume at %s; remove this mount, and set workDir to move it", injected.MountPath)))
+				"in kubernetes mode Paddock mounts the work volume at %s; remove this mount, "+
+					"and set workDir to move it", injected.MountPath)))
 		}
 	}
 }
@@ -112,8 +116,10 @@ const ownWorkVolume = "in kubernetes mode the work volume comes from workVolumeC
 func (f *Findings) checkWorkVolume(s subject, policy Policy) {
 	claim := s.config.WorkVolumeClaimTemplate
 	if _, hooks := s.config.Hooks(s.spec, policy.DefaultImage); claim == nil && hooks == HooksSharedVolume {
-		f.fail(field.Required(s.configAt.Child("workVolumeClaimTemplate"), "hooks 0.7 share the work directory with job pods; "+
-			"add {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}, or use hooks 0.8, from an image of version 2.329.0 or later"))
+		f.fail(field.Required(s.configAt.Child("workVolumeClaimTemplate"),
+			"hooks 0.7 share the work directory with job pods; "+
+				"add {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}, or use hooks 0.8, "+
+				"from an image of version 2.329.0 or later"))
 	}
 	i := slices.IndexFunc(s.spec.Volumes, func(v corev1.Volume) bool { return v.Name == VolumeWork })
 	if i < 0 || claim == nil {
@@ -128,13 +134,15 @@ func (f *Findings) checkWorkVolume(s subject, policy Policy) {
 }
 
 // NoServiceAccount says what to do when kubernetes mode has no account and Paddock may not provide one.
-const NoServiceAccount = "kubernetes mode needs a service account, other than default, that may create job pods; name one, " +
+const NoServiceAccount = "kubernetes mode needs a service account, other than default, that may create job pods; " +
+	"name one, " +
 	"or ask an administrator to set the chart value rbac.allowGrantingKubernetesContainerModePermissions"
 
 func (f *Findings) checkServiceAccount(s subject, policy Policy) {
 	if name := s.config.GitHubAPICredentialsFrom.SecretName(); name != "" {
 		f.warn(s.configAt.Child("githubAPICredentialsFrom"),
-			"in kubernetes mode the runner's service account can read every Secret in the namespace, %s included; prefer the operator's credential", name)
+			"in kubernetes mode the runner's service account can read every Secret in the namespace, %s included; "+
+				"prefer the operator's credential", name)
 	}
 	if s.config.NamedServiceAccount(s.spec) == "" && !policy.ProvideServiceAccount {
 		f.Denials = append(f.Denials, field.Required(s.specAt.Child("serviceAccountName"), NoServiceAccount))

@@ -85,7 +85,9 @@ type caller struct {
 // none is the body of a request or an answer that has none, or none that matters.
 type none struct{}
 
-func call[Answer, Body any](ctx context.Context, c caller, method, address string, body Body) (answer Answer, err error) {
+func call[Answer, Body any](
+	ctx context.Context, c caller, method, address string, body Body,
+) (answer Answer, err error) {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return answer, err
@@ -93,7 +95,9 @@ func call[Answer, Body any](ctx context.Context, c caller, method, address strin
 	return send[Answer](ctx, c, method, address, "application/json", data)
 }
 
-func send[Answer any](ctx context.Context, c caller, method, address, contentType string, body []byte) (answer Answer, err error) {
+func send[Answer any](
+	ctx context.Context, c caller, method, address, contentType string, body []byte,
+) (answer Answer, err error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
 		return answer, err

@@ -53,7 +53,9 @@ func (a *Simulated) register(ctx context.Context, env Env) error {
 		URL: address.String(), Name: env.input("NAME"), Version: a.Version, Replace: isTrue(env.input("REPLACE")),
 		Ephemeral: isTrue(env.input("EPHEMERAL")), UpdatesDisabled: isTrue(env.input("DISABLEUPDATE")),
 	}
-	for _, label := range strings.FieldsFunc("self-hosted,Linux,X64,"+env.input("LABELS"), func(r rune) bool { return r == ',' }) {
+	for _, label := range strings.FieldsFunc("self-hosted,Linux,X64,"+env.input("LABELS"), func(r rune) bool {
+		return r == ','
+	}) {
 		request.Labels = append(request.Labels, githubsim.Label{Name: label})
 	}
 	if request.GroupID, err = findGroup(ctx, c, api+apiPath(address), env.input("RUNNERGROUP")); err != nil {
@@ -67,7 +69,8 @@ func (a *Simulated) register(ctx context.Context, env Env) error {
 		}
 	}](ctx, c, http.MethodPost, api+"actions/runners/register", request)
 	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusConflict {
-		return fmt.Errorf("A runner exists with the same name %s.", request.Name) //nolint:revive,staticcheck // It is the agent's text.
+		//nolint:revive,staticcheck // It is the agent's text.
+		return fmt.Errorf("A runner exists with the same name %s.", request.Name)
 	}
 	if granted := answer.Authorization; err == nil {
 		a.settings = &settings{request.Name, granted.ClientID, granted.OAuthURL, granted.BrokerURL, request.Ephemeral}
@@ -79,10 +82,13 @@ func (a *Simulated) findTenant(ctx context.Context, c caller, api string, addres
 	const path = "actions/runner-registration"
 	tenant, err := call[struct{ URL string }](ctx, c, http.MethodPost, api+path, struct{ URL string }{address.String()})
 	if refused, ok := errors.AsType[*refusal](err); ok {
-		a.say("Http response code: %s from 'POST %s' (Request Id: )", strings.ReplaceAll(http.StatusText(refused.status), " ", ""), api+path)
+		a.say("Http response code: %s from 'POST %s' (Request Id: )",
+			strings.ReplaceAll(http.StatusText(refused.status), " ", ""), api+path)
 	}
 	if err == nil && !strings.Contains(tenant.URL, "//"+address.Host+"/") {
-		return fmt.Errorf("GitHub Actions is not properly configured in GHES. GHES url: %s, Actions url: %s.", address, tenant.URL) //nolint:revive,staticcheck // It is the agent's text.
+		//nolint:revive,staticcheck // It is the agent's text.
+		return fmt.Errorf("GitHub Actions is not properly configured in GHES. GHES url: %s, Actions url: %s.",
+			address, tenant.URL)
 	}
 	return err
 }
@@ -106,10 +112,12 @@ func findGroup(ctx context.Context, c caller, scope, name string) (id int, err e
 	if err != nil {
 		return 0, err
 	}
-	if i := slices.IndexFunc(list.Groups, func(g group) bool { return name == "" && g.Default || strings.EqualFold(g.Name, name) }); i >= 0 {
+	if i := slices.IndexFunc(list.Groups,
+		func(g group) bool { return name == "" && g.Default || strings.EqualFold(g.Name, name) }); i >= 0 {
 		return list.Groups[i].ID, nil
 	}
-	return 0, fmt.Errorf(`Could not find any self-hosted runner group named "%s".`, name) //nolint:revive,staticcheck // It is the agent's text.
+	//nolint:revive,staticcheck // It is the agent's text.
+	return 0, fmt.Errorf(`Could not find any self-hosted runner group named "%s".`, name)
 }
 
 // readJITConfig takes the settings from the files that a JIT config holds.
@@ -123,6 +131,9 @@ func readJITConfig(config string) (*settings, error) {
 	)
 	data, err := base64.StdEncoding.DecodeString(config)
 	err = errors.Join(err, json.Unmarshal(data, &files))
-	err = errors.Join(err, json.Unmarshal(files[".runner"], &runner), json.Unmarshal(files[".credentials"], &credentials))
-	return &settings{runner.AgentName, credentials.Data.ClientID, credentials.Data.AuthorizationURL, runner.ServerURLV2, true}, err
+	err = errors.Join(err, json.Unmarshal(files[".runner"], &runner),
+		json.Unmarshal(files[".credentials"], &credentials))
+	return &settings{
+		runner.AgentName, credentials.Data.ClientID, credentials.Data.AuthorizationURL, runner.ServerURLV2, true,
+	}, err
 }

@@ -29,7 +29,8 @@ func (s *session) runJob(signal, kill context.Context, job githubsim.JobMessage,
 	case wasStopped && signal.Err() == nil:
 		report.Conclusion, result = "canceled", "Canceled"
 	case stepsErr != nil:
-		report.Conclusion, result, report.Annotations = "failed", "Failed", []githubsim.Annotation{{Message: stepsErr.Error()}}
+		report.Conclusion, result, report.Annotations = "failed", "Failed",
+			[]githubsim.Annotation{{Message: stepsErr.Error()}}
 	}
 	_, _ = call[none](kill, s.caller, http.MethodPost, runService+"completejob", report)
 	s.announce("Job " + job.Name + " completed with result: " + result)
@@ -43,7 +44,8 @@ func (s *session) runJob(signal, kill context.Context, job githubsim.JobMessage,
 func (s *session) runSteps(steps, signal context.Context, job githubsim.JobMessage) (err error) {
 	image := job.Container.Get("image")
 	if image == "" && isTrue(s.env["ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER"]) {
-		return errors.New("Jobs without a job container are forbidden on this runner") //nolint:staticcheck // It is the agent's text.
+		//nolint:staticcheck // It is the agent's text.
+		return errors.New("Jobs without a job container are forbidden on this runner")
 	}
 	var containers *hooks.Hooks
 	if image != "" && s.env["ACTIONS_RUNNER_CONTAINER_HOOKS"] != "" {
@@ -57,7 +59,8 @@ func (s *session) runSteps(steps, signal context.Context, job githubsim.JobMessa
 	}
 	for _, step := range job.Steps {
 		if containers != nil && step.Reference.Image != "" {
-			if _, err := containers.StartContainerStep(steps, hooks.Container{Image: step.Reference.Image}); err != nil {
+			if _, err := containers.StartContainerStep(steps,
+				hooks.Container{Image: step.Reference.Image}); err != nil {
 				return err
 			}
 		}

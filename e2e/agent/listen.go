@@ -16,7 +16,8 @@ import (
 
 const exitOutdated = 7
 
-// Run is run.sh as a container's first process. It gets SIGTERM when signal ends and SIGKILL when kill does, and returns the exit code.
+// Run is run.sh as a container's first process.
+// It gets SIGTERM when signal ends and SIGKILL when kill does, and returns the exit code.
 func (a *Simulated) Run(signal, kill context.Context, env Env) int {
 	if env["RUNNER_MANUALLY_TRAP_SIG"] == "" {
 		signal = kill
@@ -28,7 +29,8 @@ func (a *Simulated) Run(signal, kill context.Context, env Env) int {
 		return 137
 	case signal.Err() != nil:
 		return exitTerminated
-	case refused != nil && refused.Kind == githubsim.ErrorVersionTooOld && env["ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE"] == "1" &&
+	case refused != nil && refused.Kind == githubsim.ErrorVersionTooOld &&
+		env["ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE"] == "1" &&
 		version.MustParseGeneric(a.Version).AtLeast(version.MajorMinor(2, 333)):
 		return exitOutdated
 	default:
@@ -57,27 +59,33 @@ func (a *Simulated) openSession(signal, kill context.Context, env Env) (err erro
 		}
 	}
 	if a.settings == nil {
-		return errors.New("Not configured. Run config.(sh/cmd) to configure the runner.") //nolint:revive,staticcheck // It is the agent's text.
+		//nolint:revive,staticcheck // It is the agent's text.
+		return errors.New("Not configured. Run config.(sh/cmd) to configure the runner.")
 	}
 	c, err := a.authenticate(signal)
 	if err != nil {
-		return errors.New("The runner registration has been deleted from the server, please re-configure.") //nolint:revive,staticcheck // As above.
+		//nolint:revive,staticcheck // As above.
+		return errors.New("The runner registration has been deleted from the server, please re-configure.")
 	}
 	type agent struct{ Version string }
-	if _, err := call[none](signal, c, http.MethodPost, a.settings.brokerURL+"session", struct{ Agent agent }{agent{a.Version}}); err != nil {
+	if _, err := call[none](signal, c, http.MethodPost, a.settings.brokerURL+"session",
+		struct{ Agent agent }{agent{a.Version}}); err != nil {
 		return err
 	}
-	defer call[none](kill, c, http.MethodDelete, a.settings.brokerURL+"session", none{}) //nolint:errcheck // The agent ends either way.
+	//nolint:errcheck // The agent ends either way.
+	defer call[none](kill, c, http.MethodDelete, a.settings.brokerURL+"session", none{})
 	a.announce("Listening for Jobs")
 	return (&session{a, c, env}).takeJobs(signal, kill)
 }
 
 func (a *Simulated) authenticate(ctx context.Context) (caller, error) {
 	c := caller{transport: a.Transport}
-	assertion, _ := jwt.NewWithClaims(jwt.SigningMethodNone, jwt.RegisteredClaims{Subject: a.settings.clientID}).SignedString(jwt.UnsafeAllowNoneSignatureType)
+	assertion, _ := jwt.NewWithClaims(jwt.SigningMethodNone,
+		jwt.RegisteredClaims{Subject: a.settings.clientID}).SignedString(jwt.UnsafeAllowNoneSignatureType)
 	answer, err := send[struct {
 		Token string `json:"access_token"`
-	}](ctx, c, http.MethodPost, a.settings.oauthURL, "application/x-www-form-urlencoded", []byte(url.Values{"client_assertion": {assertion}}.Encode()))
+	}](ctx, c, http.MethodPost, a.settings.oauthURL, "application/x-www-form-urlencoded",
+		[]byte(url.Values{"client_assertion": {assertion}}.Encode()))
 	c.authorization = "Bearer " + answer.Token
 	return c, err
 }
@@ -106,7 +114,8 @@ func (s *session) takeJobs(signal, kill context.Context) error {
 		if err := json.Unmarshal([]byte(message.Body), &offer); err != nil {
 			return err
 		}
-		job, err := call[githubsim.JobMessage](kill, s.caller, http.MethodPost, offer.RunService+"acquirejob", struct{ JobMessageID string }{offer.ID})
+		job, err := call[githubsim.JobMessage](kill, s.caller, http.MethodPost, offer.RunService+"acquirejob",
+			struct{ JobMessageID string }{offer.ID})
 		if err != nil {
 			continue
 		}
@@ -119,7 +128,8 @@ func (s *session) takeJobs(signal, kill context.Context) error {
 // poll waits for a message.
 func (s *session) poll(ctx context.Context, status string) (message githubsim.Message, err error) {
 	for message.Type == "" && err == nil {
-		message, err = call[githubsim.Message](ctx, s.caller, http.MethodGet, s.settings.brokerURL+"message?status="+status, none{})
+		message, err = call[githubsim.Message](ctx, s.caller, http.MethodGet,
+			s.settings.brokerURL+"message?status="+status, none{})
 	}
 	return message, err
 }

@@ -29,7 +29,8 @@ func NewReal(ctx context.Context, dir, proxyURL string) (*Real, error) {
 	r.prepare = sync.OnceValue(func() error {
 		// config.sh insists that ldconfig lists ICU, which the agent can be told to do without.
 		shims := filepath.Join(dir, "shims")
-		return errors.Join(CopyInstallation(r.original()), os.MkdirAll(shims, 0o755), os.WriteFile(filepath.Join(shims, "ldconfig"), []byte(LdconfigShim), 0o755))
+		return errors.Join(CopyInstallation(r.original()), os.MkdirAll(shims, 0o755),
+			os.WriteFile(filepath.Join(shims, "ldconfig"), []byte(LdconfigShim), 0o755))
 	})
 	return r, tools.Install(ctx, tools.Agent)
 }
@@ -45,10 +46,12 @@ func CopyInstallation(target string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.MkdirAll(filepath.Join(target, "externals"), 0o755), copyTree(source, target, func(from, to string) error {
-		data, err := os.ReadFile(from)
-		return errors.Join(err, os.WriteFile(to, data, 0o755)) // One script lacks its executable bit in the package.
-	}))
+	return errors.Join(os.MkdirAll(filepath.Join(target, "externals"), 0o755),
+		copyTree(source, target, func(from, to string) error {
+			data, err := os.ReadFile(from)
+			// One script lacks its executable bit in the package.
+			return errors.Join(err, os.WriteFile(to, data, 0o755))
+		}))
 }
 
 func copyTree(source, target string, copyFile func(from, to string) error) error {
@@ -82,7 +85,8 @@ func (r *Real) TempDir() (string, error) {
 	return os.MkdirTemp(r.dir, "run-")
 }
 
-// Run runs a command in dir, and returns its exit code. It gets SIGTERM when signal ends, and when kill ends, all that it started is killed.
+// Run runs a command in dir, and returns its exit code.
+// It gets SIGTERM when signal ends, and when kill ends, all that it started is killed.
 func (r *Real) Run(signal, kill context.Context, dir string, env Env, output io.Writer, argv ...string) int {
 	command := exec.Command(argv[0], argv[1:]...)
 	command.Dir, command.Env, command.Stdout, command.Stderr = dir, r.environment(dir, env), output, output
@@ -101,7 +105,10 @@ func (r *Real) Run(signal, kill context.Context, dir string, env Env, output io.
 
 // environment adds to a container's variables only what stands in for its image and its network.
 func (r *Real) environment(dir string, env Env) []string {
-	variables := []string{"PATH=" + filepath.Join(r.dir, "shims") + ":/usr/local/bin:/usr/bin:/bin", "HOME=" + dir, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1"}
+	variables := []string{
+		"PATH=" + filepath.Join(r.dir, "shims") + ":/usr/local/bin:/usr/bin:/bin", "HOME=" + dir,
+		"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1",
+	}
 	if os.Geteuid() == 0 {
 		variables = append(variables, "RUNNER_ALLOW_RUNASROOT=1")
 	}
@@ -109,5 +116,6 @@ func (r *Real) environment(dir string, env Env) []string {
 		variables = append(variables, name+"="+value)
 	}
 	// These come last, so that no job can reach a real daemon or host.
-	return append(variables, "DOCKER_HOST=unix://"+filepath.Join(dir, "docker.sock"), "http_proxy="+r.proxyURL, "https_proxy="+r.proxyURL, "TMPDIR="+r.dir)
+	return append(variables, "DOCKER_HOST=unix://"+filepath.Join(dir, "docker.sock"), "http_proxy="+r.proxyURL,
+		"https_proxy="+r.proxyURL, "TMPDIR="+r.dir)
 }

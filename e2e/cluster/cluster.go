@@ -75,7 +75,9 @@ func Start(ctx context.Context, options Options) (c *Cluster, err error) {
 	if c.Dir, err = os.MkdirTemp("", "paddock-"); err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{c.writeCredentials, c.connect, c.startEtcd, c.startAPIServer, c.startControllers} {
+	for _, step := range []func(context.Context) error{
+		c.writeCredentials, c.connect, c.startEtcd, c.startAPIServer, c.startControllers,
+	} {
 		if err := step(ctx); err != nil {
 			c.Stop()
 			return nil, err
@@ -132,11 +134,14 @@ func (c *Cluster) startEtcd(context.Context) error {
 
 func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 	args := []string{
-		"--etcd-servers=" + c.etcd, "--bind-address=" + c.options.Host, "--secure-port=" + Port(c.address), "--advertise-address=" + c.options.Host,
-		"--tls-cert-file=" + c.Path("server.crt"), "--tls-private-key-file=" + c.Path("server.key"), "--token-auth-file=" + c.Path("tokens.csv"),
+		"--etcd-servers=" + c.etcd, "--bind-address=" + c.options.Host, "--secure-port=" + Port(c.address),
+		"--advertise-address=" + c.options.Host,
+		"--tls-cert-file=" + c.Path("server.crt"), "--tls-private-key-file=" + c.Path("server.key"),
+		"--token-auth-file=" + c.Path("tokens.csv"),
 		"--authorization-mode=RBAC", "--allow-privileged", "--service-cluster-ip-range=" + ServiceRange,
 		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-account-key-file=" + c.Path("accounts.key"), "--service-account-signing-key-file=" + c.Path("accounts.key"),
+		"--service-account-key-file=" + c.Path("accounts.key"),
+		"--service-account-signing-key-file=" + c.Path("accounts.key"),
 		// As on OpenShift, so that the operator's RBAC is tested at its strictest.
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
 		"--default-unreachable-toleration-seconds=1", "--profiling=false",
@@ -145,12 +150,16 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 		args = append(args, "--endpoint-reconciler-type=none") // An endpoint may not be a loopback address.
 	}
 	if c.options.Audit {
-		args = append(args, "--audit-policy-file="+c.Path("audit.yaml"), "--audit-log-path="+c.AuditLog(), "--audit-log-maxsize=4096")
+		args = append(args, "--audit-policy-file="+c.Path("audit.yaml"), "--audit-log-path="+c.AuditLog(),
+			"--audit-log-maxsize=4096")
 	}
-	if c.apiServer, err = StartProcess(exec.Command(tools.Path("kube-apiserver"), slices.Concat(args, c.options.APIServerArgs)...), c.Path("kube-apiserver.log")); err != nil {
+	if c.apiServer, err = StartProcess(exec.Command(tools.Path("kube-apiserver"),
+		slices.Concat(args, c.options.APIServerArgs)...), c.Path("kube-apiserver.log")); err != nil {
 		return err
 	}
-	return c.apiServer.WaitUntil(ctx, func() error { return c.Clientset.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() })
+	return c.apiServer.WaitUntil(ctx, func() error {
+		return c.Clientset.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+	})
 }
 
 // RestartAPIServer kills the API server and starts it again.
@@ -171,7 +180,8 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 		args = append(args, "--kube-api-qps=200", "--kube-api-burst=400")
 	}
 	manager, managerErr := c.Run(tools.Path("kube-controller-manager"), slices.Concat(common, args)...)
-	_, schedulerErr := c.Run(tools.Path("kube-scheduler"), append(common, "--kubeconfig="+c.KubeconfigOf(UserScheduler))...)
+	_, schedulerErr := c.Run(tools.Path("kube-scheduler"),
+		append(common, "--kubeconfig="+c.KubeconfigOf(UserScheduler))...)
 	if err := errors.Join(managerErr, schedulerErr); err != nil {
 		return err
 	}
@@ -184,7 +194,8 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 func (c *Cluster) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, tools.Path(program), args...)
 	command.Dir = tools.Root()
-	command.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.Path("kube-cache"), "KUBERC=off", "HELM_CACHE_HOME="+c.Path("helm"))
+	command.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.Path("kube-cache"), "KUBERC=off",
+		"HELM_CACHE_HOME="+c.Path("helm"))
 	return command
 }
 

@@ -26,18 +26,22 @@ rules:
 func (c *Cluster) writeCredentials(context.Context) error {
 	serviceAddress, _, _ := net.ParseCIDR(ServiceRange)
 	serviceAddress[len(serviceAddress)-1] = 1
-	certificate, key, certErr := cert.GenerateSelfSignedCertKey(c.options.Host, []net.IP{serviceAddress}, []string{"kubernetes.default.svc"})
+	certificate, key, certErr := cert.GenerateSelfSignedCertKey(c.options.Host, []net.IP{serviceAddress},
+		[]string{"kubernetes.default.svc"})
 	accountsKey, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
 	err := errors.Join(certErr, keyErr)
 
 	var tokens strings.Builder
-	for user, group := range map[string]string{UserAdmin: "system:masters", UserNode: "system:masters", UserControllerManager: "none", UserScheduler: "none"} {
+	for user, group := range map[string]string{
+		UserAdmin: "system:masters", UserNode: "system:masters", UserControllerManager: "none", UserScheduler: "none",
+	} {
 		token := rand.Text()
 		fmt.Fprintf(&tokens, "%s,%s,%s,%s\n", token, user, user, group)
 		err = errors.Join(err, c.WriteKubeconfig(c.KubeconfigOf(user), token))
 	}
 	for name, data := range map[string][]byte{
-		"server.crt": certificate, "server.key": key, "accounts.key": accountsKey, "tokens.csv": []byte(tokens.String()), "audit.yaml": []byte(auditPolicy),
+		"server.crt": certificate, "server.key": key, "accounts.key": accountsKey,
+		"tokens.csv": []byte(tokens.String()), "audit.yaml": []byte(auditPolicy),
 	} {
 		err = errors.Join(err, os.WriteFile(c.Path(name), data, 0o600))
 	}
@@ -52,7 +56,9 @@ func (c *Cluster) KubeconfigOf(user string) string {
 // WriteKubeconfig writes a file that reaches this cluster with the token.
 func (c *Cluster) WriteKubeconfig(path, token string) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"local": {Server: "https://" + c.address, CertificateAuthority: c.Path("server.crt")}},
+		Clusters: map[string]*clientcmdapi.Cluster{
+			"local": {Server: "https://" + c.address, CertificateAuthority: c.Path("server.crt")},
+		},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"user": {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{"local": {Cluster: "local", AuthInfo: "user"}},
 		CurrentContext: "local",

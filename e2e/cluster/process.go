@@ -121,7 +121,8 @@ func (p *Process) WaitUntil(ctx context.Context, ready func() error) error {
 	}
 }
 
-// Ports come from below the kernel's ephemeral range, where no outgoing connection can take one before its server binds it.
+// Ports come from below the kernel's ephemeral range, where no outgoing connection
+// can take one before its server binds it.
 const firstPort, portCount = 20000, 12000
 
 var nextPort = func() *atomic.Int64 {

@@ -89,7 +89,8 @@ func (s *Server) authorize(c call) (*account, reply) {
 	case IsRegistration(c.Request):
 		return nil, notFound()
 	case c.UserAgent() == "":
-		return nil, refusal(http.StatusForbidden, "Request forbidden by administrative rules. Please make sure your request has a User-Agent header")
+		return nil, refusal(http.StatusForbidden,
+			"Request forbidden by administrative rules. Please make sure your request has a User-Agent header")
 	case version != "" && version != "2022-11-28":
 		return nil, refusal(http.StatusBadRequest, "Unsupported 'X-GitHub-Api-Version' header")
 	case a == nil || !a.expires.IsZero() && time.Now().After(a.expires):
@@ -131,12 +132,13 @@ func (s *Server) createInstallationToken(w http.ResponseWriter, r *http.Request)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var claims jwt.RegisteredClaims
-	_, err := jwt.ParseWithClaims(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), &claims, func(*jwt.Token) (any, error) {
-		if app := s.apps[claims.Issuer]; app != nil {
-			return app.Key, nil
-		}
-		return nil, errors.New("no such App")
-	}, jwt.WithValidMethods([]string{"RS256"}), jwt.WithExpirationRequired(), jwt.WithIssuedAt())
+	_, err := jwt.ParseWithClaims(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), &claims,
+		func(*jwt.Token) (any, error) {
+			if app := s.apps[claims.Issuer]; app != nil {
+				return app.Key, nil
+			}
+			return nil, errors.New("no such App")
+		}, jwt.WithValidMethods([]string{"RS256"}), jwt.WithExpirationRequired(), jwt.WithIssuedAt())
 	switch {
 	case err != nil:
 		write(w, refusal(http.StatusUnauthorized, "A JSON web token could not be decoded"))
@@ -147,7 +149,9 @@ func (s *Server) createInstallationToken(w http.ResponseWriter, r *http.Request)
 	default:
 		token, expires := "ghs_"+rand.Text()+"."+rand.Text(), time.Now().Add(s.settings.TokenLife)
 		s.accounts["Bearer "+token] = &account{owners: s.apps[claims.Issuer].Owners, isApp: true, expires: expires}
-		write(w, reply{http.StatusCreated, map[string]string{"token": token, "expires_at": expires.UTC().Format(time.RFC3339)}})
+		write(w, reply{
+			http.StatusCreated, map[string]string{"token": token, "expires_at": expires.UTC().Format(time.RFC3339)},
+		})
 	}
 }
 

@@ -14,7 +14,8 @@ import (
 const (
 	// pollLength is how long a poll is held. The agent gives up on one after 100 s.
 	pollLength = 50 * time.Second
-	// lostAfter is how long an agent may go without a poll. It drops one and starts another whenever it turns busy or idle.
+	// lostAfter is how long an agent may go without a poll.
+	// It drops one and starts another whenever it turns busy or idle.
 	lostAfter = 15 * time.Second
 )
 
@@ -131,7 +132,8 @@ func (s *Server) disconnect(runner *Runner) {
 
 func (s *Server) isTooOld(runner *Runner) bool {
 	own, err := version.ParseGeneric(runner.Version)
-	return err == nil && s.settings.OldestVersion != "" && own.LessThan(version.MustParseGeneric(s.settings.OldestVersion))
+	return err == nil && s.settings.OldestVersion != "" &&
+		own.LessThan(version.MustParseGeneric(s.settings.OldestVersion))
 }
 
 func (s *Server) poll(w http.ResponseWriter, r *http.Request) {
@@ -144,9 +146,11 @@ func (s *Server) poll(w http.ResponseWriter, r *http.Request) {
 	}
 	current, wake := runner.session, make(chan struct{}, 1)
 	current.wake = wake
-	// An agent abandons its poll as it turns busy or idle, so a message waits for a poll that shows the state it is meant for.
+	// An agent abandons its poll as it turns busy or idle, so a message waits for a
+	// poll that shows the state it is meant for.
 	hasMessage := func() bool {
-		return len(current.messages) > 0 && (current.messages[0].Type == MessageCancel) == (r.URL.Query().Get("status") == "Busy")
+		return len(current.messages) > 0 &&
+			(current.messages[0].Type == MessageCancel) == (r.URL.Query().Get("status") == "Busy")
 	}
 	if !hasMessage() && !s.isTooOld(runner) {
 		s.mu.Unlock()
@@ -166,7 +170,8 @@ func (s *Server) poll(w http.ResponseWriter, r *http.Request) {
 	case s.caller(r) == nil:
 		write(w, runnerNotFound())
 	case s.isTooOld(runner):
-		write(w, brokerRefusal(http.StatusForbidden, ErrorVersionTooOld, "Runner version v"+runner.Version+" is deprecated and cannot receive messages."))
+		write(w, brokerRefusal(http.StatusForbidden, ErrorVersionTooOld,
+			"Runner version v"+runner.Version+" is deprecated and cannot receive messages."))
 	case isNewest && hasMessage() && r.Context().Err() == nil:
 		write(w, reply{http.StatusOK, current.messages[0]})
 		current.messages = current.messages[1:]

@@ -38,12 +38,17 @@ func (s *Server) listGroups(c call) reply {
 	}
 	groups := []groupJSON{{ID: defaultGroupID, Name: "Default", Visibility: "all", Default: true}}
 	if s.settings.Enterprise != "" && isOrganization {
-		groups = append(groups, groupJSON{ID: enterpriseDefaultGroupID, Name: "Default", Visibility: "all", Default: true, Inherited: new(true)})
+		groups = append(groups, groupJSON{
+			ID: enterpriseDefaultGroupID, Name: "Default", Visibility: "all", Default: true, Inherited: new(true),
+		})
 	}
 	for i, group := range s.settings.Groups {
 		inherited := isOrganization && group.Scope == enterprise
-		if (group.Scope == c.scope || inherited) && (repository == "" || slices.Contains(group.Repositories, c.scope+"/"+repository)) {
-			groups = append(groups, groupJSON{ID: firstCustomGroupID + i, Name: group.Name, Visibility: "selected", Inherited: orNull(inherited)})
+		if (group.Scope == c.scope || inherited) &&
+			(repository == "" || slices.Contains(group.Repositories, c.scope+"/"+repository)) {
+			groups = append(groups, groupJSON{
+				ID: firstCustomGroupID + i, Name: group.Name, Visibility: "selected", Inherited: orNull(inherited),
+			})
 		}
 	}
 	return paged(c, "runner_groups", groups, func(group groupJSON) groupJSON {

@@ -32,7 +32,10 @@ func Event(action string, job Job, enterprise string) []byte {
 	owner, name, _ := strings.Cut(job.Repository, "/")
 	event := map[string]any{
 		"action": action, "workflow_job": job.restJSON(), "sender": map[string]string{"login": owner},
-		"repository": map[string]any{"full_name": job.Repository, "name": name, "owner": map[string]string{"login": owner, "type": "Organization"}},
+		"repository": map[string]any{
+			"full_name": job.Repository, "name": name,
+			"owner": map[string]string{"login": owner, "type": "Organization"},
+		},
 	}
 	if enterprise != "" {
 		event["enterprise"] = map[string]string{"slug": enterprise}

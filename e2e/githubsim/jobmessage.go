@@ -10,7 +10,8 @@ import (
 const EnvHold = "HOLD_URL"
 
 const (
-	holdScript = `if command -v curl >/dev/null; then exec curl -fsS "$` + EnvHold + `"; else exec wget -qO- "$` + EnvHold + `"; fi`
+	holdScript = `if command -v curl >/dev/null; then exec curl -fsS "$` + EnvHold + `"; else exec wget -qO- "$` +
+		EnvHold + `"; fi`
 	// The agent needs a token that parses as a JWT, and checks no more.
 	unsignedToken = "eyJ0eXAiOiJKV1QiLCJhbGciOiJub25lIn0.eyJpc3MiOiJ0ZXN0In0."
 )
@@ -94,15 +95,19 @@ func newStep(name, kind string, inputs ...pair) Step {
 
 func (j *Job) message(base string) JobMessage {
 	message := JobMessage{
-		MessageType: MessageJob, JobID: j.guid, Name: j.name(), Plan: object{"planId": j.guid}, Timeline: object{"id": j.guid},
+		MessageType: MessageJob, JobID: j.guid, Name: j.name(), Plan: object{"planId": j.guid},
+		Timeline: object{"id": j.guid},
 		Resources: object{"endpoints": []object{{
-			"name": "SystemVssConnection", "url": base + "/run/", "authorization": object{"scheme": "OAuth", "parameters": object{"AccessToken": unsignedToken}},
+			"name": "SystemVssConnection", "url": base + "/run/",
+			"authorization": object{"scheme": "OAuth", "parameters": object{"AccessToken": unsignedToken}},
 		}}},
 		Variables: map[string]variable{
-			"system.github.job": {"build"}, "system.github.results_endpoint": {base}, "DistributedTask.AllowRunnerContainerHooks": {"true"},
+			"system.github.job": {"build"}, "system.github.results_endpoint": {base},
+			"DistributedTask.AllowRunnerContainerHooks": {"true"},
 		},
 		ContextData: object{"github": object{"t": mappingType, "d": []object{
-			{"k": "repository", "v": j.Repository}, {"k": "run_id", "v": strconv.FormatInt(j.ID, 10)}, {"k": "server_url", "v": base},
+			{"k": "repository", "v": j.Repository}, {"k": "run_id", "v": strconv.FormatInt(j.ID, 10)},
+			{"k": "server_url", "v": base},
 		}}},
 		Steps: []Step{},
 	}

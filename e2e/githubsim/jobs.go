@@ -50,7 +50,8 @@ type Job struct {
 	Status, Conclusion        string
 	Runner                    string
 	Created, Started, Stopped time.Time
-	// Worked is true once the agent has come to the last step, or has given up. Error holds the errors that it reported.
+	// Worked is true once the agent has come to the last step, or has given up.
+	// Error holds the errors that it reported.
 	Worked     bool
 	Error, Log string
 	// Killed is true if the runner went away, or was signalled, during the job.
@@ -167,7 +168,8 @@ func (s *Server) dispatch() {
 			s.queue = slices.Delete(s.queue, i, i+1)
 			job.Status, job.Runner, job.Started, job.runner = StatusRunning, runner.Name, time.Now(), runner
 			runner.Busy, runner.job, s.running[job.guid] = true, job, job
-			s.send(runner, MessageJob, object{"runner_request_id": job.guid, "run_service_url": runner.session.base + "/run/"})
+			s.send(runner, MessageJob,
+				object{"runner_request_id": job.guid, "run_service_url": runner.session.base + "/run/"})
 			s.deliver("in_progress", job)
 		}
 	}
@@ -176,11 +178,15 @@ func (s *Server) dispatch() {
 func (s *Server) qualifies(runner *Runner, job *Job) bool {
 	repository := strings.ToLower(job.Repository)
 	owner, _, _ := strings.Cut(repository, "/")
-	inScope := runner.Scope == repository || runner.Scope == owner || runner.Scope == "enterprises/"+s.settings.Enterprise
+	inScope := runner.Scope == repository || runner.Scope == owner ||
+		runner.Scope == "enterprises/"+s.settings.Enterprise
 	if group := s.group(runner.Scope, runner.Group); group != nil && !slices.Contains(group.Repositories, repository) {
 		return false
 	}
-	return inScope && strings.HasPrefix(runner.Name, job.OnlyOn) && !slices.ContainsFunc(job.Labels, func(wanted string) bool {
-		return !slices.ContainsFunc(runner.Labels, func(label string) bool { return strings.EqualFold(label, wanted) })
-	})
+	return inScope && strings.HasPrefix(runner.Name, job.OnlyOn) &&
+		!slices.ContainsFunc(job.Labels, func(wanted string) bool {
+			return !slices.ContainsFunc(runner.Labels, func(label string) bool {
+				return strings.EqualFold(label, wanted)
+			})
+		})
 }

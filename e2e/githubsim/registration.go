@@ -73,7 +73,11 @@ func (s *Server) findTenant(r *http.Request, request struct{ URL string }) reply
 	if !s.mayRegister(r, scopeOf(request.URL)) {
 		return notFound()
 	}
-	return reply{http.StatusOK, object{"url": baseOf(r) + "/tenant/", "token_schema": "OAuthAccessToken", "token": "tenant", "use_v2_flow": true}}
+	return reply{
+		http.StatusOK, object{
+			"url": baseOf(r) + "/tenant/", "token_schema": "OAuthAccessToken", "token": "tenant", "use_v2_flow": true,
+		},
+	}
 }
 
 // Registration is the last request of config.sh.
@@ -116,7 +120,9 @@ func (s *Server) register(r *http.Request, request Registration) reply {
 func (s *Server) enroll(runner *Runner, groupID int, replace bool) reply {
 	const registrationLimit, window, maxName = 1500, 5 * time.Minute, 64
 	earlier := s.registrations[runner.Scope]
-	taken := slices.IndexFunc(s.runners, func(r *Runner) bool { return r.Scope == runner.Scope && r.Name == runner.Name })
+	taken := slices.IndexFunc(s.runners, func(r *Runner) bool {
+		return r.Scope == runner.Scope && r.Name == runner.Name
+	})
 	group, known := s.groupName(runner.Scope, groupID)
 	switch {
 	case runner.Name == "" || len(runner.Name) > maxName:
@@ -153,10 +159,14 @@ func (s *Server) generateJITConfig(c call) reply {
 	base := baseOf(c.Request)
 	return reply{http.StatusCreated, object{"runner": s.runnerJSON(runner), "encoded_jit_config": encoded(object{
 		".runner": encoded(object{
-			"agentId": runner.ID, "agentName": runner.Name, "poolId": request.GroupID, "ephemeral": true, "workFolder": request.WorkFolder,
-			"useV2Flow": true, "gitHubUrl": base + "/" + c.scope, "serverUrl": base + "/broker/", "serverUrlV2": base + "/broker/",
+			"agentId": runner.ID, "agentName": runner.Name, "poolId": request.GroupID, "ephemeral": true,
+			"workFolder": request.WorkFolder,
+			"useV2Flow":  true, "gitHubUrl": base + "/" + c.scope, "serverUrl": base + "/broker/",
+			"serverUrlV2": base + "/broker/",
 		}),
-		".credentials":           encoded(object{"scheme": "OAuth", "data": object{"clientId": runner.clientID, "authorizationUrl": base + "/oauth"}}),
+		".credentials": encoded(object{
+			"scheme": "OAuth", "data": object{"clientId": runner.clientID, "authorizationUrl": base + "/oauth"},
+		}),
 		".credentials_rsaparams": runnerKey(),
 	})}}
 }
@@ -174,7 +184,9 @@ var runnerKey = sync.OnceValue(func() string {
 	}
 	padded := func(number *big.Int, size int) []byte { return number.FillBytes(make([]byte, size)) }
 	return encoded(object{
-		"modulus": padded(key.N, 256), "exponent": "AQAB", "d": padded(key.D, 256), "p": padded(key.Primes[0], 128), "q": padded(key.Primes[1], 128),
-		"dp": padded(key.Precomputed.Dp, 128), "dq": padded(key.Precomputed.Dq, 128), "inverseQ": padded(key.Precomputed.Qinv, 128),
+		"modulus": padded(key.N, 256), "exponent": "AQAB", "d": padded(key.D, 256), "p": padded(key.Primes[0], 128),
+		"q":  padded(key.Primes[1], 128),
+		"dp": padded(key.Precomputed.Dp, 128), "dq": padded(key.Precomputed.Dq, 128),
+		"inverseQ": padded(key.Precomputed.Qinv, 128),
 	})
 })

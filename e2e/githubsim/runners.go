@@ -126,7 +126,8 @@ func (s *Server) deleteRunner(c call) reply {
 	case i < 0:
 		return notFound()
 	case s.runners[i].Busy:
-		return refusal(http.StatusUnprocessableEntity, fmt.Sprintf("Bad request - Runner %s is currently running a job and cannot be deleted.", s.runners[i].Name))
+		return refusal(http.StatusUnprocessableEntity,
+			fmt.Sprintf("Bad request - Runner %s is currently running a job and cannot be deleted.", s.runners[i].Name))
 	default:
 		s.remove(s.runners[i])
 		return reply{status: http.StatusNoContent}

@@ -40,10 +40,12 @@ func (j *Job) restJSON() object {
 		runner.Group = cmp.Or(runner.Group, "Default")
 	}
 	return withLinks(fmt.Sprintf("%srepos/%s/actions/jobs/%d", apiBase, j.Repository, j.ID), object{
-		"id": j.ID, "run_id": j.ID, "node_id": j.guid, "name": j.name(), "workflow_name": "CI", "head_branch": "main", "head_sha": headSHA,
-		"status": j.Status, "conclusion": orNull(j.Conclusion), "labels": append([]string{}, j.Labels...),
-		"runner_id": orNull(runner.ID), "runner_name": orNull(j.Runner), "runner_group_id": orNull(runner.groupID), "runner_group_name": orNull(runner.Group),
-		"html_url": fmt.Sprintf("%s%s/actions/runs/%d/job/%d", webBase, j.Repository, j.ID, j.ID),
+		"id": j.ID, "run_id": j.ID, "node_id": j.guid, "name": j.name(), "workflow_name": "CI", "head_branch": "main",
+		"head_sha": headSHA,
+		"status":   j.Status, "conclusion": orNull(j.Conclusion), "labels": append([]string{}, j.Labels...),
+		"runner_id": orNull(runner.ID), "runner_name": orNull(j.Runner), "runner_group_id": orNull(runner.groupID),
+		"runner_group_name": orNull(runner.Group),
+		"html_url":          fmt.Sprintf("%s%s/actions/runs/%d/job/%d", webBase, j.Repository, j.ID, j.ID),
 		// started_at is filled in while the job is still queued.
 		"created_at": j.Created, "started_at": cmp.Or(j.Started, j.Created), "completed_at": orNull(j.Stopped),
 	}, "run check_run")
@@ -52,22 +54,28 @@ func (j *Job) restJSON() object {
 func (j *Job) runJSON() object {
 	repository := repositoryJSON(j.Repository)
 	return withLinks(fmt.Sprintf("%srepos/%s/actions/runs/%d", apiBase, j.Repository, j.ID), object{
-		"id": j.ID, "node_id": j.guid, "run_number": 1, "workflow_id": 1, "display_title": j.name(), "path": ".github/workflows/ci.yml",
-		"event": "push", "status": j.Status, "conclusion": orNull(j.Conclusion), "created_at": j.Created, "updated_at": j.Created,
+		"id": j.ID, "node_id": j.guid, "run_number": 1, "workflow_id": 1, "display_title": j.name(),
+		"path":  ".github/workflows/ci.yml",
+		"event": "push", "status": j.Status, "conclusion": orNull(j.Conclusion), "created_at": j.Created,
+		"updated_at":  j.Created,
 		"head_branch": "main", "head_sha": headSHA, "head_commit": nil, "pull_requests": []object{},
-		"repository": repository, "head_repository": repository, "html_url": fmt.Sprintf("%s%s/actions/runs/%d", webBase, j.Repository, j.ID),
+		"repository": repository, "head_repository": repository,
+		"html_url": fmt.Sprintf("%s%s/actions/runs/%d", webBase, j.Repository, j.ID),
 	}, "jobs logs check_suite cancel rerun artifacts workflow")
 }
 
 func repositoryJSON(fullName string) object {
 	owner, name, _ := strings.Cut(fullName, "/")
 	return withLinks(apiBase+"repos/"+fullName, object{
-		"id": 1, "node_id": "R_1", "name": name, "full_name": fullName, "description": nil, "private": true, "fork": false,
+		"id": 1, "node_id": "R_1", "name": name, "full_name": fullName, "description": nil, "private": true,
+		"fork": false,
 		"owner": withLinks(apiBase+"users/"+owner, object{
 			"id": 1, "node_id": "O_1", "login": owner, "type": "Organization", "site_admin": false, "gravatar_id": "",
 		}, "avatar events followers following gists html organizations received_events repos starred subscriptions"),
-	}, `archive assignees blobs branches collaborators comments commits compare contents contributors deployments downloads events forks
-		git_commits git_refs git_tags hooks html issue_comment issue_events issues keys labels languages merges milestones notifications
+	}, `archive assignees blobs branches collaborators comments commits compare contents contributors
+		deployments downloads events forks
+		git_commits git_refs git_tags hooks html issue_comment issue_events issues keys labels
+		languages merges milestones notifications
 		pulls releases stargazers statuses subscribers subscription tags teams trees`)
 }
 
@@ -96,7 +104,8 @@ func (s *Server) listRuns(c call) reply {
 	const filteredLimit = 1000
 	var runs []*Job
 	for _, id := range slices.Backward(slices.Sorted(maps.Keys(s.jobs))) {
-		if job := s.jobs[id]; strings.EqualFold(job.Repository, c.scope) && job.Status == c.URL.Query().Get("status") && len(runs) < filteredLimit {
+		if job := s.jobs[id]; strings.EqualFold(job.Repository, c.scope) && job.Status == c.URL.Query().Get("status") &&
+			len(runs) < filteredLimit {
 			runs = append(runs, job)
 		}
 	}

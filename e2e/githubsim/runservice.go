@@ -65,7 +65,9 @@ func (s *Server) completeJob(_ *http.Request, report Completion) reply {
 			messages = append(messages, annotation.Message)
 		}
 	}
-	conclusion := map[string]string{"succeeded": ConclusionSuccess, "failed": ConclusionFailure, "canceled": ConclusionCancelled}[report.Conclusion]
+	conclusion := map[string]string{
+		"succeeded": ConclusionSuccess, "failed": ConclusionFailure, "canceled": ConclusionCancelled,
+	}[report.Conclusion]
 	// A signalled agent reports a plain failure, so what shows it is a last step that did not get to its end.
 	job.Killed = !job.isCancelled && (conclusion == ConclusionCancelled || job.Worked && !job.heldToItsEnd)
 	job.Worked, job.Error = true, strings.Join(messages, "\n")
@@ -74,7 +76,8 @@ func (s *Server) completeJob(_ *http.Request, report Completion) reply {
 	runner := job.runner
 	runner.session.messages = nil // A cancellation may have come too late.
 	if runner.job, runner.Busy = nil, false; runner.Ephemeral {
-		// Its credentials last until it has closed its session. Refused before that, the agent would take its job for cancelled.
+		// Its credentials last until it has closed its session.
+		// Refused before that, the agent would take its job for cancelled.
 		runner.isSpent = true
 		s.unlist(runner)
 	}
@@ -104,7 +107,8 @@ func (s *Server) storeLog(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusCreated)
 }
 
-// hold is no part of GitHub. It stands for a job's work: the last step asks for it, and waits until the job's time is up.
+// hold is no part of GitHub.
+// It stands for a job's work: the last step asks for it, and waits until the job's time is up.
 func (s *Server) hold(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	job := s.running[r.PathValue("job")]

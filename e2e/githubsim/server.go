@@ -75,7 +75,8 @@ func New() *Server {
 		settings: Settings{TokenLife: time.Hour, RateLimit: 5000, RateWindow: time.Hour, ZombieTime: 10 * time.Minute},
 		nextID:   1 << 33, // Ids exceed 32 bits.
 		accounts: map[string]*account{}, apps: map[string]*App{}, tokens: map[string]registrationToken{},
-		jobs: map[int64]*Job{}, running: map[string]*Job{}, clients: map[string]*Runner{}, registrations: map[string][]time.Time{},
+		jobs: map[int64]*Job{}, running: map[string]*Job{}, clients: map[string]*Runner{},
+		registrations: map[string][]time.Time{},
 	}
 	for _, scope := range []string{"/repos/{owner}/{repo}", "/orgs/{owner}", "/enterprises/{enterprise}"} {
 		s.route("POST", scope+"/actions/runners/registration-token", s.createRegistrationToken)
@@ -163,12 +164,19 @@ type object = map[string]any
 func notFound() reply { return refusal(http.StatusNotFound, "Not Found") }
 
 func refusal(status int, message string) reply {
-	return reply{status, map[string]string{"message": message, "documentation_url": "https://docs.github.com/rest", "status": strconv.Itoa(status)}}
+	return reply{
+		status, map[string]string{
+			"message": message, "documentation_url": "https://docs.github.com/rest", "status": strconv.Itoa(status),
+		},
+	}
 }
 
 func (s *Server) route(method, path string, handle func(call) reply) {
 	s.mux.HandleFunc(method+" /api/v3"+path, func(w http.ResponseWriter, r *http.Request) {
-		c := call{Request: r, header: w.Header(), scope: strings.ToLower(strings.Trim(r.PathValue("owner")+"/"+r.PathValue("repo"), "/"))}
+		c := call{
+			Request: r, header: w.Header(),
+			scope: strings.ToLower(strings.Trim(r.PathValue("owner")+"/"+r.PathValue("repo"), "/")),
+		}
 		if slug := r.PathValue("enterprise"); slug != "" {
 			c.scope = "enterprises/" + strings.ToLower(slug)
 		}

@@ -11,7 +11,9 @@ import (
 )
 
 // RenderChart runs helm template. Each value is an argument of --set.
-func RenderChart(ctx context.Context, release, namespace string, values ...string) ([]*unstructured.Unstructured, error) {
+func RenderChart(
+	ctx context.Context, release, namespace string, values ...string,
+) ([]*unstructured.Unstructured, error) {
 	return Today().renderChart(ctx, release, namespace, values)
 }
 
@@ -50,9 +52,19 @@ type Component struct {
 func Components() []Component {
 	return []Component{
 		{"receiver", []string{"githubWebhookServer.enabled=true"}},
-		{"ingress", []string{"githubWebhookServer.ingress.enabled=true", "githubWebhookServer.ingress.hosts[0].host=hooks.example.com"}},
+		{
+			"ingress", []string{
+				"githubWebhookServer.ingress.enabled=true",
+				"githubWebhookServer.ingress.hosts[0].host=hooks.example.com",
+			},
+		},
 		{"hooks-account", []string{"rbac.allowGrantingKubernetesContainerModePermissions=true"}},
 		{"scopes-policy", []string{"allowedScopesPolicy.enabled=true"}},
-		{"monitoring", []string{"metrics.serviceMonitor.enable=true", "metrics.prometheusRule.enable=true", "metrics.dashboard.enable=true"}},
+		{
+			"monitoring", []string{
+				"metrics.serviceMonitor.enable=true", "metrics.prometheusRule.enable=true",
+				"metrics.dashboard.enable=true",
+			},
+		},
 	}
 }

@@ -65,7 +65,9 @@ type Installation struct {
 // Install applies the chart. It starts no replica.
 func (w *World) Install(ctx context.Context, options Options) (i *Installation, err error) {
 	name := "paddock-" + strconv.FormatInt(w.installations.Add(1), 10)
-	i = &Installation{World: w, Name: name, OptIn: cmp.Or(options.OptIn, name), GitHub: githubsim.New(), env: options.Env}
+	i = &Installation{
+		World: w, Name: name, OptIn: cmp.Or(options.OptIn, name), GitHub: githubsim.New(), env: options.Env,
+	}
 	i.version, i.extraArgs = cmp.Or(options.Version, Today()), options.Args
 	i.admission, i.receiver = NewService(), NewService()
 	w.Network.Add(i.githubHost(), i.GitHub)
@@ -75,11 +77,13 @@ func (w *World) Install(ctx context.Context, options Options) (i *Installation, 
 		"crds.enabled=false", "optInValue=" + i.OptIn, "githubEnterpriseServerURL=" + i.GitHubURL,
 		"authSecret.create=true", "authSecret.github_token=" + i.Token, "replicaCount=1", "enableLeaderElection=false",
 	}
-	err = errors.Join(os.MkdirAll(i.CertDir(), 0o700), w.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	err = errors.Join(os.MkdirAll(i.CertDir(), 0o700),
+		w.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	if err == nil && !options.OwnCertificate {
 		var bundle []byte
 		bundle, err = i.SupplyCertificate(ctx)
-		values = append(values, "admissionWebHooks.existingSecret="+name+"-serving-cert", "admissionWebHooks.caBundle="+base64.StdEncoding.EncodeToString(bundle))
+		values = append(values, "admissionWebHooks.existingSecret="+name+"-serving-cert",
+			"admissionWebHooks.caBundle="+base64.StdEncoding.EncodeToString(bundle))
 	}
 	if i.values = slices.Concat(values, options.Values); err == nil {
 		err = i.applyChart(ctx)
@@ -113,7 +117,8 @@ func (i *Installation) SupplyCertificate(ctx context.Context) ([]byte, error) {
 // MountCertificate copies the serving Secret to CertDir, as the kubelet does from time to time.
 func (i *Installation) MountCertificate(ctx context.Context) error {
 	secret := &corev1.Secret{}
-	if err := i.Client.Get(ctx, client.ObjectKey{Namespace: i.Name, Name: i.Name + "-serving-cert"}, secret); err != nil {
+	if err := i.Client.Get(ctx, client.ObjectKey{Namespace: i.Name, Name: i.Name + "-serving-cert"},
+		secret); err != nil {
 		return err
 	}
 	if len(secret.Data[corev1.TLSCertKey]) == 0 {
@@ -164,7 +169,8 @@ func (i *Installation) applyChart(ctx context.Context) error {
 
 func (i *Installation) writeKubeconfig(ctx context.Context) error {
 	token, err := i.Clientset.CoreV1().ServiceAccounts(i.Name).CreateToken(ctx, i.Name,
-		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(30 * 24 * time.Hour / time.Second))}}, metav1.CreateOptions{})
+		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(
+			int64(30 * 24 * time.Hour / time.Second))}}, metav1.CreateOptions{})
 	if err != nil {
 		return err
 	}

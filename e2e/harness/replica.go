@@ -30,16 +30,21 @@ type Replica struct {
 // Launch starts a replica without waiting for it.
 func (i *Installation) Launch() (r *Replica, err error) {
 	r = &Replica{
-		installation: i, Admission: cluster.FreeAddress(), Metrics: cluster.FreeAddress(), Probes: cluster.FreeAddress(), Receiver: cluster.FreeAddress(),
+		installation: i, Admission: cluster.FreeAddress(), Metrics: cluster.FreeAddress(),
+		Probes: cluster.FreeAddress(), Receiver: cluster.FreeAddress(),
 	}
-	args := append(slices.Clone(i.Args), "--host=127.0.0.1", "--port="+cluster.Port(r.Admission), "--cert-dir="+i.CertDir(),
+	args := append(slices.Clone(i.Args), "--host=127.0.0.1", "--port="+cluster.Port(r.Admission),
+		"--cert-dir="+i.CertDir(),
 		"--metrics-addr="+r.Metrics, "--health-probe-bind-address="+r.Probes)
 	if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--webhook-addr") }) {
 		args = append(args, "--webhook-addr="+r.Receiver)
 	}
 	command := exec.Command(i.version.Program, args...)
 	// Nothing is inherited, so a developer's own GITHUB_TOKEN or proxy cannot leak in.
-	command.Env = append([]string{"KUBECONFIG=" + i.kubeconfig(), "GITHUB_WEBHOOK_SECRET_TOKEN=" + i.Hook.Secret, "HTTP_PROXY=" + i.Network.ProxyURL()}, i.env...)
+	command.Env = append([]string{
+		"KUBECONFIG=" + i.kubeconfig(), "GITHUB_WEBHOOK_SECRET_TOKEN=" + i.Hook.Secret,
+		"HTTP_PROXY=" + i.Network.ProxyURL(),
+	}, i.env...)
 	if r.Process, err = cluster.StartProcess(command, i.Path(i.Name+".log")); err == nil {
 		i.Replicas = append(i.Replicas, r)
 	}
@@ -107,7 +112,8 @@ func (r *Replica) leave() {
 // AddTeam makes a namespace that has opted in with the given scopes, and waits until admission applies to it.
 func (i *Installation) AddTeam(ctx context.Context, name, allowedScopes string) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-		Name: name, Labels: map[string]string{v1alpha1.LabelOptIn: i.OptIn}, Annotations: map[string]string{v1alpha1.AnnotationAllowedScopes: allowedScopes},
+		Name: name, Labels: map[string]string{v1alpha1.LabelOptIn: i.OptIn},
+		Annotations: map[string]string{v1alpha1.AnnotationAllowedScopes: allowedScopes},
 	}}
 	err := i.Client.Create(ctx, namespace)
 	if client.IgnoreAlreadyExists(err) != nil {
@@ -126,7 +132,10 @@ func (i *Installation) TryAdmission(ctx context.Context, namespace string) error
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace, GenerateName: "probe-", Labels: map[string]string{v1alpha1.LabelRunner: "true"},
-			Annotations: map[string]string{v1alpha1.AnnotationConfig: `{"organization": "acme", "githubAPICredentialsFrom": {"secretRef": {"name": "any"}}}`},
+			Annotations: map[string]string{
+				v1alpha1.AnnotationConfig: `{"organization": "acme", ` +
+					`"githubAPICredentialsFrom": {"secretRef": {"name": "any"}}}`,
+			},
 		},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: v1alpha1.ContainerRunner, Image: "any"}}},
 	}
@@ -137,7 +146,8 @@ func (i *Installation) TryAdmission(ctx context.Context, namespace string) error
 		return errors.New("the pod was not injected")
 	}
 	empty := &v1alpha1.RunnerSet{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "probe"}}
-	if err := i.Client.Create(ctx, empty, client.DryRunAll); err == nil || !strings.Contains(err.Error(), "exactly one of") {
+	if err := i.Client.Create(ctx, empty, client.DryRunAll); err == nil ||
+		!strings.Contains(err.Error(), "exactly one of") {
 		return fmt.Errorf("a RunnerSet without a scope was not refused for that: %w", err)
 	}
 	return nil

@@ -10,7 +10,9 @@ import (
 
 // Until polls until something holds.
 func Until(ctx context.Context, limit time.Duration, what string, holds func() bool) error {
-	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, limit, true, func(context.Context) (bool, error) { return holds(), nil })
+	err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, limit, true, func(context.Context) (bool, error) {
+		return holds(), nil
+	})
 	if err != nil {
 		return fmt.Errorf("waiting until %s: %w", what, err)
 	}

@@ -54,7 +54,9 @@ func (h *Hooks) runnerName() string { return h.Env["ACTIONS_RUNNER_POD_NAME"] }
 // meta has the label and no owner.
 func (h *Hooks) meta(suffix string) metav1.ObjectMeta {
 	name := h.runnerName()
-	return metav1.ObjectMeta{Name: name[:min(len(name), 63-len(suffix))] + suffix, Labels: map[string]string{"runner-pod": name}}
+	return metav1.ObjectMeta{
+		Name: name[:min(len(name), 63-len(suffix))] + suffix, Labels: map[string]string{"runner-pod": name},
+	}
 }
 
 func randomSuffix(kind string) string { return "-" + kind + "-" + strings.ToLower(rand.Text()[:8]) }
@@ -73,7 +75,9 @@ func (h *Hooks) CheckAccess(ctx context.Context) error {
 		for verb := range strings.FieldsSeq(verbs) {
 			attributes.Namespace, attributes.Verb = h.Namespace, verb
 			review, err := h.Cluster.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
-				&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes}}, metav1.CreateOptions{})
+				&authorizationv1.SelfSubjectAccessReview{
+					Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &attributes},
+				}, metav1.CreateOptions{})
 			if err != nil || !review.Status.Allowed {
 				return errors.Join(err, fmt.Errorf("the service account may not %s %s", verb, attributes.Resource))
 			}
@@ -110,10 +114,14 @@ func (h *Hooks) StartContainerStep(ctx context.Context, step Container) (string,
 		return h.await(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + pod.Name})
 	}
 	secret := &corev1.Secret{ObjectMeta: h.meta(randomSuffix("secret")), StringData: step.EnvironmentVariables}
-	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: secret.Name}}}}
+	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{
+		{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: secret.Name}}},
+	}
 	job := &batchv1.Job{ObjectMeta: *pod.ObjectMeta.DeepCopy(), Spec: batchv1.JobSpec{
 		BackoffLimit: new(int32(0)), TTLSecondsAfterFinished: new(int32(300)),
-		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec},
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec,
+		},
 	}}
 	delete(job.Spec.Template.Labels, "runner-pod") // Only the Job has it.
 	_, secretErr := h.Cluster.CoreV1().Secrets(h.Namespace).Create(ctx, secret, metav1.CreateOptions{})
@@ -126,17 +134,19 @@ func (h *Hooks) StartContainerStep(ctx context.Context, step Container) (string,
 
 // await returns the name of the selected pod once it is past Pending.
 func (h *Hooks) await(ctx context.Context, selected metav1.ListOptions) (name string, err error) {
-	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 10*time.Minute, false, func(ctx context.Context) (bool, error) {
-		pods, err := h.Cluster.CoreV1().Pods(h.Namespace).List(ctx, selected)
-		if err != nil || len(pods.Items) == 0 {
-			return false, err
-		}
-		pod := &pods.Items[0]
-		if name = pod.Name; pod.Status.Phase == corev1.PodFailed {
-			return false, fmt.Errorf("pod %s failed to come online: %s %s", name, pod.Status.Reason, pod.Status.Message)
-		}
-		return pod.Status.Phase != corev1.PodPending, nil
-	})
+	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 10*time.Minute, false,
+		func(ctx context.Context) (bool, error) {
+			pods, err := h.Cluster.CoreV1().Pods(h.Namespace).List(ctx, selected)
+			if err != nil || len(pods.Items) == 0 {
+				return false, err
+			}
+			pod := &pods.Items[0]
+			if name = pod.Name; pod.Status.Phase == corev1.PodFailed {
+				return false, fmt.Errorf("pod %s failed to come online: %s %s", name, pod.Status.Reason,
+					pod.Status.Message)
+			}
+			return pod.Status.Phase != corev1.PodPending, nil
+		})
 	return name, err
 }
 
@@ -163,5 +173,6 @@ func (h *Hooks) deletePods(ctx context.Context) error {
 
 // DeletePod deletes a pod by force, as the hooks always do.
 func (h *Hooks) DeletePod(ctx context.Context, name string) error {
-	return h.Cluster.CoreV1().Pods(h.Namespace).Delete(ctx, name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
+	return h.Cluster.CoreV1().Pods(h.Namespace).Delete(ctx, name,
+		metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
 }

@@ -21,16 +21,20 @@ const JobContainer = "job"
 var idle = []string{"tail", "-f", "/dev/null"}
 
 func (h *Hooks) container(name string, from Container) corev1.Container {
-	container := corev1.Container{Name: name, Image: from.Image, VolumeMounts: []corev1.VolumeMount{{Name: "work", MountPath: "/__w"}}}
+	container := corev1.Container{
+		Name: name, Image: from.Image, VolumeMounts: []corev1.VolumeMount{{Name: "work", MountPath: "/__w"}},
+	}
 	if from.EntryPoint != "" {
 		container.Command, container.Args = []string{from.EntryPoint}, from.EntryPointArgs
 	}
 	switch {
 	case h.Version == NoVolume:
-		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "externals", MountPath: "/__e"},
+		container.VolumeMounts = append(container.VolumeMounts,
+			corev1.VolumeMount{Name: "externals", MountPath: "/__e"},
 			corev1.VolumeMount{Name: "github", MountPath: "/github"})
 	case name == JobContainer:
-		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "work", MountPath: "/__e", SubPath: "externals"},
+		container.VolumeMounts = append(container.VolumeMounts,
+			corev1.VolumeMount{Name: "work", MountPath: "/__e", SubPath: "externals"},
 			corev1.VolumeMount{Name: "work", MountPath: "/github/home", SubPath: "_temp/_github_home"},
 			corev1.VolumeMount{Name: "work", MountPath: "/github/workflow", SubPath: "_temp/_github_workflow"})
 	}
@@ -39,7 +43,10 @@ func (h *Hooks) container(name string, from Container) corev1.Container {
 
 func (h *Hooks) jobPod(ctx context.Context, job Container, services []Container) (*corev1.Pod, error) {
 	job.EntryPoint, job.EntryPointArgs = idle[0], idle[1:]
-	pod := &corev1.Pod{ObjectMeta: h.meta("-workflow"), Spec: corev1.PodSpec{Containers: []corev1.Container{h.container(JobContainer, job)}}}
+	pod := &corev1.Pod{
+		ObjectMeta: h.meta("-workflow"),
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{h.container(JobContainer, job)}},
+	}
 	for _, service := range services {
 		name, _, _ := strings.Cut(path.Base(service.Image), ":")
 		pod.Spec.Containers = append(pod.Spec.Containers, h.container(name, service))
@@ -61,7 +68,10 @@ func (h *Hooks) stepPod(ctx context.Context, step Container) (*corev1.Pod, error
 	if h.Version == NoVolume {
 		step.EntryPoint, step.EntryPointArgs = idle[0], idle[1:]
 	}
-	pod := &corev1.Pod{ObjectMeta: h.meta(randomSuffix("step")), Spec: corev1.PodSpec{Containers: []corev1.Container{h.container(JobContainer, step)}}}
+	pod := &corev1.Pod{
+		ObjectMeta: h.meta(randomSuffix("step")),
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{h.container(JobContainer, step)}},
+	}
 	return pod, h.finish(ctx, pod)
 }
 
@@ -70,7 +80,10 @@ func (h *Hooks) finish(ctx context.Context, pod *corev1.Pod) error {
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	if h.Version == NoVolume {
 		empty := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
-		pod.Spec.Volumes = []corev1.Volume{{Name: "externals", VolumeSource: empty}, {Name: "github", VolumeSource: empty}, {Name: "work", VolumeSource: empty}}
+		pod.Spec.Volumes = []corev1.Volume{
+			{Name: "externals", VolumeSource: empty}, {Name: "github", VolumeSource: empty},
+			{Name: "work", VolumeSource: empty},
+		}
 		return h.mergeTemplate(pod)
 	}
 	runner, err := h.Cluster.CoreV1().Pods(h.Namespace).Get(ctx, h.runnerName(), metav1.GetOptions{})
@@ -79,7 +92,13 @@ func (h *Hooks) finish(ctx context.Context, pod *corev1.Pod) error {
 	}
 	claim := cmp.Or(h.Env["ACTIONS_RUNNER_CLAIM_NAME"], runner.Name+"-work")
 	pod.Spec.NodeName = runner.Spec.NodeName
-	pod.Spec.Volumes = []corev1.Volume{{Name: "work", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}}}
+	pod.Spec.Volumes = []corev1.Volume{
+		{
+			Name: "work", VolumeSource: corev1.VolumeSource{
+				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
+			},
+		},
+	}
 	return h.mergeTemplate(pod)
 }
 
@@ -110,7 +129,8 @@ func (h *Hooks) mergeTemplate(pod *corev1.Pod) error {
 		if !strings.HasPrefix(name, "$") {
 			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{})
 			err = errors.Join(err, overlay(&pod.Spec.Containers[len(pod.Spec.Containers)-1], from))
-		} else if i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return "$"+c.Name == name }); i >= 0 {
+		} else if i := slices.IndexFunc(pod.Spec.Containers,
+			func(c corev1.Container) bool { return "$"+c.Name == name }); i >= 0 {
 			delete(from, "name")
 			delete(from, "image")
 			err = errors.Join(err, overlay(&pod.Spec.Containers[i], from, "env", "volumeMounts", "ports"))

@@ -34,7 +34,8 @@ type File struct {
 
 // New is an image with one layer for each list of files. Its digest depends on nothing but its content.
 func New(arch string, config v1.Config, layers ...[]File) (v1.Image, error) {
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{Architecture: arch, OS: "linux", Config: config, RootFS: v1.RootFS{Type: "layers"}})
+	image, err := mutate.ConfigFile(empty.Image,
+		&v1.ConfigFile{Architecture: arch, OS: "linux", Config: config, RootFS: v1.RootFS{Type: "layers"}})
 	for _, files := range layers {
 		var layer v1.Layer
 		if err == nil {
@@ -52,7 +53,9 @@ func NewLayer(files []File) (v1.Layer, error) {
 	var archive bytes.Buffer
 	writer := tar.NewWriter(&archive)
 	for _, file := range files {
-		header := &tar.Header{Name: file.Path, Mode: file.Mode, Uid: file.UID, Size: int64(len(file.Data)), Linkname: file.Link}
+		header := &tar.Header{
+			Name: file.Path, Mode: file.Mode, Uid: file.UID, Size: int64(len(file.Data)), Linkname: file.Link,
+		}
 		if file.Link != "" {
 			header.Typeflag = tar.TypeSymlink
 		}
@@ -66,7 +69,10 @@ func NewLayer(files []File) (v1.Layer, error) {
 	if err := writer.Close(); err != nil {
 		return nil, err
 	}
-	return tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }, tarball.WithCompressedCaching)
+	return tarball.LayerFromOpener(func() (io.ReadCloser,
+		error) {
+		return io.NopCloser(bytes.NewReader(archive.Bytes())), nil
+	}, tarball.WithCompressedCaching)
 }
 
 // Compile builds the operator as a static program.
@@ -77,7 +83,8 @@ func Compile(ctx context.Context, arch, version string) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	program := filepath.Join(dir, "paddock")
-	command := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w -X "+module+"/internal/version.release="+version, "-o", program, ".")
+	command := exec.CommandContext(ctx, "go", "build", "-trimpath",
+		"-ldflags=-s -w -X "+module+"/internal/version.release="+version, "-o", program, ".")
 	command.Dir, command.Env = tools.Root(), append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
 	if output, err := command.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("compile for %s: %w\n%s", arch, err, output)
@@ -96,7 +103,8 @@ func Operator(arch, version string, program []byte) (v1.Image, error) {
 	return New(arch, v1.Config{
 		User: "65532:65532", Entrypoint: []string{"/paddock"},
 		Labels: map[string]string{
-			"org.opencontainers.image.source": "https://" + module, "org.opencontainers.image.version": version, "org.opencontainers.image.licenses": "Apache-2.0",
+			"org.opencontainers.image.source": "https://" + module, "org.opencontainers.image.version": version,
+			"org.opencontainers.image.licenses": "Apache-2.0",
 		},
 	}, []File{
 		{Path: "etc/", Mode: 0o755}, {Path: "etc/ssl/", Mode: 0o755}, {Path: "etc/ssl/certs/", Mode: 0o755},
@@ -108,7 +116,9 @@ func Operator(arch, version string, program []byte) (v1.Image, error) {
 func Index(byArch map[string]v1.Image, archs ...string) v1.ImageIndex {
 	index := mutate.IndexMediaType(empty.Index, types.DockerManifestList)
 	for _, arch := range archs {
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: byArch[arch], Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{
+			Add: byArch[arch], Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: arch}},
+		})
 	}
 	return index
 }

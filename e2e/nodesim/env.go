@@ -17,7 +17,9 @@ import (
 var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
 // resolveEnv follows the kubelet: envFrom first, then env in order, with $(NAME) expanded in literal values only.
-func resolveEnv(ctx context.Context, cluster kubernetes.Interface, pod *corev1.Pod, container *corev1.Container) (agent.Env, error) {
+func resolveEnv(
+	ctx context.Context, cluster kubernetes.Interface, pod *corev1.Pod, container *corev1.Container,
+) (agent.Env, error) {
 	env, source := agent.Env{}, sources{ctx, cluster, pod.Namespace}
 	for _, from := range container.EnvFrom {
 		values, err := source.all(from)
@@ -98,9 +100,11 @@ func (s sources) one(from *corev1.EnvVarSource) (string, error) {
 	)
 	switch secret, configMap := from.SecretKeyRef, from.ConfigMapKeyRef; {
 	case secret != nil:
-		source.SecretRef, key, optional = &corev1.SecretEnvSource{LocalObjectReference: secret.LocalObjectReference}, secret.Key, secret.Optional
+		source.SecretRef, key, optional = &corev1.SecretEnvSource{LocalObjectReference: secret.LocalObjectReference},
+			secret.Key, secret.Optional
 	case configMap != nil:
-		source.ConfigMapRef, key, optional = &corev1.ConfigMapEnvSource{LocalObjectReference: configMap.LocalObjectReference}, configMap.Key, configMap.Optional
+		source.ConfigMapRef = &corev1.ConfigMapEnvSource{LocalObjectReference: configMap.LocalObjectReference}
+		key, optional = configMap.Key, configMap.Optional
 	default:
 		return "", nil
 	}

@@ -76,9 +76,11 @@ func (i image) env(container agent.Env) agent.Env {
 func (i image) hooksAt(file string) hooks.Version {
 	isRecent := version.MustParseGeneric(i.agentVersion()).AtLeast(version.MajorMinor(2, 329))
 	switch {
-	case i.isOfficial() && file == "/home/runner/k8s/index.js", !i.isOfficial() && !isRecent && file == "/runner/k8s/index.js":
+	case i.isOfficial() && file == "/home/runner/k8s/index.js", !i.isOfficial() && !isRecent &&
+		file == "/runner/k8s/index.js":
 		return hooks.SharedVolume
-	case i.isOfficial() && isRecent && file == "/home/runner/k8s-novolume/index.js", !i.isOfficial() && file == "/runner/k8s/index.js":
+	case i.isOfficial() && isRecent && file == "/home/runner/k8s-novolume/index.js", !i.isOfficial() &&
+		file == "/runner/k8s/index.js":
 		return hooks.NoVolume
 	default:
 		return ""
@@ -138,7 +140,8 @@ func (r *podRun) simulated(container *corev1.Container) *agent.Simulated {
 			return nil, fmt.Errorf("file not found at %s", file)
 		}
 		config := rest.CopyConfig(r.config)
-		config.Impersonate.UserName = fmt.Sprintf("system:serviceaccount:%s:%s", r.pod.Namespace, r.pod.Spec.ServiceAccountName)
+		config.Impersonate.UserName = fmt.Sprintf("system:serviceaccount:%s:%s", r.pod.Namespace,
+			r.pod.Spec.ServiceAccountName)
 		cluster, err := kubernetes.NewForConfig(config)
 		return &hooks.Hooks{
 			Version: name.hooksAt(file), Cluster: cluster, Namespace: r.pod.Namespace, Env: env,

@@ -104,7 +104,8 @@ func (l *containerLog) serve(w http.ResponseWriter, r *http.Request) {
 		text = text[:min(len(text), end)]
 		_, _ = w.Write(text[sent:])
 		_ = http.NewResponseController(w).Flush()
-		if sent = len(text); isEnded || sent == end || query.Get("follow") != "true" || !sleep(r.Context(), 50*time.Millisecond) {
+		if sent = len(text); isEnded || sent == end || query.Get("follow") != "true" ||
+			!sleep(r.Context(), 50*time.Millisecond) {
 			return
 		}
 	}

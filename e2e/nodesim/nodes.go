@@ -84,9 +84,10 @@ func Start(ctx context.Context, config *rest.Config, hosts *network.Network, pro
 	logs := n.serveLogs()
 	context.AfterFunc(ctx, func() { logs.Listener.Close() })
 	n.kubelet, _ = logs.Listener.Addr().(*net.TCPAddr)
-	factory := informers.NewSharedInformerFactoryWithOptions(cluster, 0, informers.WithTweakListOptions(func(options *metav1.ListOptions) {
-		options.FieldSelector = "spec.nodeName!="
-	}))
+	factory := informers.NewSharedInformerFactoryWithOptions(cluster, 0,
+		informers.WithTweakListOptions(func(options *metav1.ListOptions) {
+			options.FieldSelector = "spec.nodeName!="
+		}))
 	_, err = factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: n.sawPod, UpdateFunc: func(_, pod any) { n.sawPod(pod) }, DeleteFunc: n.lostPod,
 	})
@@ -96,12 +97,17 @@ func Start(ctx context.Context, config *rest.Config, hosts *network.Network, pro
 
 // Add registers a ready node, and keeps its lease fresh.
 func (n *Nodes) Add(name string, labels map[string]string, taints ...corev1.Taint) error {
-	capacity := corev1.ResourceList{"cpu": resource.MustParse("10000"), "memory": resource.MustParse("100Ti"), "pods": resource.MustParse("10000")}
+	capacity := corev1.ResourceList{
+		"cpu": resource.MustParse("10000"), "memory": resource.MustParse("100Ti"), "pods": resource.MustParse("10000"),
+	}
 	object := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}},
-		Spec:       corev1.NodeSpec{Taints: taints},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"},
+		},
+		Spec: corev1.NodeSpec{Taints: taints},
 		Status: corev1.NodeStatus{Capacity: capacity, Allocatable: capacity, Conditions: []corev1.NodeCondition{{
-			Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
+			Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady",
+			LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
 		}}},
 	}
 	object.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.kubelet.IP.String()}}
@@ -113,7 +119,9 @@ func (n *Nodes) Add(name string, labels map[string]string, taints ...corev1.Tain
 	n.mu.Lock()
 	n.nodes[name] = &node{ctx, lose}
 	n.mu.Unlock()
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &name}}
+	lease := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &name},
+	}
 	leases := n.cluster.CoordinationV1().Leases(corev1.NamespaceNodeLease)
 	_, leaseErr := leases.Create(ctx, lease, metav1.CreateOptions{})
 	_, nodeErr := n.cluster.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{})

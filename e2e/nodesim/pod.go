@@ -44,11 +44,15 @@ func newPodRun(node context.Context, nodes *Nodes, pod *corev1.Pod, paused <-cha
 	waiting := func(containers []corev1.Container) (statuses []corev1.ContainerStatus) {
 		for _, c := range containers {
 			r.logs[c.Name] = &containerLog{}
-			statuses = append(statuses, corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: waitingFor("ContainerCreating", "")})
+			statuses = append(statuses,
+				corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: waitingFor("ContainerCreating", "")})
 		}
 		return statuses
 	}
-	r.status = corev1.PodStatus{Phase: corev1.PodPending, InitContainerStatuses: waiting(pod.Spec.InitContainers), ContainerStatuses: waiting(pod.Spec.Containers)}
+	r.status = corev1.PodStatus{
+		Phase: corev1.PodPending, InitContainerStatuses: waiting(pod.Spec.InitContainers),
+		ContainerStatuses: waiting(pod.Spec.Containers),
+	}
 	go r.live(paused)
 	return r
 }
@@ -75,7 +79,9 @@ func (r *podRun) live(paused <-chan struct{}) {
 	}
 	r.insist(func() error {
 		return r.cluster.CoreV1().Pods(r.pod.Namespace).Delete(r.node, r.pod.Name,
-			metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &r.pod.UID}})
+			metav1.DeleteOptions{
+				GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &r.pod.UID},
+			})
 	})
 }
 
@@ -129,7 +135,8 @@ func (r *podRun) runContainers() {
 	} else if r.pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
 		return // The kubelet would restart it for ever.
 	}
-	r.status.ContainerStatuses[runner].State, r.status.ContainerStatuses[runner].Ready = r.exited(container, code), false
+	r.status.ContainerStatuses[runner].State, r.status.ContainerStatuses[runner].Ready = r.exited(container, code),
+		false
 	switch {
 	case len(r.pod.Spec.Containers) > 1 && r.running.Err() == nil:
 		r.publish() // Ordinary sidecars outlive the runner, so the pod stays Running.
@@ -185,13 +192,16 @@ func (r *podRun) publish() {
 			ready = corev1.ConditionFalse
 		}
 	}
-	r.status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready, LastTransitionTime: metav1.Now()}}
+	r.status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodReady, Status: ready, LastTransitionTime: metav1.Now()},
+	}
 	patch, _ := json.Marshal(struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Status   corev1.PodStatus  `json:"status"`
 	}{metav1.ObjectMeta{UID: r.pod.UID}, r.status})
 	r.insist(func() error {
-		_, err := r.cluster.CoreV1().Pods(r.pod.Namespace).Patch(r.node, r.pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+		_, err := r.cluster.CoreV1().Pods(r.pod.Namespace).Patch(r.node, r.pod.Name, types.StrategicMergePatchType,
+			patch, metav1.PatchOptions{}, "status")
 		return err
 	})
 }

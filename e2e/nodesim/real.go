@@ -82,7 +82,8 @@ func (r *podRun) fillVolume(name, dir string) error {
 	err := os.MkdirAll(dir, 0o755)
 	for _, volume := range r.pod.Spec.Volumes {
 		if volume.Name == name && volume.ConfigMap != nil {
-			files, getErr := r.cluster.CoreV1().ConfigMaps(r.pod.Namespace).Get(r.running, volume.ConfigMap.Name, metav1.GetOptions{})
+			files, getErr := r.cluster.CoreV1().ConfigMaps(r.pod.Namespace).Get(r.running, volume.ConfigMap.Name,
+				metav1.GetOptions{})
 			err = errors.Join(err, getErr)
 			for file, text := range files.Data {
 				err = errors.Join(err, os.WriteFile(filepath.Join(dir, file), []byte(text), 0o644))

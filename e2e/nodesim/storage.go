@@ -18,9 +18,13 @@ import (
 const StorageClass = "standard"
 
 // Provision gives each claim of the class a volume from source, until ctx ends. The real controllers bind it.
-func Provision(ctx context.Context, cluster kubernetes.Interface, source func(volume string) corev1.PersistentVolumeSource) error {
+func Provision(
+	ctx context.Context, cluster kubernetes.Interface, source func(volume string) corev1.PersistentVolumeSource,
+) error {
 	_, classErr := cluster.StorageV1().StorageClasses().Create(ctx, &storagev1.StorageClass{
-		ObjectMeta:  metav1.ObjectMeta{Name: StorageClass, Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: StorageClass, Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"},
+		},
 		Provisioner: "paddock.test/simulated",
 	}, metav1.CreateOptions{})
 	volumes := cluster.CoreV1().PersistentVolumes()
@@ -33,12 +37,17 @@ func Provision(ctx context.Context, cluster kubernetes.Interface, source func(vo
 		_, _ = volumes.Create(ctx, &corev1.PersistentVolume{ // The resync tries again.
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Spec: corev1.PersistentVolumeSpec{
-				StorageClassName: StorageClass, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests,
-				ClaimRef:               &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
+				StorageClassName: StorageClass, AccessModes: claim.Spec.AccessModes,
+				Capacity: claim.Spec.Resources.Requests,
+				ClaimRef: &corev1.ObjectReference{
+					Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
+				},
 				PersistentVolumeSource: source(name),
 				// A local volume must say where it is.
 				NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-					MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpExists}},
+					MatchExpressions: []corev1.NodeSelectorRequirement{
+						{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpExists},
+					},
 				}}}},
 			},
 		}, metav1.CreateOptions{})

@@ -81,7 +81,8 @@ func crdFields(source string) (fields []string, err error) {
 		}
 		for _, version := range crd.Spec.Versions {
 			if version.Served {
-				fields = append(fields, version.Schema.OpenAPIV3Schema.paths(crd.Spec.Names.Kind+"/"+version.Name+" ")...)
+				fields = append(fields,
+					version.Schema.OpenAPIV3Schema.paths(crd.Spec.Names.Kind+"/"+version.Name+" ")...)
 			}
 		}
 	}

@@ -29,7 +29,8 @@ func Download(ctx context.Context, program Program, target string) error {
 		want = checksumOf(string(sums), path.Base(program.URL))
 	}
 	if program.Checksum+program.ChecksumURL == "" {
-		return fmt.Errorf("no checksum is pinned for %s; put micromamba on the PATH to get the program from conda-forge", program.URL)
+		return fmt.Errorf(
+			"no checksum is pinned for %s; put micromamba on the PATH to get the program from conda-forge", program.URL)
 	}
 	data, err := get(ctx, program.URL)
 	if err != nil {
@@ -87,7 +88,8 @@ func get(ctx context.Context, url string) ([]byte, error) {
 
 func checksumOf(list, file string) string {
 	for line := range strings.Lines(list) {
-		if fields := strings.Fields(line); len(fields) == 1 || len(fields) == 2 && strings.TrimPrefix(fields[1], "*") == file {
+		if fields := strings.Fields(line); len(fields) == 1 ||
+			len(fields) == 2 && strings.TrimPrefix(fields[1], "*") == file {
 			return fields[0]
 		}
 	}

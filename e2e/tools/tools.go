@@ -40,7 +40,8 @@ func agent(arch string) Program {
 	arch = strings.Replace(arch, "amd64", "x64", 1)
 	program := Program{
 		Name: Agent, Version: AgentVersion, CondaPackage: Agent, Folder: "lib/" + Agent,
-		URL: fmt.Sprintf("https://github.com/actions/runner/releases/download/v%[1]s/actions-runner-linux-%[2]s-%[1]s.tar.gz", AgentVersion, arch),
+		URL: fmt.Sprintf("https://github.com/actions/runner/releases/download/v%[1]s/"+
+			"actions-runner-linux-%[2]s-%[1]s.tar.gz", AgentVersion, arch),
 	}
 	if arch == "x64" {
 		program.Checksum = "e8e24a3477da17040b4d6fa6d34c6ecb9a2879e800aa532518ec21e49e21d7b4"
@@ -60,7 +61,8 @@ func programs() []Program {
 	const helm, lint, actionlint = "4.2.0", "2.12.2", "1.7.12"
 	helmURL := "https://get.helm.sh/helm-v" + helm + "-linux-" + arch + ".tar.gz"
 	lintURL := "https://github.com/golangci/golangci-lint/releases/download/v" + lint + "/golangci-lint-" + lint
-	actionlintURL := "https://github.com/rhysd/actionlint/releases/download/v" + actionlint + "/actionlint_" + actionlint
+	actionlintURL := "https://github.com/rhysd/actionlint/releases/download/v" + actionlint +
+		"/actionlint_" + actionlint
 	return []Program{
 		kubernetes("kube-apiserver", "kubernetes-server"),
 		kubernetes("kube-controller-manager", "kubernetes-server"),
@@ -70,7 +72,8 @@ func programs() []Program {
 		kubernetes("kube-proxy", "kubernetes-node"),
 		binary("helm", helm, "kubernetes-helm", helmURL, helmURL+".sha256sum"),
 		binary("golangci-lint", lint, "golangci-lint", lintURL+"-linux-"+arch+".tar.gz", lintURL+"-checksums.txt"),
-		binary("actionlint", actionlint, "actionlint", actionlintURL+"_linux_"+arch+".tar.gz", actionlintURL+"_checksums.txt"),
+		binary("actionlint", actionlint, "actionlint", actionlintURL+"_linux_"+arch+".tar.gz",
+			actionlintURL+"_checksums.txt"),
 		agent(arch),
 	}
 }
@@ -145,7 +148,8 @@ func fetch(ctx context.Context, program Program, prefix, target string) error {
 	for _, name := range []string{"micromamba", "mamba", "conda"} {
 		if conda, err := exec.LookPath(name); err == nil {
 			_ = os.RemoveAll(prefix) // What an interrupted run has left.
-			// These programs are static, or need only what a Linux machine has. Their dependencies would bring an etcd that is too old.
+			// These programs are static, or need only what a Linux machine has.
+			// Their dependencies would bring an etcd that is too old.
 			return run(exec.CommandContext(ctx, conda, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix,
 				"--override-channels", "--channel", "conda-forge", program.CondaPackage+"="+program.Version))
 		}

@@ -32,7 +32,8 @@ func (c *clusterFlags) connect() (cluster client.Client, namespace string, err e
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(c.rules, &c.overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		err = fmt.Errorf("no cluster is configured in %s; set KUBECONFIG or --kubeconfig", strings.Join(c.rules.GetLoadingPrecedence(), ", "))
+		err = fmt.Errorf("no cluster is configured in %s; set KUBECONFIG or --kubeconfig",
+			strings.Join(c.rules.GetLoadingPrecedence(), ", "))
 	}
 	if err != nil {
 		return nil, "", err

@@ -11,7 +11,8 @@ import (
 func newDoctor() *cobra.Command {
 	command := &cobra.Command{
 		Use: "doctor", Short: "Find out why a namespace has no runners", Args: cobra.NoArgs,
-		Long: "Doctor checks the installation and each pool of a namespace. It changes nothing: the pods that it tries are dry runs.",
+		Long: "Doctor checks the installation and each pool of a namespace. It changes nothing: " +
+			"the pods that it tries are dry runs.",
 	}
 	flags := addClusterFlags(command.Flags())
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {

@@ -48,15 +48,18 @@ func newRender() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "render -f FILE",
 		Short: "Print the pod that a manifest would run, or what admission would say of it",
-		Long: "Render needs no cluster. It applies the webhooks' rules and injection to each of Paddock's kinds, and to each StatefulSet or\n" +
-			"pod with the runner label, and skips other objects. Give it the operator's flags to see the same defaults.",
+		Long: "Render needs no cluster. It applies the webhooks' rules and injection to each of Paddock's kinds, " +
+			"and to each StatefulSet or\n" +
+			"pod with the runner label, and skips other objects. " +
+			"Give it the operator's flags to see the same defaults.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			endpoint, err := credential.Endpoint()
 			if err = errors.Join(err, r.Check()); err != nil {
 				return err
 			}
-			r.Defaults.GitHubURL, r.out, r.messages = endpoint.Web.String(), command.OutOrStdout(), command.ErrOrStderr()
+			r.Defaults.GitHubURL, r.out, r.messages = endpoint.Web.String(), command.OutOrStdout(),
+				command.ErrOrStderr()
 			if r.allowedScopes = v1alpha1.AllScopes(); command.Flags().Changed("allowed-scopes") {
 				r.allowedScopes = v1alpha1.ParseAllowedScopes(scopes)
 			}
@@ -64,9 +67,12 @@ func newRender() *cobra.Command {
 		},
 	}
 	r.AddFlags(command.Flags())
-	command.Flags().StringArrayVarP(&files, "filename", "f", []string{"-"}, "File to read, or - for standard input. May be repeated.")
-	command.Flags().StringVar(&scopes, "allowed-scopes", "", "The namespace's allowed scopes. Left out, every scope passes.")
-	command.Flags().StringVar(&credential.EnterpriseURL, "github-enterprise-url", "", "Address of the operator's Enterprise Server.")
+	command.Flags().StringArrayVarP(&files, "filename", "f", []string{"-"},
+		"File to read, or - for standard input. May be repeated.")
+	command.Flags().StringVar(&scopes, "allowed-scopes", "",
+		"The namespace's allowed scopes. Left out, every scope passes.")
+	command.Flags().StringVar(&credential.EnterpriseURL, "github-enterprise-url", "",
+		"Address of the operator's Enterprise Server.")
 	return command
 }
 
@@ -117,7 +123,8 @@ func (r *renderer) render(where string, document manifest.Document) {
 		if err != nil {
 			r.fail(where, err)
 		} else if bytes.Contains(document.JSON, []byte(`"`+v1alpha1.AnnotationConfig+`":`)) {
-			fmt.Fprintf(r.messages, "warning: %s: has a runner config but is not checked, since it is neither a StatefulSet nor a Pod\n", where)
+			fmt.Fprintf(r.messages, "warning: %s: has a runner config but is not checked, "+
+				"since it is neither a StatefulSet nor a Pod\n", where)
 		}
 		return
 	}
@@ -162,11 +169,13 @@ func newObject(kind metav1.TypeMeta) (client.Object, error) {
 	switch object, ours := webhook.NewObject(kind.Kind), v1alpha1.GroupVersion.String(); {
 	case kind.APIVersion == "v1" && kind.Kind == v1alpha1.KindPod:
 		return &corev1.Pod{}, nil
-	case kind.Kind == v1alpha1.KindStatefulSet && kind.APIVersion == "apps/v1", kind.APIVersion == ours && object != nil && kind.Kind != v1alpha1.KindStatefulSet:
+	case kind.Kind == v1alpha1.KindStatefulSet && kind.APIVersion == "apps/v1", kind.APIVersion == ours &&
+		object != nil && kind.Kind != v1alpha1.KindStatefulSet:
 		return object, nil
 	case kind.APIVersion == ours:
 		return nil, fmt.Errorf("%s has no such kind; check its spelling", ours)
-	case kind.GroupVersionKind().Group == v1alpha1.GroupVersion.Group, kind.GroupVersionKind().Group == "actions.summerwind.net":
+	case kind.GroupVersionKind().Group == v1alpha1.GroupVersion.Group,
+		kind.GroupVersionKind().Group == "actions.summerwind.net":
 		return nil, fmt.Errorf("write apiVersion: %s", ours)
 	default:
 		return nil, nil
@@ -176,7 +185,8 @@ func newObject(kind metav1.TypeMeta) (client.Object, error) {
 func (r *renderer) validate(where string, object client.Object) bool {
 	policy := v1alpha1.Policy{
 		Namespace: cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), AllowedScopes: r.allowedScopes,
-		ProvideServiceAccount: r.ProvideServiceAccount, DefaultImage: r.Defaults.RunnerImage, GitHubURL: r.Defaults.GitHubURL,
+		ProvideServiceAccount: r.ProvideServiceAccount, DefaultImage: r.Defaults.RunnerImage,
+		GitHubURL: r.Defaults.GitHubURL,
 	}
 	refusals, warnings := webhook.Verdict(object, webhook.Validate(object, policy))
 	for _, warning := range warnings {

@@ -30,7 +30,10 @@ type statusOptions struct {
 
 func newStatus() *cobra.Command {
 	var o statusOptions
-	command := &cobra.Command{Use: "status [[KIND/]NAME]", Short: "List the pools of runners, or the runners of one pool", Args: cobra.MaximumNArgs(1)}
+	command := &cobra.Command{
+		Use: "status [[KIND/]NAME]", Short: "List the pools of runners, or the runners of one pool",
+		Args: cobra.MaximumNArgs(1),
+	}
 	flags := addClusterFlags(command.Flags())
 	command.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "List the pools of every namespace.")
 	command.Flags().BoolVarP(&o.watch, "watch", "w", false, "Print again whenever something changes.")
@@ -88,7 +91,8 @@ func (o statusOptions) read(ctx context.Context, cluster client.Reader, namespac
 		return !named || !selector.Matches(labels.Set(p.Object.GetLabels()))
 	})
 	if err == nil && o.pool != "" && len(pools) == 0 {
-		err = fmt.Errorf("there is no pool %s in %s; list them with: paddock status -A", o.pool, cmp.Or(namespace, "any namespace"))
+		err = fmt.Errorf("there is no pool %s in %s; list them with: paddock status -A", o.pool,
+			cmp.Or(namespace, "any namespace"))
 	}
 	return pools, err
 }
@@ -106,16 +110,20 @@ func (o statusOptions) printTables(out io.Writer, pools []inventory.Pool, again 
 	defer table.Flush()
 	fmt.Fprintln(table, "NAMESPACE\tPOOL\tSCOPE\tDESIRED\tSTARTING\tIDLE\tBUSY\tDRAINING\tSTATE\tAGE")
 	for _, p := range pools {
-		fmt.Fprintf(table, "%s\t%s/%s\t%s\t%d\t%d\t%d\t%d\t%d\t%s\t%s\n", p.Namespace, strings.ToLower(p.Kind), p.Name, cmp.Or(p.Scope, "-"), p.Desired,
-			p.Count(pool.StateStarting), p.Count(pool.StateIdle), p.Count(pool.StateBusy), p.Count(pool.StateDraining), cmp.Or(p.Reason, "Unknown"), age(p.Created))
+		fmt.Fprintf(table, "%s\t%s/%s\t%s\t%d\t%d\t%d\t%d\t%d\t%s\t%s\n", p.Namespace, strings.ToLower(p.Kind), p.Name,
+			cmp.Or(p.Scope, "-"), p.Desired,
+			p.Count(pool.StateStarting), p.Count(pool.StateIdle), p.Count(pool.StateBusy), p.Count(pool.StateDraining),
+			cmp.Or(p.Reason, "Unknown"), age(p.Created))
 	}
 	for _, p := range pools {
 		if o.pool == "" {
 			break
 		}
-		fmt.Fprintf(table, "\n%s\n\nPOD\tSTATE\tAGE\tNODE\tJOB\n", cmp.Or(p.Message, "the operator has not reported on this pool"))
+		fmt.Fprintf(table, "\n%s\n\nPOD\tSTATE\tAGE\tNODE\tJOB\n",
+			cmp.Or(p.Message, "the operator has not reported on this pool"))
 		for _, r := range p.Runners {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.Pod, r.State, age(r.Created), cmp.Or(r.Node, "-"), cmp.Or(r.Job, "-"))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.Pod, r.State, age(r.Created), cmp.Or(r.Node, "-"),
+				cmp.Or(r.Job, "-"))
 		}
 	}
 }

@@ -125,8 +125,9 @@ func (s *Store) ForgetUnused(idle time.Duration) {
 
 func (s *Store) unusable(ref Ref, cause error) error {
 	if ref == (Ref{}) {
-		return github.InvalidCredential("the operator's GitHub credential is unusable: %v; an administrator must fix it, "+
-			"or the team can bring its own with githubAPICredentialsFrom", cause)
+		return github.InvalidCredential(
+			"the operator's GitHub credential is unusable: %v; an administrator must fix it, "+
+				"or the team can bring its own with githubAPICredentialsFrom", cause)
 	}
 	return github.InvalidCredential("Secret %s is not a usable GitHub credential: %v", ref, cause)
 }
@@ -138,7 +139,8 @@ func (s *Store) read(ctx context.Context, ref Ref) (github.Credential, error) {
 	secret := &corev1.Secret{}
 	if err := s.Reader.Get(ctx, types.NamespacedName(ref), secret); apierrors.IsNotFound(err) {
 		return github.Credential{}, github.InvalidCredential(
-			"Secret %s does not exist; create it with: kubectl -n %s create secret generic %s --from-literal=github_token=TOKEN", ref, ref.Namespace, ref.Name)
+			"Secret %s does not exist; create it with: kubectl -n %s create secret generic %s "+
+				"--from-literal=github_token=TOKEN", ref, ref.Namespace, ref.Name)
 	} else if err != nil {
 		return github.Credential{}, fmt.Errorf("read Secret %s: %w", ref, err)
 	}
@@ -181,8 +183,11 @@ func (s *Store) checkHosts(credential github.Credential) error {
 	}
 	for _, address := range []*url.URL{endpoint.API, endpoint.Web} {
 		isOwn := *address == *own.API || *address == *own.Web
-		if !isOwn && !slices.ContainsFunc(s.AllowedHosts, func(pattern string) bool { return hostMatches(pattern, address) }) {
-			return fmt.Errorf("it names %s://%s; an administrator must add that to --allowed-github-hosts", address.Scheme, address.Host)
+		if !isOwn && !slices.ContainsFunc(s.AllowedHosts, func(pattern string) bool {
+			return hostMatches(pattern, address)
+		}) {
+			return fmt.Errorf("it names %s://%s; an administrator must add that to --allowed-github-hosts",
+				address.Scheme, address.Host)
 		}
 	}
 	return nil

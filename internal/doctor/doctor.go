@@ -73,7 +73,8 @@ func Examine(ctx context.Context, cluster client.Client, namespace string) []Res
 	case err != nil:
 		return append(results, unreadable("pools", err))
 	case len(pools) == 0:
-		return append(results, fail("pools", "nothing in namespace "+namespace+" asks for runners", "kubectl -n %s apply -f manifests/examples/runnerset.yaml", namespace))
+		return append(results, fail("pools", "nothing in namespace "+namespace+" asks for runners",
+			"kubectl -n %s apply -f manifests/examples/runnerset.yaml", namespace))
 	}
 	for _, pool := range pools {
 		results = append(results, e.checkPool(ctx, pool)...)

@@ -31,7 +31,8 @@ func (p poolExamination) checkHooksAccess(ctx context.Context) Result {
 	}
 	return fail(check, fmt.Sprintf("service account %s lacks %s", need.Name, strings.Join(missing, "; ")),
 		"kubectl -n %[1]s apply -f manifests/examples/hooks-role.yaml && "+
-			"kubectl -n %[1]s create rolebinding container-hooks-%[2]s --role=container-hooks --serviceaccount=%[1]s:%[2]s", p.Namespace, need.Name)
+			"kubectl -n %[1]s create rolebinding container-hooks-%[2]s --role=container-hooks "+
+			"--serviceaccount=%[1]s:%[2]s", p.Namespace, need.Name)
 }
 
 // checkJobPod tries a pod such as the hooks make. A pool whose job pods are refused is Ready, and fails every job.

@@ -56,14 +56,19 @@ func (i installation) operatorNamespace() string {
 }
 
 func (i installation) lookAtOperator() string {
-	return fmt.Sprintf("kubectl -n %[1]s get pods && kubectl -n %[1]s logs -l app.kubernetes.io/name=paddock", i.operatorNamespace())
+	return fmt.Sprintf("kubectl -n %[1]s get pods && kubectl -n %[1]s logs -l app.kubernetes.io/name=paddock",
+		i.operatorNamespace())
 }
 
 func (e *examination) checkCRDs() Result {
 	const check = "CRDs"
 	var missing []string
-	for _, kind := range []string{v1alpha1.KindRunnerSet, v1alpha1.KindRunner, v1alpha1.KindRunnerReplicaSet, v1alpha1.KindRunnerDeployment, v1alpha1.KindAutoscaler} {
-		_, err := e.cluster.RESTMapper().RESTMapping(v1alpha1.GroupVersion.WithKind(kind).GroupKind(), v1alpha1.GroupVersion.Version)
+	for _, kind := range []string{
+		v1alpha1.KindRunnerSet, v1alpha1.KindRunner, v1alpha1.KindRunnerReplicaSet, v1alpha1.KindRunnerDeployment,
+		v1alpha1.KindAutoscaler,
+	} {
+		_, err := e.cluster.RESTMapper().RESTMapping(v1alpha1.GroupVersion.WithKind(kind).GroupKind(),
+			v1alpha1.GroupVersion.Version)
 		if meta.IsNoMatchError(err) {
 			missing = append(missing, kind)
 		} else if err != nil {
@@ -71,7 +76,8 @@ func (e *examination) checkCRDs() Result {
 		}
 	}
 	if len(missing) > 0 {
-		return fail(check, "the cluster does not know "+strings.Join(missing, ", "), "kubectl apply -f manifests/base/crds.yaml")
+		return fail(check, "the cluster does not know "+strings.Join(missing, ", "),
+			"kubectl apply -f manifests/base/crds.yaml")
 	}
 	return ok(check, "all five kinds are served")
 }
@@ -88,8 +94,11 @@ func (e *examination) findInstallation(ctx context.Context) Result {
 			continue
 		}
 		optIn := configuration.Webhooks[0].NamespaceSelector.MatchLabels[v1alpha1.LabelOptIn]
-		if e.configuration == nil || optIn == cmp.Or(e.namespace.Labels[v1alpha1.LabelOptIn], v1alpha1.DefaultOptInValue) {
-			e.installation = installation{configuration, optIn, parseKey(configuration.Annotations[annotationServingSecret])}
+		if e.configuration == nil ||
+			optIn == cmp.Or(e.namespace.Labels[v1alpha1.LabelOptIn], v1alpha1.DefaultOptInValue) {
+			e.installation = installation{
+				configuration, optIn, parseKey(configuration.Annotations[annotationServingSecret]),
+			}
 		}
 	}
 	if e.configuration == nil {
@@ -107,7 +116,8 @@ func (e *examination) checkOptIn() Result {
 	const check = "opt-in"
 	if !e.isOptedIn() {
 		return fail(check, "no installation serves namespace "+e.namespace.Name,
-			"kubectl label --overwrite namespace %s %s=%s", e.namespace.Name, v1alpha1.LabelOptIn, cmp.Or(e.optIn, v1alpha1.DefaultOptInValue))
+			"kubectl label --overwrite namespace %s %s=%s", e.namespace.Name, v1alpha1.LabelOptIn,
+			cmp.Or(e.optIn, v1alpha1.DefaultOptInValue))
 	}
 	return ok(check, "namespace %s has the label", e.namespace.Name)
 }
@@ -134,7 +144,8 @@ func (e *examination) checkCertificate(ctx context.Context) Result {
 		return fail(check, fmt.Sprintf("%v; %s", err, certs.ExplainCertificate(ctx, e.cluster, name)),
 			"kubectl -n %s describe certificates,issuers", name.Namespace)
 	}
-	return fail(check, err.Error(), "kubectl -n %s create secret tls %s --cert=tls.crt --key=tls.key --dry-run=client -o yaml | kubectl apply -f -",
+	return fail(check, err.Error(),
+		"kubectl -n %s create secret tls %s --cert=tls.crt --key=tls.key --dry-run=client -o yaml | kubectl apply -f -",
 		e.servingSecret.Namespace, e.servingSecret.Name)
 }
 

@@ -19,7 +19,8 @@ import (
 	"github.com/paddock/paddock/internal/runnerpod"
 )
 
-// poolExamination checks one pool. Scopes and credentials are known only to the operator, so there it goes by the pool's state.
+// poolExamination checks one pool.
+// Scopes and credentials are known only to the operator, so there it goes by the pool's state.
 type poolExamination struct {
 	*examination
 	inventory.Pool
@@ -29,10 +30,14 @@ type poolExamination struct {
 
 func (e *examination) checkPool(ctx context.Context, pool inventory.Pool) []Result {
 	// The operator's defaults are not known here. The pod is only ever a dry run, for which the usual ones will do.
-	p := poolExamination{examination: e, Pool: pool, pod: inventory.FirstPod(pool.Object, podtemplate.Defaults{RunnerImage: "summerwind/actions-runner", DockerImage: "docker"})}
+	p := poolExamination{
+		examination: e, Pool: pool, pod: inventory.FirstPod(pool.Object,
+			podtemplate.Defaults{RunnerImage: "summerwind/actions-runner", DockerImage: "docker"}),
+	}
 	var results []Result
 	if p.config = runnerpod.Config(p.pod.Annotations); p.config != nil && e.isOptedIn() {
-		results = append([]Result{p.checkScope(), p.checkCredential(), p.checkStorage(ctx), p.checkHooksAccess(ctx), p.checkJobPod(ctx)}, p.checkAdmission(ctx)...)
+		results = append([]Result{p.checkScope(), p.checkCredential(), p.checkStorage(ctx), p.checkHooksAccess(ctx),
+			p.checkJobPod(ctx)}, p.checkAdmission(ctx)...)
 	}
 	if !slices.ContainsFunc(results, func(r Result) bool { return r.Verdict == Fail }) && e.isOptedIn() {
 		results = append(results, p.checkState())
@@ -70,8 +75,10 @@ func (p poolExamination) checkCredential() Result {
 	switch p.Reason {
 	case v1alpha1.ReasonCredentialInvalid, v1alpha1.ReasonGitHubRefused:
 		return fail(check, p.Message+"; "+neededPermission(p.config.Scope().Kind),
-			"kubectl -n %s create secret generic %s --from-literal=github_token=TOKEN --dry-run=client -o yaml | kubectl apply -f -", secret.Namespace, secret.Name)
-	case "", v1alpha1.ReasonScopeNotAllowed, v1alpha1.ReasonWaitingForToken, v1alpha1.ReasonGitHubUnavailable, v1alpha1.ReasonRateLimited, v1alpha1.ReasonInvalidSpec:
+			"kubectl -n %s create secret generic %s --from-literal=github_token=TOKEN --dry-run=client -o yaml | "+
+				"kubectl apply -f -", secret.Namespace, secret.Name)
+	case "", v1alpha1.ReasonScopeNotAllowed, v1alpha1.ReasonWaitingForToken, v1alpha1.ReasonGitHubUnavailable,
+		v1alpha1.ReasonRateLimited, v1alpha1.ReasonInvalidSpec:
 		return skip(check, "GitHub has not answered for it")
 	default: // Trouble with the credential would have been reported first.
 		return ok(check, "GitHub accepts it")
@@ -118,10 +125,16 @@ func (p poolExamination) checkStorage(ctx context.Context) Result {
 	}
 	for _, name := range wanted {
 		switch {
-		case name == nil && !slices.ContainsFunc(list.Items, func(c storagev1.StorageClass) bool { return c.Annotations[defaultClass] == "true" }):
-			return fail(check, "a claim names no class, and the cluster has no default", "kubectl annotate storageclass CLASS %s=true", defaultClass)
-		case name != nil && *name != "" && !slices.ContainsFunc(list.Items, func(c storagev1.StorageClass) bool { return c.Name == *name }):
-			return fail(check, "there is no class named "+*name, "kubectl get storageclasses && kubectl -n %s edit %s", p.Namespace, p.reference())
+		case name == nil && !slices.ContainsFunc(list.Items, func(c storagev1.StorageClass) bool {
+			return c.Annotations[defaultClass] == "true"
+		}):
+			return fail(check, "a claim names no class, and the cluster has no default",
+				"kubectl annotate storageclass CLASS %s=true", defaultClass)
+		case name != nil && *name != "" && !slices.ContainsFunc(list.Items, func(c storagev1.StorageClass) bool {
+			return c.Name == *name
+		}):
+			return fail(check, "there is no class named "+*name, "kubectl get storageclasses && kubectl -n %s edit %s",
+				p.Namespace, p.reference())
 		}
 	}
 	return ok(check, "every claim has one")
@@ -135,7 +148,8 @@ func (p poolExamination) checkAdmission(ctx context.Context) []Result {
 	if p.Kind != v1alpha1.KindPod {
 		// As in a real pod of the pool, an owner makes team policy no ground for refusal.
 		pod.OwnerReferences = []metav1.OwnerReference{{
-			APIVersion: "apps/v1", Kind: v1alpha1.KindStatefulSet, Name: p.Name, UID: p.Object.GetUID(), Controller: new(true),
+			APIVersion: "apps/v1", Kind: v1alpha1.KindStatefulSet, Name: p.Name, UID: p.Object.GetUID(),
+			Controller: new(true),
 		}}
 	}
 	err := p.cluster.Create(ctx, pod, client.DryRunAll)
@@ -144,7 +158,10 @@ func (p poolExamination) checkAdmission(ctx context.Context) []Result {
 	case err == nil:
 		return []Result{admits, ok(quota, "there is room for a pod")}
 	case strings.Contains(err.Error(), "violates PodSecurity"):
-		return []Result{fail(security, err.Error(), "kubectl label --overwrite namespace %s pod-security.kubernetes.io/enforce=privileged", p.Namespace)}
+		return []Result{
+			fail(security, err.Error(),
+				"kubectl label --overwrite namespace %s pod-security.kubernetes.io/enforce=privileged", p.Namespace),
+		}
 	case strings.Contains(err.Error(), "exceeded quota") && len(p.Runners) >= int(p.Desired):
 		return []Result{admits, ok(quota, "it is full, but every pod of this pool exists")}
 	case strings.Contains(err.Error(), " quota"):
@@ -163,7 +180,9 @@ func (p poolExamination) checkState() Result {
 		return fail(check, "the operator has not reported on this pool", "%s", p.lookAtOperator())
 	case p.IsReady() && p.Desired == 0:
 		return ok(check, "none are asked for")
-	case slices.Contains([]v1alpha1.Reason{v1alpha1.ReasonRunnersOnline, v1alpha1.ReasonRollingOut, v1alpha1.ReasonScalingDown}, p.Reason):
+	case slices.Contains([]v1alpha1.Reason{
+		v1alpha1.ReasonRunnersOnline, v1alpha1.ReasonRollingOut, v1alpha1.ReasonScalingDown,
+	}, p.Reason):
 		return ok(check, "%s", p.Message)
 	default:
 		return fail(check, string(p.Reason)+": "+p.Message, "kubectl -n %s describe %s", p.Namespace, p.reference())

@@ -15,14 +15,17 @@ import (
 )
 
 // authenticate wraps base so that it signs each request.
-func authenticate(credential Credential, endpoint Endpoint, base http.RoundTripper, timeout time.Duration) (http.RoundTripper, error) {
+func authenticate(
+	credential Credential, endpoint Endpoint, base http.RoundTripper, timeout time.Duration,
+) (http.RoundTripper, error) {
 	method, err := credential.method()
 	switch {
 	case err != nil:
 		return nil, err
 	case method == methodBasic:
 		return &gogithub.BasicAuthTransport{
-			Username: credential.BasicAuthUsername, Password: credential.BasicAuthPassword, AllowedOrigins: []*url.URL{endpoint.API}, Transport: base,
+			Username: credential.BasicAuthUsername, Password: credential.BasicAuthPassword,
+			AllowedOrigins: []*url.URL{endpoint.API}, Transport: base,
 		}, nil
 	case method == methodToken:
 		return &oauth2.Transport{Source: githubauth.NewPersonalAccessTokenSource(credential.Token), Base: base}, nil
@@ -30,7 +33,8 @@ func authenticate(credential Credential, endpoint Endpoint, base http.RoundTripp
 	// Keys pasted into env files often have their line breaks spelled out.
 	key := strings.NewReplacer(`\n`, "\n", "\r\n", "\n").Replace(credential.AppPrivateKey)
 	// Under GitHub's ten minutes, so that a clock that runs a little fast is tolerated.
-	signer, err := githubauth.NewApplicationTokenSource(credential.AppID, []byte(key), githubauth.WithApplicationTokenExpiration(9*time.Minute))
+	signer, err := githubauth.NewApplicationTokenSource(credential.AppID, []byte(key),
+		githubauth.WithApplicationTokenExpiration(9*time.Minute))
 	if err != nil {
 		return nil, errors.New("github_app_private_key must be the App's RSA key as PEM text, in PKCS#1 or PKCS#8")
 	}

@@ -105,7 +105,9 @@ type page[Item any] struct {
 }
 
 // getPage reads conditionally. It keeps the converted items rather than the body, which is many times larger.
-func getPage[Wire, Item any](ctx context.Context, c *Client, path string, convert func(*Wire) ([]Item, bool)) (page[Item], error) {
+func getPage[Wire, Item any](
+	ctx context.Context, c *Client, path string, convert func(*Wire) ([]Item, bool),
+) (page[Item], error) {
 	request, err := c.request(ctx, http.MethodGet, path)
 	if err != nil {
 		return page[Item]{}, err
@@ -128,7 +130,10 @@ func getPage[Wire, Item any](ctx context.Context, c *Client, path string, conver
 	}
 	items, wellFormed := convert(&wire)
 	if !wellFormed {
-		return page[Item]{}, &Error{Reason: v1alpha1.ReasonGitHubUnavailable, Message: "the reply is not GitHub's; check the API URL and any proxy"}
+		return page[Item]{}, &Error{
+			Reason:  v1alpha1.ReasonGitHubUnavailable,
+			Message: "the reply is not GitHub's; check the API URL and any proxy",
+		}
 	}
 	fresh := page[Item]{etag: response.Header.Get("Etag"), items: items, more: response.NextPage != 0}
 	if fresh.etag != "" {
@@ -138,7 +143,9 @@ func getPage[Wire, Item any](ctx context.Context, c *Client, path string, conver
 }
 
 // getAll reads every page, or fails. The path ends in ? or &.
-func getAll[Wire, Item any](ctx context.Context, c *Client, path string, convert func(*Wire) ([]Item, bool)) ([]Item, error) {
+func getAll[Wire, Item any](
+	ctx context.Context, c *Client, path string, convert func(*Wire) ([]Item, bool),
+) ([]Item, error) {
 	var all []Item
 	for number := 1; number <= maxPages; number++ {
 		current, err := getPage(ctx, c, fmt.Sprintf("%sper_page=%d&page=%d", path, pageSize, number), convert)

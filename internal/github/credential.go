@@ -82,9 +82,11 @@ func (c Credential) method() (method, error) {
 	case c.Token != "":
 		return methodToken, nil
 	case c.AppID == "" && c.AppInstallationID == "" && c.AppPrivateKey == "":
-		return 0, errors.New("it has neither github_token nor github_app_id, github_app_installation_id and github_app_private_key")
+		return 0, errors.New(
+			"it has neither github_token nor github_app_id, github_app_installation_id and github_app_private_key")
 	case c.AppID == "" || c.AppPrivateKey == "":
-		return 0, errors.New("a GitHub App needs all of github_app_id, github_app_installation_id and github_app_private_key")
+		return 0, errors.New(
+			"a GitHub App needs all of github_app_id, github_app_installation_id and github_app_private_key")
 	}
 	if _, err := strconv.ParseInt(c.AppInstallationID, 10, 64); err != nil {
 		return 0, errors.New("github_app_installation_id must be the number that ends the installation's URL")
@@ -128,7 +130,8 @@ func RegistrationProblem(webURL string) string {
 	}
 	usual := map[string]string{"https": "443", "http": "80"}[web.Scheme]
 	if port := web.Port(); port != "" && port != usual {
-		return fmt.Sprintf("the runner agent drops the port of %s when it registers; serve GitHub on port %s, and remove the port from the address", web.Host, usual)
+		return fmt.Sprintf("the runner agent drops the port of %s when it registers; serve GitHub on port %s, "+
+			"and remove the port from the address", web.Host, usual)
 	}
 	return ""
 }
@@ -153,9 +156,12 @@ func endpointOf(base *url.URL) Endpoint {
 
 func parseBase(key, text string) (*url.URL, error) {
 	base, err := url.Parse(text)
-	if err != nil || base.Host == "" || base.Scheme != "https" && base.Scheme != "http" || base.User != nil || base.RawQuery+base.Fragment != "" {
+	if err != nil || base.Host == "" || base.Scheme != "https" && base.Scheme != "http" || base.User != nil ||
+		base.RawQuery+base.Fragment != "" {
 		// The text is not repeated, since it may hold a password.
 		return nil, fmt.Errorf("%s must be a URL without a user or a query, such as https://github.example.com", key)
 	}
-	return &url.URL{Scheme: base.Scheme, Host: strings.ToLower(base.Host), Path: strings.TrimRight(base.Path, "/") + "/"}, nil
+	return &url.URL{
+		Scheme: base.Scheme, Host: strings.ToLower(base.Host), Path: strings.TrimRight(base.Path, "/") + "/",
+	}, nil
 }

@@ -44,7 +44,10 @@ type Job struct {
 
 // NewJob converts a job from the API or from a webhook delivery.
 func NewJob(repository string, wire *gogithub.WorkflowJob) Job {
-	job := Job{ID: wire.GetID(), Repository: strings.ToLower(repository), Labels: wire.Labels, CreatedAt: wire.GetCreatedAt().Time}
+	job := Job{
+		ID: wire.GetID(), Repository: strings.ToLower(repository), Labels: wire.Labels,
+		CreatedAt: wire.GetCreatedAt().Time,
+	}
 	switch wire.GetStatus() {
 	case "queued":
 		job.State = JobQueued
@@ -61,9 +64,10 @@ func NewJob(repository string, wire *gogithub.WorkflowJob) Job {
 
 // GetJob reads one job.
 func (c *Client) GetJob(ctx context.Context, repository string, id int64) (Job, error) {
-	result, err := getPage(ctx, c, fmt.Sprintf("repos/%s/actions/jobs/%d", repository, id), func(wire *gogithub.WorkflowJob) ([]Job, bool) {
-		return []Job{NewJob(repository, wire)}, wire.GetID() == id
-	})
+	result, err := getPage(ctx, c, fmt.Sprintf("repos/%s/actions/jobs/%d", repository, id),
+		func(wire *gogithub.WorkflowJob) ([]Job, bool) {
+			return []Job{NewJob(repository, wire)}, wire.GetID() == id
+		})
 	if err != nil {
 		return Job{}, err
 	}
@@ -84,7 +88,8 @@ func (c *Client) ActiveJobs(ctx context.Context, repository string) ([]Job, erro
 				continue
 			}
 			visited[run] = true
-			jobs, err := getAll(ctx, c, fmt.Sprintf("repos/%s/actions/runs/%d/jobs?", repository, run), convertActiveJobs(repository))
+			jobs, err := getAll(ctx, c, fmt.Sprintf("repos/%s/actions/runs/%d/jobs?", repository, run),
+				convertActiveJobs(repository))
 			if err != nil {
 				return nil, err
 			}

@@ -42,7 +42,10 @@ func (c *Client) CreateRegistrationToken(ctx context.Context, scope v1alpha1.Sco
 		return RegistrationToken{}, AsError(err)
 	}
 	if token.GetToken() == "" || token.ExpiresAt == nil {
-		return RegistrationToken{}, &Error{Reason: v1alpha1.ReasonGitHubUnavailable, Message: "the reply holds no token; check the API URL and any proxy"}
+		return RegistrationToken{}, &Error{
+			Reason:  v1alpha1.ReasonGitHubUnavailable,
+			Message: "the reply holds no token; check the API URL and any proxy",
+		}
 	}
 	return RegistrationToken{Value: token.GetToken(), ExpiresAt: token.GetExpiresAt().Time}, nil
 }
@@ -53,7 +56,9 @@ func (c *Client) ListRunners(ctx context.Context, scope v1alpha1.Scope) ([]Runne
 }
 
 // FindRunner asks for one runner by name, which is the only proof of its absence.
-func (c *Client) FindRunner(ctx context.Context, scope v1alpha1.Scope, name string) (runner Runner, listed bool, err error) {
+func (c *Client) FindRunner(
+	ctx context.Context, scope v1alpha1.Scope, name string,
+) (runner Runner, listed bool, err error) {
 	runners, err := getAll(ctx, c, scopePath(scope)+"/actions/runners?name="+url.QueryEscape(name)+"&", convertRunners)
 	for _, runner := range runners {
 		if strings.EqualFold(runner.Name, name) {
@@ -80,7 +85,10 @@ func (c *Client) RemoveRunner(ctx context.Context, scope v1alpha1.Scope, id int6
 		return AsError(err)
 	}
 	if response.StatusCode != http.StatusNoContent {
-		return &Error{Reason: v1alpha1.ReasonGitHubUnavailable, Status: response.StatusCode, Message: "expected 204 for a removal"}
+		return &Error{
+			Reason: v1alpha1.ReasonGitHubUnavailable, Status: response.StatusCode,
+			Message: "expected 204 for a removal",
+		}
 	}
 	return nil
 }
@@ -88,7 +96,9 @@ func (c *Client) RemoveRunner(ctx context.Context, scope v1alpha1.Scope, id int6
 func convertRunners(list *gogithub.Runners) ([]Runner, bool) {
 	runners := make([]Runner, len(list.Runners))
 	for i, runner := range list.Runners {
-		runners[i] = Runner{ID: runner.GetID(), Name: runner.GetName(), Online: runner.GetStatus() == "online", Busy: runner.GetBusy()}
+		runners[i] = Runner{
+			ID: runner.GetID(), Name: runner.GetName(), Online: runner.GetStatus() == "online", Busy: runner.GetBusy(),
+		}
 	}
 	// A proxy's "{}" must not pass for an empty list.
 	return runners, list.Runners != nil

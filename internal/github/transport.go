@@ -117,7 +117,10 @@ func (t *transport) classify(response *http.Response, now time.Time) *Error {
 	}
 	_ = json.NewDecoder(io.LimitReader(response.Body, maxErrorBody)).Decode(&body) // A proxy's error page is not JSON.
 	status := response.StatusCode
-	failure := &Error{Reason: v1alpha1.ReasonGitHubRefused, Status: status, Message: redact.Text(cmp.Or(body.Message, http.StatusText(status)), t.secrets...)}
+	failure := &Error{
+		Reason: v1alpha1.ReasonGitHubRefused, Status: status,
+		Message: redact.Text(cmp.Or(body.Message, http.StatusText(status)), t.secrets...),
+	}
 	mayBeLimit := status == http.StatusForbidden || status == http.StatusTooManyRequests
 
 	t.mu.Lock()
@@ -154,5 +157,6 @@ func (t *transport) classify(response *http.Response, now time.Time) *Error {
 
 func isSecondaryLimit(message, documentation string) bool {
 	return strings.Contains(strings.ToLower(message), "secondary rate limit") ||
-		strings.HasSuffix(documentation, "secondary-rate-limits") || strings.HasSuffix(documentation, "#abuse-rate-limits")
+		strings.HasSuffix(documentation, "secondary-rate-limits") ||
+		strings.HasSuffix(documentation, "#abuse-rate-limits")
 }

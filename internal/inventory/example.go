@@ -9,7 +9,8 @@ import (
 	"github.com/paddock/paddock/internal/podtemplate"
 )
 
-// FirstPod is the first pod that an object yields, as it reaches admission. It is nil for an object that yields no runner.
+// FirstPod is the first pod that an object yields, as it reaches admission.
+// It is nil for an object that yields no runner.
 func FirstPod(object client.Object, defaults podtemplate.Defaults) *corev1.Pod {
 	switch object := object.(type) {
 	case *v1alpha1.RunnerSet:

@@ -68,7 +68,8 @@ func Read(ctx context.Context, reader client.Reader, namespace string) ([]Pool, 
 	if err := reader.List(ctx, &pods, in, client.MatchingLabels{v1alpha1.LabelRunner: "true"}); err != nil {
 		return nil, fmt.Errorf("list pods: %w", err)
 	}
-	if err := reader.List(ctx, &stored, in, client.MatchingLabels{v1alpha1.LabelState: pool.RecordLabelValue}); err != nil {
+	if err := reader.List(ctx, &stored, in,
+		client.MatchingLabels{v1alpha1.LabelState: pool.RecordLabelValue}); err != nil {
 		return nil, fmt.Errorf("list the pools' records: %w", err)
 	}
 	records := map[types.NamespacedName]pool.Record{}
@@ -88,7 +89,8 @@ func Read(ctx context.Context, reader client.Reader, namespace string) ([]Pool, 
 		objects[pod.UID] = pod
 		record, top := recordOf(runnerpod.PoolOf(pod)), topOwner(objects, pod).GetUID()
 		runners[top] = append(runners[top], Runner{
-			Pod: pod.Name, State: record.StateOf(pod), Node: pod.Spec.NodeName, Job: record.Jobs[pod.UID], Created: pod.CreationTimestamp.Time,
+			Pod: pod.Name, State: record.StateOf(pod), Node: pod.Spec.NodeName, Job: record.Jobs[pod.UID],
+			Created: pod.CreationTimestamp.Time,
 		})
 	}
 	pools := []Pool{}
@@ -98,7 +100,8 @@ func Read(ctx context.Context, reader client.Reader, namespace string) ([]Pool, 
 		}
 	}
 	slices.SortFunc(pools, func(a, b Pool) int {
-		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Kind, b.Kind))
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name),
+			strings.Compare(a.Kind, b.Kind))
 	})
 	return pools, nil
 }
@@ -106,7 +109,8 @@ func Read(ctx context.Context, reader client.Reader, namespace string) ([]Pool, 
 func listOwners(ctx context.Context, reader client.Reader, in client.InNamespace) (map[types.UID]client.Object, error) {
 	objects := map[types.UID]client.Object{}
 	for _, list := range []client.ObjectList{
-		&v1alpha1.RunnerSetList{}, &appsv1.StatefulSetList{}, &v1alpha1.RunnerDeploymentList{}, &v1alpha1.RunnerReplicaSetList{}, &v1alpha1.RunnerList{},
+		&v1alpha1.RunnerSetList{}, &appsv1.StatefulSetList{}, &v1alpha1.RunnerDeploymentList{},
+		&v1alpha1.RunnerReplicaSetList{}, &v1alpha1.RunnerList{},
 	} {
 		if err := reader.List(ctx, list, in); err != nil {
 			return nil, fmt.Errorf("list pools: %w", err)

@@ -47,11 +47,14 @@ func obsolete(data map[string]string, now time.Time) (keys []string) {
 	entries := decode(data)
 	jobs := highest(entries)
 	for key := range data {
-		if entry, readable := entries[key]; !readable || entry.State < jobs[entry.ID].State || now.Sub(entry.HeardAt) > lifetime(entry.State) {
+		if entry, readable := entries[key]; !readable || entry.State < jobs[entry.ID].State ||
+			now.Sub(entry.HeardAt) > lifetime(entry.State) {
 			keys = append(keys, key)
 		}
 	}
-	endings := slices.DeleteFunc(slices.Collect(maps.Values(jobs)), func(job Tracked) bool { return job.State != github.JobEnded })
+	endings := slices.DeleteFunc(slices.Collect(maps.Values(jobs)), func(job Tracked) bool {
+		return job.State != github.JobEnded
+	})
 	slices.SortFunc(endings, func(a, b Tracked) int { return b.HeardAt.Compare(a.HeardAt) })
 	for _, ending := range endings[min(len(endings), maxEndingsPerShard):] {
 		keys = append(keys, keyOf(ending.ID, ending.State))

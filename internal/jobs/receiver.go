@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	// MaxBody is far above any workflow_job event. GitHub's own limit of 25 MB would let strangers fill the operator's memory.
+	// MaxBody is far above any workflow_job event.
+	// GitHub's own limit of 25 MB would let strangers fill the operator's memory.
 	MaxBody = 1 << 20
 	// GitHub waits ten seconds for an answer.
 	recordTimeout = 9 * time.Second
@@ -49,7 +50,8 @@ func (r Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 func (r Receiver) receive(w http.ResponseWriter, request *http.Request) (status int, message string) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, MaxBody))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over %d bytes; subscribe the hook to workflow jobs only", MaxBody)
+		return http.StatusRequestEntityTooLarge,
+			fmt.Sprintf("the body is over %d bytes; subscribe the hook to workflow jobs only", MaxBody)
 	} else if err != nil {
 		return http.StatusBadRequest, "the body could not be read"
 	}
@@ -82,7 +84,8 @@ func parse(contentType string, body []byte) (github.Job, error) {
 	if mediaType, _, _ := mime.ParseMediaType(contentType); mediaType == "application/x-www-form-urlencoded" {
 		form, err := url.ParseQuery(string(body))
 		if err != nil || !form.Has("payload") {
-			return github.Job{}, errors.New("a form body needs the field payload; for JSON, send Content-Type: application/json")
+			return github.Job{},
+				errors.New("a form body needs the field payload; for JSON, send Content-Type: application/json")
 		}
 		body = []byte(form.Get("payload"))
 	}
@@ -97,11 +100,14 @@ func parse(contentType string, body []byte) (github.Job, error) {
 	if wire.GetID() <= 0 || !v1alpha1.NewScope(v1alpha1.ScopeRepository, repository).IsValid() {
 		return github.Job{}, errors.New("the event needs workflow_job.id and repository.full_name")
 	}
-	// Action and status can disagree. The later of the two holds, except that "queued" is also sent for a job that awaits approval.
-	if action := event.GetAction(); action == "completed" || action == "waiting" || action == "in_progress" && wire.GetStatus() != "completed" {
+	// Action and status can disagree.
+	// The later of the two holds, except that "queued" is also sent for a job that awaits approval.
+	if action := event.GetAction(); action == "completed" || action == "waiting" ||
+		action == "in_progress" && wire.GetStatus() != "completed" {
 		wire.Status = &action
 	}
 	job := github.NewJob(repository, wire)
-	job.Enterprise, job.Personal = strings.ToLower(event.Enterprise.GetSlug()), event.GetRepo().GetOwner().GetType() == "User"
+	job.Enterprise, job.Personal = strings.ToLower(event.Enterprise.GetSlug()),
+		event.GetRepo().GetOwner().GetType() == "User"
 	return job, nil
 }

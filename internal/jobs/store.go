@@ -141,7 +141,8 @@ func (s *Store) Jobs(ctx context.Context) ([]Tracked, error) {
 	var all []Tracked
 	for index := range s.parsed {
 		stored := &corev1.ConfigMap{}
-		if err := s.Client.Get(ctx, s.name(index), stored, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+		if err := s.Client.Get(ctx, s.name(index), stored,
+			client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 		if s.parsed[index].version != stored.ResourceVersion {

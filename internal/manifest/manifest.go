@@ -120,11 +120,13 @@ func appendObjects(documents []Document, value json.RawMessage, line int) ([]Doc
 	if json.Unmarshal(value, &items) != nil {
 		var fields map[string]json.RawMessage
 		document := Document{Line: line}
-		if json.Unmarshal(value, &fields) != nil || kjson.UnmarshalCaseSensitivePreserveInts(value, &document.TypeMeta) != nil ||
+		if json.Unmarshal(value, &fields) != nil ||
+			kjson.UnmarshalCaseSensitivePreserveInts(value, &document.TypeMeta) != nil ||
 			document.Kind == "" || document.APIVersion == "" {
 			return nil, fmt.Errorf("line %d: this is not a Kubernetes object; it needs apiVersion and kind", line)
 		}
-		if isList := strings.HasSuffix(document.Kind, "List") && json.Unmarshal(fields["items"], &items) == nil; !isList {
+		if isList := strings.HasSuffix(document.Kind, "List") &&
+			json.Unmarshal(fields["items"], &items) == nil; !isList {
 			delete(fields, "status")
 			document.JSON, _ = json.Marshal(fields) // What was decoded encodes.
 			return append(documents, document), nil

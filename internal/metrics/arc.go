@@ -6,10 +6,12 @@ import "github.com/prometheus/client_golang/prometheus"
 
 // Gauges of the last reply to any credential, and of the sizes asked for.
 var (
-	LastRateLimit            = gauge("github_rate_limit", "The hourly budget in GitHub's last reply.")
-	LastRateLimitRemaining   = gauge("github_rate_limit_remaining", "What was left of the budget in GitHub's last reply.")
+	LastRateLimit          = gauge("github_rate_limit", "The hourly budget in GitHub's last reply.")
+	LastRateLimitRemaining = gauge("github_rate_limit_remaining",
+		"What was left of the budget in GitHub's last reply.")
 	RunnerSetReplicas        = gauge("runnerset_spec_replicas", "A RunnerSet's replicas.", "runnerset", "namespace")
-	RunnerDeploymentReplicas = gauge("runnerdeployment_spec_replicas", "A RunnerDeployment's replicas.", "runnerdeployment", "namespace")
+	RunnerDeploymentReplicas = gauge("runnerdeployment_spec_replicas", "A RunnerDeployment's replicas.",
+		"runnerdeployment", "namespace")
 )
 
 const autoscaler = "horizontalrunnerautoscaler"
@@ -48,15 +50,19 @@ func ForgetAutoscaler(namespace, name string) {
 	}
 }
 
-// Metrics of the jobs that an autoscaler tracks. They are labelled by autoscaler rather than by job, which has no bound.
+// Metrics of the jobs that an autoscaler tracks.
+// They are labelled by autoscaler rather than by job, which has no bound.
 var (
-	JobQueueTime = seconds("github_workflow_job_queue_duration_seconds", "Time from a job's creation to its start.", jobBuckets, autoscaler, "namespace")
-	JobRunTime   = seconds("github_workflow_job_run_duration_seconds", "Time from a job's start to its end.", jobBuckets, autoscaler, "namespace")
-	JobsQueued   = counter("github_workflow_jobs_queued_total", "Jobs seen.", autoscaler, "namespace")
-	JobsStarted  = counter("github_workflow_jobs_started_total", "Jobs that started.", autoscaler, "namespace")
-	JobsEnded    = counter("github_workflow_jobs_completed_total", "Jobs that ended.", autoscaler, "namespace")
-	JobResults   = counter("github_workflow_job_conclusions_total", "Jobs that ended, by conclusion.", autoscaler, "namespace", "job_conclusion")
-	JobFailures  = counter("github_workflow_job_failures_total", "Jobs that failed.", autoscaler, "namespace")
+	JobQueueTime = seconds("github_workflow_job_queue_duration_seconds", "Time from a job's creation to its start.",
+		jobBuckets, autoscaler, "namespace")
+	JobRunTime = seconds("github_workflow_job_run_duration_seconds", "Time from a job's start to its end.",
+		jobBuckets, autoscaler, "namespace")
+	JobsQueued  = counter("github_workflow_jobs_queued_total", "Jobs seen.", autoscaler, "namespace")
+	JobsStarted = counter("github_workflow_jobs_started_total", "Jobs that started.", autoscaler, "namespace")
+	JobsEnded   = counter("github_workflow_jobs_completed_total", "Jobs that ended.", autoscaler, "namespace")
+	JobResults  = counter("github_workflow_job_conclusions_total", "Jobs that ended, by conclusion.", autoscaler,
+		"namespace", "job_conclusion")
+	JobFailures = counter("github_workflow_job_failures_total", "Jobs that failed.", autoscaler, "namespace")
 )
 
 // ForgetJobs removes the job series of an autoscaler.

@@ -31,9 +31,11 @@ var (
 var (
 	Runners        = gauge("paddock_runners", "Runner pods by state.", "namespace", "kind", "name", "state")
 	RunnersDesired = gauge("paddock_runners_desired", "Runners asked for.", "namespace", "kind", "name")
-	PoolProblem    = gauge("paddock_pool_problem", "1 while a pool waits, by reason.", "namespace", "kind", "name", "reason", "needs_action")
-	RunnerFailures = counter("paddock_runner_failures_total", "Runners that failed, by reason.", "namespace", "kind", "name", "reason")
-	RunnerStart    = seconds("paddock_runner_start_duration_seconds",
+	PoolProblem    = gauge("paddock_pool_problem", "1 while a pool waits, by reason.", "namespace", "kind", "name",
+		"reason", "needs_action")
+	RunnerFailures = counter("paddock_runner_failures_total", "Runners that failed, by reason.", "namespace", "kind",
+		"name", "reason")
+	RunnerStart = seconds("paddock_runner_start_duration_seconds",
 		"Time from a pod's release until its runner was seen online.", startBuckets, "namespace", "kind", "name")
 )
 
@@ -41,7 +43,8 @@ var (
 func ForgetPool(namespace, kind, name string) {
 	labels := prometheus.Labels{"namespace": namespace, "kind": kind, "name": name}
 	for _, vector := range []*prometheus.MetricVec{
-		Runners.MetricVec, RunnersDesired.MetricVec, PoolProblem.MetricVec, RunnerFailures.MetricVec, RunnerStart.MetricVec,
+		Runners.MetricVec, RunnersDesired.MetricVec, PoolProblem.MetricVec, RunnerFailures.MetricVec,
+		RunnerStart.MetricVec,
 	} {
 		vector.DeletePartialMatch(labels)
 	}
@@ -49,18 +52,24 @@ func ForgetPool(namespace, kind, name string) {
 
 // Metrics of the operator's dealings with Kubernetes and GitHub.
 var (
-	Admissions        = counter("paddock_admission_requests_total", "Admission requests by webhook and result.", "webhook", "result")
-	Deliveries        = counter("paddock_webhook_deliveries_total", "GitHub webhook deliveries by result.", "result")
-	GitHubRequests    = counter("paddock_github_requests_total", "Requests to GitHub by status class.", "credential", "status")
-	GitHubLimit       = gauge("paddock_github_rate_limit", "A credential's hourly budget.", "credential", "resource")
-	GitHubRemaining   = gauge("paddock_github_rate_limit_remaining", "What is left of a credential's hourly budget.", "credential", "resource")
-	TokenExpiry       = gauge("paddock_registration_token_expiry_timestamp_seconds", "When a registration token expires.", "namespace", "secret")
+	Admissions = counter("paddock_admission_requests_total", "Admission requests by webhook and result.",
+		"webhook", "result")
+	Deliveries     = counter("paddock_webhook_deliveries_total", "GitHub webhook deliveries by result.", "result")
+	GitHubRequests = counter("paddock_github_requests_total", "Requests to GitHub by status class.",
+		"credential", "status")
+	GitHubLimit     = gauge("paddock_github_rate_limit", "A credential's hourly budget.", "credential", "resource")
+	GitHubRemaining = gauge("paddock_github_rate_limit_remaining", "What is left of a credential's hourly budget.",
+		"credential", "resource")
+	TokenExpiry = gauge("paddock_registration_token_expiry_timestamp_seconds",
+		"When a registration token expires.", "namespace", "secret")
 	CertificateExpiry = gauge("paddock_certificate_expiry_timestamp_seconds", "When the serving certificate expires.")
 )
 
 // ForgetCredential removes a credential's series.
 func ForgetCredential(credential string) {
-	for _, vector := range []*prometheus.MetricVec{GitHubRequests.MetricVec, GitHubLimit.MetricVec, GitHubRemaining.MetricVec} {
+	for _, vector := range []*prometheus.MetricVec{
+		GitHubRequests.MetricVec, GitHubLimit.MetricVec, GitHubRemaining.MetricVec,
+	} {
 		vector.DeletePartialMatch(prometheus.Labels{"credential": credential})
 	}
 }

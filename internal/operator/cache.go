@@ -34,8 +34,11 @@ func (o *Options) cacheOptions(installation runnerpod.Installation) (cache.Optio
 		state.Namespaces[o.Namespace] = cache.Config{}
 	}
 	options.ByObject = map[client.Object]cache.ByObject{
-		&corev1.Namespace{}:      {Label: labels.NewSelector().Add(*hasOptIn)},
-		&corev1.Pod{}:            {Label: labels.SelectorFromSet(labels.Set{v1alpha1.LabelRunner: "true"}), Transform: transform(runnerpod.Trim)},
+		&corev1.Namespace{}: {Label: labels.NewSelector().Add(*hasOptIn)},
+		&corev1.Pod{}: {
+			Label:     labels.SelectorFromSet(labels.Set{v1alpha1.LabelRunner: "true"}),
+			Transform: transform(runnerpod.Trim),
+		},
 		&appsv1.StatefulSet{}:    {Transform: transform(statefulset.Trim)},
 		&corev1.ConfigMap{}:      state,
 		&corev1.Secret{}:         ours,

@@ -110,10 +110,12 @@ func (o *Options) Complete(flags *pflag.FlagSet) error {
 		errs = append(errs, err)
 	}
 	if o.ReceiverAddr != "" && o.ReceiverSecret == "" {
-		errs = append(errs, errors.New("--webhook-addr needs a secret, or anyone could scale the runners; set GITHUB_WEBHOOK_SECRET_TOKEN"))
+		errs = append(errs, errors.New(
+			"--webhook-addr needs a secret, or anyone could scale the runners; set GITHUB_WEBHOOK_SECRET_TOKEN"))
 	}
 	if o.SelfManagedTLS != "" && (len(o.ServiceNames) == 0 || o.WebhookConfiguration == "") {
-		errs = append(errs, errors.New("--self-managed-cert-secret needs --webhook-dns-names and --webhook-configuration"))
+		errs = append(errs,
+			errors.New("--self-managed-cert-secret needs --webhook-dns-names and --webhook-configuration"))
 	}
 	return errors.Join(append(errs, o.Check())...)
 }

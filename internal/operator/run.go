@@ -101,7 +101,9 @@ func (o *Options) restConfig() (*rest.Config, error) {
 	return config, nil
 }
 
-func (o *Options) newManager(config *rest.Config, installation runnerpod.Installation, server *server) (ctrl.Manager, error) {
+func (o *Options) newManager(
+	config *rest.Config, installation runnerpod.Installation, server *server,
+) (ctrl.Manager, error) {
 	cacheOptions, err := o.cacheOptions(installation)
 	if err != nil {
 		return nil, err
@@ -120,7 +122,8 @@ func (o *Options) newManager(config *rest.Config, installation runnerpod.Install
 // githubTransport honours the usual proxy variables, and trusts a private CA if one is given.
 func (o *Options) githubTransport() (http.RoundTripper, error) {
 	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: 90 * time.Second,
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16,
+		IdleConnTimeout: 90 * time.Second,
 		// Without pings, every request would go on using a connection that has silently died.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 	}
@@ -143,7 +146,9 @@ func (o *Options) githubTransport() (http.RoundTripper, error) {
 }
 
 // installedAt is when this installation first ran. Without a place to keep that, it is now.
-func installedAt(ctx context.Context, live client.Client, namespace string, installation runnerpod.Installation) time.Time {
+func installedAt(
+	ctx context.Context, live client.Client, namespace string, installation runnerpod.Installation,
+) time.Time {
 	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
 		Namespace: namespace, Name: "paddock-installed-" + installation.Mark,
 		Labels: map[string]string{v1alpha1.LabelInstallation: installation.Mark, v1alpha1.LabelState: "installation"},

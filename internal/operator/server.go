@@ -30,7 +30,8 @@ func newServer(stop context.Context, o *Options, live client.Reader) *server {
 	s := &server{options: o, stop: stop, certificate: &certs.Source{Dir: o.CertDir, Interval: 2 * time.Second}}
 	if o.Certificate != "" {
 		s.certificate.Explain = func(ctx context.Context) string {
-			return certs.ExplainCertificate(ctx, live, types.NamespacedName{Namespace: o.Namespace, Name: o.Certificate})
+			return certs.ExplainCertificate(ctx, live,
+				types.NamespacedName{Namespace: o.Namespace, Name: o.Certificate})
 		}
 	}
 	s.certificate.Load(stop)
@@ -95,6 +96,7 @@ func (s *server) setUp(m ctrl.Manager) error {
 func (s *server) receiver(handler http.Handler) manager.Runnable {
 	return &manager.Server{Name: "receiver", ShutdownTimeout: new(10 * time.Second), Server: &http.Server{
 		Addr: s.options.ReceiverAddr, Handler: s.draining(handler),
-		ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute,
+		MaxHeaderBytes: 64 << 10,
 	}}
 }

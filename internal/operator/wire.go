@@ -45,14 +45,23 @@ type parts struct {
 	engine       *pool.Engine
 }
 
-func wire(ctx context.Context, o *Options, manager ctrl.Manager, live client.Client, installation runnerpod.Installation, server *server) (err error) {
-	p := &parts{Options: o, manager: manager, cached: manager.GetClient(), live: live, server: server, installation: installation}
+func wire(
+	ctx context.Context, o *Options, manager ctrl.Manager, live client.Client, installation runnerpod.Installation,
+	server *server,
+) (err error) {
+	p := &parts{
+		Options: o, manager: manager, cached: manager.GetClient(), live: live, server: server,
+		installation: installation,
+	}
 	p.policy = policy.Settings{
-		OptIn: o.OptIn, DefaultAllowedScopes: v1alpha1.ParseAllowedScopes(o.DefaultAllowedScopes), Namespaces: o.WatchNamespaces,
-		ProvideServiceAccount: o.ProvideServiceAccount, DefaultImage: o.Defaults.RunnerImage, GitHubURL: o.Defaults.GitHubURL,
+		OptIn: o.OptIn, DefaultAllowedScopes: v1alpha1.ParseAllowedScopes(o.DefaultAllowedScopes),
+		Namespaces:            o.WatchNamespaces,
+		ProvideServiceAccount: o.ProvideServiceAccount, DefaultImage: o.Defaults.RunnerImage,
+		GitHubURL: o.Defaults.GitHubURL,
 	}
 	p.credentials = &credentials.Store{
-		Reader: live, Own: o.Credential, OwnSecret: types.NamespacedName{Namespace: o.Namespace, Name: o.CredentialSecret},
+		Reader: live, Own: o.Credential,
+		OwnSecret:    types.NamespacedName{Namespace: o.Namespace, Name: o.CredentialSecret},
 		AllowedHosts: o.AllowedHosts, Refresh: o.CredentialRefresh, Options: o.GitHub,
 	}
 	p.credentials.Options.UserAgent = version.UserAgent
@@ -60,7 +69,8 @@ func wire(ctx context.Context, o *Options, manager ctrl.Manager, live client.Cli
 		return err
 	}
 	p.registry = registry.NewHub(ctx, p.credentials, installation, o.Registry)
-	if err := errors.Join(p.wireAdmission(ctx), p.wireAutoscaling(ctx), p.wirePools(ctx), p.wireCleanUp(ctx)); err != nil {
+	if err := errors.Join(p.wireAdmission(ctx), p.wireAutoscaling(ctx), p.wirePools(ctx),
+		p.wireCleanUp(ctx)); err != nil {
 		return errors.Join(errors.New("cannot start; are Paddock's CRDs installed?"), err)
 	}
 	return nil
@@ -68,7 +78,8 @@ func wire(ctx context.Context, o *Options, manager ctrl.Manager, live client.Cli
 
 func (p *parts) wireAdmission(ctx context.Context) error {
 	admission := &webhook.Admission{
-		Cache: p.cached, Live: p.live, Policy: p.policy, Injector: inject.Injector{Installation: p.installation, Defaults: p.Defaults},
+		Cache: p.cached, Live: p.live, Policy: p.policy,
+		Injector: inject.Injector{Installation: p.installation, Defaults: p.Defaults},
 	}
 	guard := &webhook.Guard{
 		Client: p.cached, Live: p.live, Registry: p.registry, Policy: p.policy, Installation: p.installation,
@@ -91,18 +102,25 @@ func (p *parts) cacheEverywhere(ctx context.Context, kinds ...client.Object) (er
 
 func (p *parts) wireAutoscaling(ctx context.Context) error {
 	p.tracker = &autoscale.Tracker{
-		Catalog: autoscale.Catalog{Client: p.cached, Credentials: p.credentials, Policy: p.policy, CommonLabels: p.Defaults.CommonLabels},
-		Store:   &jobs.Store{Client: p.cached, Namespace: p.Namespace, Mark: p.installation.Mark},
+		Catalog: autoscale.Catalog{
+			Client: p.cached, Credentials: p.credentials, Policy: p.policy, CommonLabels: p.Defaults.CommonLabels,
+		},
+		Store: &jobs.Store{Client: p.cached, Namespace: p.Namespace, Mark: p.installation.Mark},
 	}
 	err := errors.Join(
 		p.tracker.Setup(p.manager),
-		(&autoscale.Healer{Tracker: p.tracker, QuietAfter: p.JobQuietAfter, DiscoveryInterval: p.DiscoveryInterval}).Setup(p.manager),
-		(&autoscale.Reconciler{Tracker: p.tracker, SyncPeriod: p.SyncPeriod, DefaultScaleDownDelay: p.ScaleDownDelay}).Setup(p.manager))
+		(&autoscale.Healer{
+			Tracker: p.tracker, QuietAfter: p.JobQuietAfter, DiscoveryInterval: p.DiscoveryInterval,
+		}).Setup(p.manager),
+		(&autoscale.Reconciler{
+			Tracker: p.tracker, SyncPeriod: p.SyncPeriod, DefaultScaleDownDelay: p.ScaleDownDelay,
+		}).Setup(p.manager))
 	if p.ReceiverAddr == "" {
 		return err
 	}
 	return errors.Join(err,
-		p.cacheEverywhere(ctx, &corev1.ConfigMap{}, &v1alpha1.HorizontalRunnerAutoscaler{}, &v1alpha1.RunnerSet{}, &v1alpha1.RunnerDeployment{}),
+		p.cacheEverywhere(ctx, &corev1.ConfigMap{}, &v1alpha1.HorizontalRunnerAutoscaler{}, &v1alpha1.RunnerSet{},
+			&v1alpha1.RunnerDeployment{}),
 		p.manager.Add(p.server.receiver(jobs.Receiver{Secret: []byte(p.ReceiverSecret), Record: p.tracker.Record})))
 }
 
@@ -114,12 +132,14 @@ func (p *parts) wirePools(ctx context.Context) error {
 	engine := &pool.Engine{
 		Client: p.cached, Events: p.manager.GetEventRecorder("paddock"), Registry: p.registry,
 		Accounts: account.NewChecker(p.cached, p.ProvideServiceAccount), JobLink: p.tracker.Link,
-		Policy: p.policy, Installation: p.installation, Defaults: p.Defaults, Settings: p.Pool, Logs: podlog.Reader{Pods: pods},
+		Policy: p.policy, Installation: p.installation, Defaults: p.Defaults, Settings: p.Pool,
+		Logs: podlog.Reader{Pods: pods},
 	}
 	p.engine = engine
 	engine.Tokens = &token.Keeper{
-		Client: p.cached, Live: p.live, Credentials: p.credentials, Registry: p.registry, Policy: p.policy, Installation: p.installation,
-		MinLife: p.TokenMinLife, Retention: p.TokenRetention, Notify: engine.Wake,
+		Client: p.cached, Live: p.live, Credentials: p.credentials, Registry: p.registry, Policy: p.policy,
+		Installation: p.installation,
+		MinLife:      p.TokenMinLife, Retention: p.TokenRetention, Notify: engine.Wake,
 	}
 	status := pool.NewStatusWriter(p.cached)
 	err = errors.Join(
@@ -131,7 +151,8 @@ func (p *parts) wirePools(ctx context.Context) error {
 		runner.DeploymentReconciler{Client: p.cached, Policy: p.policy, Status: status}.Setup(ctx, p.manager),
 		pod.Loose{Engine: engine}.Setup(p.manager))
 	if p.ProvideServiceAccount {
-		err = errors.Join(err, (&account.Provider{Client: p.cached, Policy: p.policy, Installation: p.installation}).Setup(p.manager))
+		err = errors.Join(err,
+			(&account.Provider{Client: p.cached, Policy: p.policy, Installation: p.installation}).Setup(p.manager))
 	}
 	return err
 }
@@ -139,13 +160,16 @@ func (p *parts) wirePools(ctx context.Context) error {
 func (p *parts) wireCleanUp(ctx context.Context) error {
 	return errors.Join(
 		(&pod.Reconciler{
-			Client: p.cached, Live: p.live, Events: p.manager.GetEventRecorder("paddock"), Installation: p.installation, Settings: p.Pod, Pools: p.engine,
+			Client: p.cached, Live: p.live, Events: p.manager.GetEventRecorder("paddock"), Installation: p.installation,
+			Settings: p.Pod, Pools: p.engine,
 		}).Setup(p.manager),
 		(&legacy.Reconciler{
 			Client: p.cached, Live: p.live, Registry: p.registry, Policy: p.policy, Pods: p.Pod,
-			InstalledAt: installedAt(ctx, p.live, p.Namespace, p.installation), Interval: p.Registry.PollInterval, StartDeadline: p.Pool.StartDeadline,
+			InstalledAt: installedAt(ctx, p.live, p.Namespace, p.installation), Interval: p.Registry.PollInterval,
+			StartDeadline: p.Pool.StartDeadline,
 		}).Setup(p.manager),
 		p.manager.Add(&sweep.Sweeper{
-			Client: p.cached, Registry: p.registry, Credentials: p.credentials, Installation: p.installation, Interval: p.SweepInterval,
+			Client: p.cached, Registry: p.registry, Credentials: p.credentials, Installation: p.installation,
+			Interval: p.SweepInterval,
 		}))
 }

@@ -134,7 +134,9 @@ func (i *Inquest) Words(pod types.UID) (words Words, isBeingRead bool) {
 func (i *Inquest) start(pod *corev1.Pod, work func(*read) Words) *read {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	maps.DeleteFunc(i.reads, func(_ types.UID, r *read) bool { return !r.doneAt.IsZero() && time.Since(r.doneAt) > time.Minute })
+	maps.DeleteFunc(i.reads, func(_ types.UID, r *read) bool {
+		return !r.doneAt.IsZero() && time.Since(r.doneAt) > time.Minute
+	})
 	if r := i.reads[pod.UID]; r != nil {
 		return r
 	}

@@ -37,12 +37,15 @@ var signs = map[Cause]*regexp.Regexp{
 // Fix says what to do about the cause.
 func (c Cause) Fix() string {
 	return map[Cause]string{
-		TokenRefused:         "GitHub refused the registration token; check that runners register at the GitHub that the credential is for",
-		GroupUnknown:         "correct group, or create that group at GitHub",
-		CertificateUntrusted: "the runner does not trust GitHub's certificate; mount your CA's PEM file, and set SSL_CERT_DIR to its folder",
-		VersionRefused:       "GitHub no longer accepts this runner version; use a newer image",
-		NotConfigured:        "nothing registered the runner; set imageFlavor: Official for an image that is built on GitHub's",
-		DockerUnavailable:    "the runner found no Docker; check the daemon's log, or set dockerEnabled: false",
+		TokenRefused: "GitHub refused the registration token; " +
+			"check that runners register at the GitHub that the credential is for",
+		GroupUnknown: "correct group, or create that group at GitHub",
+		CertificateUntrusted: "the runner does not trust GitHub's certificate; mount your CA's PEM file, " +
+			"and set SSL_CERT_DIR to its folder",
+		VersionRefused: "GitHub no longer accepts this runner version; use a newer image",
+		NotConfigured: "nothing registered the runner; set imageFlavor: " +
+			"Official for an image that is built on GitHub's",
+		DockerUnavailable: "the runner found no Docker; check the daemon's log, or set dockerEnabled: false",
 	}[c]
 }
 
@@ -57,10 +60,14 @@ type Words struct {
 
 var (
 	// decoration is the time and the level before a line, and colour.
-	decoration = regexp.MustCompile(`^(\x1b\[[0-9;]*m)?\d{4}-\d\d-\d\d \S+(Z: | +(NOTICE|WARNING|ERROR|SUCCESS) --- )|\x1b\[[0-9;]*[A-Za-z]`)
-	// noise is the agent's banner, diagnostics and stack traces, its settings, and what the scripts print on every exit.
-	noise = regexp.MustCompile(`^([|#√]|---|\x{feff}?[{}]$|"\w+": |at \S+\(|\[(RUNNER|WORKER) \d|\S+ \S+ +DEBUG --- |$)|` +
-		`^(Exiting runner|Runner listener exit with|Runner init (started|exited)|Removing the \.runner file|Current runner version)`)
+	decoration = regexp.MustCompile(
+		`^(\x1b\[[0-9;]*m)?\d{4}-\d\d-\d\d \S+(Z: | +(NOTICE|WARNING|ERROR|SUCCESS) --- )|\x1b\[[0-9;]*[A-Za-z]`)
+	// noise is the agent's banner, diagnostics and stack traces, its settings, and
+	// what the scripts print on every exit.
+	noise = regexp.MustCompile(
+		`^([|#√]|---|\x{feff}?[{}]$|"\w+": |at \S+\(|\[(RUNNER|WORKER) \d|\S+ \S+ +DEBUG --- |$)|` +
+			`^(Exiting runner|Runner listener exit with|Runner init (started|exited)|` +
+			`Removing the \.runner file|Current runner version)`)
 )
 
 const keptLines, maxLine = 4, 64 << 10

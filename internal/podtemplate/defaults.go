@@ -61,7 +61,8 @@ func (d Defaults) Complete(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) 
 func (d Defaults) InEffect(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) Defaults {
 	mode := config.Mode()
 	// The built-in image stays out of the hash, so that a release which pins a newer one restarts nothing.
-	if mode != v1alpha1.ModeKubernetes || d.OfficialImage == DefaultOfficialImage || config.PodFlavor(spec, d.RunnerImage) == v1alpha1.FlavorOfficial {
+	if mode != v1alpha1.ModeKubernetes || d.OfficialImage == DefaultOfficialImage ||
+		config.PodFlavor(spec, d.RunnerImage) == v1alpha1.FlavorOfficial {
 		d.OfficialImage = ""
 	}
 	d.RunnerImage, d.ImagePullSecrets = "", nil

@@ -17,7 +17,9 @@ func RunnerPod(runner *v1alpha1.Runner, defaults Defaults) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name = runner.Namespace, runner.Name
 	if runner.UID != "" {
-		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(runner, v1alpha1.GroupVersion.WithKind(v1alpha1.KindRunner))}
+		pod.OwnerReferences = []metav1.OwnerReference{
+			*metav1.NewControllerRef(runner, v1alpha1.GroupVersion.WithKind(v1alpha1.KindRunner)),
+		}
 	}
 	return pod
 }
@@ -37,13 +39,18 @@ func StatefulSetPod(set *appsv1.StatefulSet, slot int) *corev1.Pod {
 	pod.Namespace, pod.Name = set.Namespace, set.Name+"-"+strconv.Itoa(FirstOrdinal(&set.Spec)+slot)
 	if set.UID != "" {
 		pod.OwnerReferences = []metav1.OwnerReference{{
-			APIVersion: appsv1.SchemeGroupVersion.String(), Kind: v1alpha1.KindStatefulSet, Name: set.Name, UID: set.UID, Controller: new(true),
+			APIVersion: appsv1.SchemeGroupVersion.String(), Kind: v1alpha1.KindStatefulSet, Name: set.Name,
+			UID: set.UID, Controller: new(true),
 		}}
 	}
 	for _, claim := range set.Spec.VolumeClaimTemplates {
-		pod.Spec.Volumes = append(slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name }),
+		pod.Spec.Volumes = append(slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.Name == claim.Name
+		}),
 			corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
-				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + pod.Name},
+				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{
+					ClaimName: claim.Name + "-" + pod.Name,
+				},
 			}})
 	}
 	return pod
@@ -55,13 +62,17 @@ func StatefulSet(set *v1alpha1.RunnerSet, defaults Defaults) *appsv1.StatefulSet
 	return &appsv1.StatefulSet{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: set.Namespace, Name: set.Name, Labels: own,
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, v1alpha1.GroupVersion.WithKind(v1alpha1.KindRunnerSet))},
+			OwnerReferences: []metav1.OwnerReference{
+				*metav1.NewControllerRef(set, v1alpha1.GroupVersion.WithKind(v1alpha1.KindRunnerSet)),
+			},
 		},
 		Spec: appsv1.StatefulSetSpec{
-			Selector:                             &metav1.LabelSelector{MatchLabels: own},
-			Template:                             ForRunnerSet(set, defaults),
-			PodManagementPolicy:                  appsv1.ParallelPodManagement,
-			UpdateStrategy:                       appsv1.StatefulSetUpdateStrategy{Type: appsv1.OnDeleteStatefulSetStrategyType},
+			Selector:            &metav1.LabelSelector{MatchLabels: own},
+			Template:            ForRunnerSet(set, defaults),
+			PodManagementPolicy: appsv1.ParallelPodManagement,
+			UpdateStrategy: appsv1.StatefulSetUpdateStrategy{
+				Type: appsv1.OnDeleteStatefulSetStrategyType,
+			},
 			VolumeClaimTemplates:                 spec.VolumeClaimTemplates,
 			PersistentVolumeClaimRetentionPolicy: spec.PersistentVolumeClaimRetentionPolicy,
 			ServiceName:                          spec.ServiceName,

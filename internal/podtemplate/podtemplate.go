@@ -32,7 +32,10 @@ func Hash(template *corev1.PodTemplateSpec) string {
 	return template.Labels[v1alpha1.LabelTemplateHash]
 }
 
-func finish(template *corev1.PodTemplateSpec, config *v1alpha1.RunnerConfig, defaults Defaults, claims []corev1.PersistentVolumeClaim) {
+func finish(
+	template *corev1.PodTemplateSpec, config *v1alpha1.RunnerConfig, defaults Defaults,
+	claims []corev1.PersistentVolumeClaim,
+) {
 	spec := &template.Spec
 	defaults.Complete(spec, config)
 	// Should the webhook not see the pod, it must still never start.
@@ -40,7 +43,8 @@ func finish(template *corev1.PodTemplateSpec, config *v1alpha1.RunnerConfig, def
 	for _, name := range Volumes(config) {
 		claimed := slices.ContainsFunc(claims, func(c corev1.PersistentVolumeClaim) bool { return c.Name == name })
 		if !claimed && v1alpha1.IsMounted(spec, name) && v1alpha1.FindVolume(spec, name) == nil {
-			spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+			spec.Volumes = append(spec.Volumes,
+				corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 		}
 	}
 	metav1.SetMetaDataAnnotation(&template.ObjectMeta, v1alpha1.AnnotationConfig, config.Annotation())

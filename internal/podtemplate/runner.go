@@ -32,7 +32,8 @@ func ForRunner(runner *v1alpha1.Runner, defaults Defaults) corev1.PodTemplateSpe
 	delete(labels, v1alpha1.LabelReplicaSet)
 	if set := ReplicaSetOf(runner); set != "" {
 		// These come from a template, where the user wrote them for the pod.
-		labels, annotations = merged(runner.Labels, map[string]string{v1alpha1.LabelReplicaSet: set}), runner.Annotations
+		labels, annotations = merged(runner.Labels, map[string]string{v1alpha1.LabelReplicaSet: set}),
+			runner.Annotations
 	}
 	template.Labels, template.Annotations = merged(labels, template.Labels), merged(annotations, template.Annotations)
 	template.Labels[v1alpha1.LabelTemplateHash], template.Labels[v1alpha1.LabelPodTemplateHash] = sum, sum
@@ -59,12 +60,16 @@ func runnerPodSpec(s *v1alpha1.RunnerSpec, statusHook bool) corev1.PodSpec {
 	runner.ImagePullPolicy = cmp.Or(runner.ImagePullPolicy, s.ImagePullPolicy)
 	runner.EnvFrom = orList(runner.EnvFrom, s.EnvFrom)
 	for _, mount := range s.VolumeMounts {
-		if !slices.ContainsFunc(runner.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == mount.MountPath }) {
+		if !slices.ContainsFunc(runner.VolumeMounts, func(m corev1.VolumeMount) bool {
+			return m.MountPath == mount.MountPath
+		}) {
 			runner.VolumeMounts = append(runner.VolumeMounts, mount)
 		}
 	}
 	if statusHook {
-		runner.Env = append(slices.DeleteFunc(runner.Env, func(v corev1.EnvVar) bool { return v.Name == EnvStatusUpdateHook }),
+		runner.Env = append(slices.DeleteFunc(runner.Env, func(v corev1.EnvVar) bool {
+			return v.Name == EnvStatusUpdateHook
+		}),
 			corev1.EnvVar{Name: EnvStatusUpdateHook, Value: "true"})
 	}
 	if s.Mode() == v1alpha1.ModeDockerSidecar {
@@ -127,11 +132,13 @@ func ReplicaRunner(set *v1alpha1.RunnerReplicaSet, ordinal int) *v1alpha1.Runner
 	labels[v1alpha1.LabelReplicaSet] = set.Name
 	return &v1alpha1.Runner{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace:       set.Namespace,
-			Name:            ReplicaName(set, ordinal),
-			Labels:          labels,
-			Annotations:     annotations,
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, v1alpha1.GroupVersion.WithKind(v1alpha1.KindRunnerReplicaSet))},
+			Namespace:   set.Namespace,
+			Name:        ReplicaName(set, ordinal),
+			Labels:      labels,
+			Annotations: annotations,
+			OwnerReferences: []metav1.OwnerReference{
+				*metav1.NewControllerRef(set, v1alpha1.GroupVersion.WithKind(v1alpha1.KindRunnerReplicaSet)),
+			},
 		},
 		Spec: template.Spec,
 	}
@@ -148,10 +155,14 @@ func DeploymentReplicaSet(deployment *v1alpha1.RunnerDeployment) *v1alpha1.Runne
 	suffix := hash.Strings(7, sum, string(deployment.UID))
 	return &v1alpha1.RunnerReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace:       deployment.Namespace,
-			Name:            hash.Shorten(deployment.Name, v1alpha1.MaxKubernetesModeSetName-len(suffix)-1) + "-" + suffix,
-			Labels:          merged(withoutTracking(spec.Template.Labels), map[string]string{v1alpha1.LabelDeployment: deployment.Name}),
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(deployment, v1alpha1.GroupVersion.WithKind(v1alpha1.KindRunnerDeployment))},
+			Namespace: deployment.Namespace,
+			Name: hash.Shorten(deployment.Name, v1alpha1.MaxKubernetesModeSetName-len(suffix)-1) +
+				"-" + suffix,
+			Labels: merged(withoutTracking(spec.Template.Labels),
+				map[string]string{v1alpha1.LabelDeployment: deployment.Name}),
+			OwnerReferences: []metav1.OwnerReference{
+				*metav1.NewControllerRef(deployment, v1alpha1.GroupVersion.WithKind(v1alpha1.KindRunnerDeployment)),
+			},
 		},
 		Spec: *spec,
 	}
@@ -161,8 +172,10 @@ func DeploymentReplicaSet(deployment *v1alpha1.RunnerDeployment) *v1alpha1.Runne
 // recognize their own objects. A child that carried them would be pruned.
 func withoutTracking(metadata map[string]string) map[string]string {
 	prefixes := []string{
-		"argocd.argoproj.io/", "app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "kustomize.toolkit.fluxcd.io/",
-		"helm.toolkit.fluxcd.io/", "meta.helm.sh/", "applyset.kubernetes.io/", "kapp.k14s.io/", "config.k8s.io/owning-inventory",
+		"argocd.argoproj.io/", "app.kubernetes.io/instance", "app.kubernetes.io/managed-by",
+		"kustomize.toolkit.fluxcd.io/",
+		"helm.toolkit.fluxcd.io/", "meta.helm.sh/", "applyset.kubernetes.io/", "kapp.k14s.io/",
+		"config.k8s.io/owning-inventory",
 		corev1.LastAppliedConfigAnnotation,
 	}
 	kept := merged(metadata, nil)

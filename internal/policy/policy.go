@@ -71,7 +71,8 @@ func (s Settings) Of(namespace *corev1.Namespace) Namespace {
 		PodSecurity: namespace.Labels["pod-security.kubernetes.io/enforce"],
 	}
 	if !standing.OptedIn {
-		standing.OptInHint = fmt.Sprintf("namespace %[1]s has not opted in to runners; an administrator can run: kubectl label namespace %[1]s %s=%s",
+		standing.OptInHint = fmt.Sprintf("namespace %[1]s has not opted in to runners; an administrator can run: "+
+			"kubectl label namespace %[1]s %s=%s",
 			namespace.Name, v1alpha1.LabelOptIn, s.OptIn)
 	}
 	return standing

@@ -52,7 +52,9 @@ type Hub struct {
 }
 
 // NewHub returns a hub whose polling ends with ctx.
-func NewHub(ctx context.Context, store *credentials.Store, installation runnerpod.Installation, settings Settings) *Hub {
+func NewHub(
+	ctx context.Context, store *credentials.Store, installation runnerpod.Installation, settings Settings,
+) *Hub {
 	return &Hub{
 		ctx: ctx, credentials: store, installation: installation, settings: settings,
 		scopes: map[Key]*Scope{}, windows: map[v1alpha1.Scope]*Window{},

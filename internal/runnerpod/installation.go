@@ -47,12 +47,14 @@ func (i Installation) RunnerName(pod *corev1.Pod) string {
 // Named reports whether a name at GitHub is one that RunnerName gave.
 func (i Installation) Named(runner string) bool {
 	cut := len(runner) - uidHashLength
-	return cut > 0 && strings.HasSuffix(runner[:cut], "-"+i.Mark+"-") && strings.Trim(runner[cut:], "0123456789abcdef") == ""
+	return cut > 0 && strings.HasSuffix(runner[:cut], "-"+i.Mark+"-") &&
+		strings.Trim(runner[cut:], "0123456789abcdef") == ""
 }
 
 // TokenSecretName names the Secret that holds the registration token for a config's scope and credential.
 func (i Installation) TokenSecretName(config *v1alpha1.RunnerConfig) string {
-	return "paddock-token-" + hash.Strings(16, i.Mark, config.Scope().String(), config.GitHubAPICredentialsFrom.SecretName())
+	return "paddock-token-" +
+		hash.Strings(16, i.Mark, config.Scope().String(), config.GitHubAPICredentialsFrom.SecretName())
 }
 
 // The keys of a token Secret.

@@ -49,7 +49,8 @@ func Exit(pod *corev1.Pod) (container string, exit *corev1.ContainerStateTermina
 	return "", nil
 }
 
-// CurrentContainer names the container that a pod has got to: an init container that has not succeeded, or else the runner.
+// CurrentContainer names the container that a pod has got to: an init container
+// that has not succeeded, or else the runner.
 func CurrentContainer(pod *corev1.Pod) string {
 	for _, status := range pod.Status.InitContainerStatuses {
 		if exit := status.State.Terminated; !isSidecar(pod, status.Name) && (exit == nil || exit.ExitCode != 0) {
@@ -68,13 +69,16 @@ func isSidecar(pod *corev1.Pod, initContainer string) bool {
 func HasGuessedFlavor(pod *corev1.Pod, config *v1alpha1.RunnerConfig) bool {
 	status := runnerStatus(pod)
 	return config.ImageFlavor == "" && status != nil && !v1alpha1.Image(status.Image).IsStock() &&
-		!slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == v1alpha1.ContainerRegister })
+		!slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool {
+			return s.Name == v1alpha1.ContainerRegister
+		})
 }
 
 // IsEndRequested reports whether a removal that the busy guard refused has since been allowed.
 // The permission alone asks for nothing, since a template may give it to every pod.
 func IsEndRequested(pod *corev1.Pod) bool {
-	return pod.Annotations[v1alpha1.AnnotationAllowDisruption] == "true" && pod.Annotations[v1alpha1.AnnotationRemovalRequested] != ""
+	return pod.Annotations[v1alpha1.AnnotationAllowDisruption] == "true" &&
+		pod.Annotations[v1alpha1.AnnotationRemovalRequested] != ""
 }
 
 // Waiting returns a container that keeps the runner from starting and that the kubelet has failed to start, or nil.
@@ -122,7 +126,8 @@ func Condition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodConditi
 	return nil
 }
 
-// IsNodeLost reports whether a node's kubelet has stopped reporting. A kubelet that says it is not ready still runs jobs.
+// IsNodeLost reports whether a node's kubelet has stopped reporting.
+// A kubelet that says it is not ready still runs jobs.
 func IsNodeLost(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown

@@ -14,11 +14,13 @@ func Trim(pod *corev1.Pod) {
 	pod.ManagedFields = nil
 	spec := corev1.PodSpec{
 		NodeName: pod.Spec.NodeName, SchedulingGates: pod.Spec.SchedulingGates,
-		ServiceAccountName: pod.Spec.ServiceAccountName, TerminationGracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds,
+		ServiceAccountName:            pod.Spec.ServiceAccountName,
+		TerminationGracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds,
 	}
 	for i := range pod.Spec.InitContainers {
 		if init := &pod.Spec.InitContainers[i]; init.RestartPolicy != nil {
-			spec.InitContainers = append(spec.InitContainers, corev1.Container{Name: init.Name, RestartPolicy: init.RestartPolicy})
+			spec.InitContainers = append(spec.InitContainers,
+				corev1.Container{Name: init.Name, RestartPolicy: init.RestartPolicy})
 		}
 	}
 	runner := v1alpha1.FindContainer(pod.Spec.Containers, v1alpha1.ContainerRunner)
@@ -38,7 +40,10 @@ func Trim(pod *corev1.Pod) {
 
 func trimStatuses(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
 	for i, status := range statuses {
-		statuses[i] = corev1.ContainerStatus{Name: status.Name, Image: status.Image, State: status.State, LastTerminationState: status.LastTerminationState}
+		statuses[i] = corev1.ContainerStatus{
+			Name: status.Name, Image: status.Image, State: status.State,
+			LastTerminationState: status.LastTerminationState,
+		}
 	}
 	return statuses
 }

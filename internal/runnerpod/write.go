@@ -59,7 +59,8 @@ func (p podPatch) apply(ctx context.Context, writer client.Writer, pod *corev1.P
 	switch err := writer.Patch(ctx, target, client.RawPatch(types.StrategicMergePatchType, data)); {
 	case err == nil:
 		return true, nil
-	case apierrors.IsNotFound(err), apierrors.IsConflict(err), apierrors.IsInvalid(err) && strings.Contains(err.Error(), "metadata.uid"):
+	case apierrors.IsNotFound(err), apierrors.IsConflict(err), apierrors.IsInvalid(err) &&
+		strings.Contains(err.Error(), "metadata.uid"):
 		return false, nil
 	default:
 		return false, fmt.Errorf("patch pod %s: %w", pod.Name, err)

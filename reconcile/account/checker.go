@@ -42,12 +42,16 @@ func (c *Checker) Check(ctx context.Context, need Need) (condition.State, error)
 		return condition.State{}, nil
 	}
 	problem := condition.New(v1alpha1.ReasonServiceAccountIncomplete,
-		"service account %s lacks what the container hooks need; bind it to a Role with %s", need.Name, strings.Join(missing, "; "))
+		"service account %s lacks what the container hooks need; bind it to a Role with %s", need.Name,
+		strings.Join(missing, "; "))
 	if need.Name == v1alpha1.ProvidedServiceAccount {
-		problem = condition.New(v1alpha1.ReasonStarting, "waiting for the service account, Role and RoleBinding named %s; "+
-			"if ones that are not Paddock's have that name, remove them", need.Name)
+		problem = condition.New(v1alpha1.ReasonStarting,
+			"waiting for the service account, Role and RoleBinding named %s; "+
+				"if ones that are not Paddock's have that name, remove them", need.Name)
 		if !c.providesOurs {
-			problem = condition.State{Reason: v1alpha1.ReasonServiceAccountIncomplete, Message: v1alpha1.NoServiceAccount}
+			problem = condition.State{
+				Reason: v1alpha1.ReasonServiceAccountIncomplete, Message: v1alpha1.NoServiceAccount,
+			}
 		}
 	}
 	c.results.Set(need, problem, RecheckAfter)

@@ -31,16 +31,20 @@ type Grant struct {
 func (g Grant) Ensure(ctx context.Context, c client.Client) error {
 	key := client.ObjectKey{Namespace: g.Meta.Namespace, Name: g.Meta.Name}
 	if g.Account == key.Name {
-		if err := ensure(ctx, c, &corev1.ServiceAccount{ObjectMeta: *g.Meta.DeepCopy()}, func(*corev1.ServiceAccount) {}); err != nil {
+		if err := ensure(ctx, c, &corev1.ServiceAccount{ObjectMeta: *g.Meta.DeepCopy()},
+			func(*corev1.ServiceAccount) {}); err != nil {
 			return err
 		}
 	}
-	if err := ensure(ctx, c, &rbacv1.Role{ObjectMeta: *g.Meta.DeepCopy()}, func(role *rbacv1.Role) { role.Rules = g.Rules }); err != nil {
+	if err := ensure(ctx, c, &rbacv1.Role{ObjectMeta: *g.Meta.DeepCopy()},
+		func(role *rbacv1.Role) { role.Rules = g.Rules }); err != nil {
 		return err
 	}
 	return ensure(ctx, c, &rbacv1.RoleBinding{ObjectMeta: *g.Meta.DeepCopy()}, func(binding *rbacv1.RoleBinding) {
 		binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: key.Name}
-		binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: key.Namespace, Name: g.Account}}
+		binding.Subjects = []rbacv1.Subject{
+			{Kind: rbacv1.ServiceAccountKind, Namespace: key.Namespace, Name: g.Account},
+		}
 	})
 }
 
@@ -69,7 +73,8 @@ func ensure[T any, P interface {
 // remove deletes those of the objects that are in the cache.
 func (g Grant) remove(ctx context.Context, c client.Client) (err error) {
 	for _, object := range grantKinds() {
-		if getErr := c.Get(ctx, client.ObjectKey{Namespace: g.Meta.Namespace, Name: g.Meta.Name}, object); getErr != nil {
+		if getErr := c.Get(ctx, client.ObjectKey{Namespace: g.Meta.Namespace, Name: g.Meta.Name},
+			object); getErr != nil {
 			err = errors.Join(err, client.IgnoreNotFound(getErr))
 			continue
 		}

@@ -37,7 +37,8 @@ type Provider struct {
 
 // Setup registers the controller, whose requests name a namespace.
 func (p *Provider) Setup(manager ctrl.Manager) error {
-	toNamespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
+	toNamespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context,
+		object client.Object) []reconcile.Request {
 		return []reconcile.Request{controller.Request("", object.GetNamespace())}
 	})
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
@@ -78,7 +79,9 @@ func (p *Provider) Reconcile(ctx context.Context, request reconcile.Request) (re
 		return reconcile.Result{}, grant.remove(ctx, p.Client)
 	case namespace.OptedIn:
 		// An image's tag can mislead about its hooks, but those that make Jobs cannot work without a claim.
-		grant.Rules = hookRules(slices.ContainsFunc(users, func(c *v1alpha1.RunnerConfig) bool { return c == nil || c.WorkVolumeClaimTemplate != nil }))
+		grant.Rules = hookRules(slices.ContainsFunc(users, func(c *v1alpha1.RunnerConfig) bool {
+			return c == nil || c.WorkVolumeClaimTemplate != nil
+		}))
 		return reconcile.Result{}, grant.Ensure(ctx, p.Client)
 	default: // The last jobs keep what they have.
 		return reconcile.Result{}, nil
@@ -93,12 +96,14 @@ func (p *Provider) users(ctx context.Context, namespace policy.Namespace) (users
 		pods    corev1.PodList
 	)
 	for _, list := range []client.ObjectList{&sets, &runners, &pods} {
-		if err := p.Client.List(ctx, list, client.InNamespace(namespace.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		if err := p.Client.List(ctx, list, client.InNamespace(namespace.Namespace),
+			client.UnsafeDisableDeepCopy); err != nil {
 			return nil, err
 		}
 	}
 	addIfOurs := func(config *v1alpha1.RunnerConfig, spec *corev1.PodSpec) {
-		if namespace.OptedIn && config != nil && config.Mode() == v1alpha1.ModeKubernetes && NeedOf("", spec, config).Name == v1alpha1.ProvidedServiceAccount {
+		if namespace.OptedIn && config != nil && config.Mode() == v1alpha1.ModeKubernetes &&
+			NeedOf("", spec, config).Name == v1alpha1.ProvidedServiceAccount {
 			users = append(users, config)
 		}
 	}
@@ -114,7 +119,8 @@ func (p *Provider) users(ctx context.Context, namespace policy.Namespace) (users
 	for i := range pods.Items {
 		pod := &pods.Items[i]
 		text := pod.Annotations[v1alpha1.AnnotationConfig]
-		if pod.Spec.ServiceAccountName == v1alpha1.ProvidedServiceAccount && !runnerpod.IsGated(&pod.Spec) && !parsed[text] {
+		if pod.Spec.ServiceAccountName == v1alpha1.ProvidedServiceAccount && !runnerpod.IsGated(&pod.Spec) &&
+			!parsed[text] {
 			users, parsed[text] = append(users, runnerpod.Config(pod.Annotations)), true
 		}
 	}

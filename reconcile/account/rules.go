@@ -18,7 +18,8 @@ import (
 
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=localsubjectaccessreviews,verbs=create
 
-// HookRules are the permissions that the hooks check for, namespace-wide, on every call. Only hooks 0.7 need those for Jobs.
+// HookRules are the permissions that the hooks check for, namespace-wide, on every call.
+// Only hooks 0.7 need those for Jobs.
 func HookRules() []rbacv1.PolicyRule {
 	manage := []string{"get", "list", "create", "delete"}
 	return []rbacv1.PolicyRule{
@@ -31,7 +32,9 @@ func HookRules() []rbacv1.PolicyRule {
 }
 
 func hookRules(withJobs bool) []rbacv1.PolicyRule {
-	return slices.DeleteFunc(HookRules(), func(rule rbacv1.PolicyRule) bool { return !withJobs && rule.Resources[0] == "jobs" })
+	return slices.DeleteFunc(HookRules(), func(rule rbacv1.PolicyRule) bool {
+		return !withJobs && rule.Resources[0] == "jobs"
+	})
 }
 
 // Need is an account and what the hooks will ask of it.
@@ -62,10 +65,13 @@ func MissingVerbs(ctx context.Context, writer client.Writer, need Need) ([]strin
 			review := &authorizationv1.LocalSubjectAccessReview{
 				ObjectMeta: metav1.ObjectMeta{Namespace: need.Namespace},
 				Spec: authorizationv1.SubjectAccessReviewSpec{
-					User:   "system:serviceaccount:" + need.Namespace + ":" + need.Name,
-					Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + need.Namespace, "system:authenticated"},
+					User: "system:serviceaccount:" + need.Namespace + ":" + need.Name,
+					Groups: []string{
+						"system:serviceaccounts", "system:serviceaccounts:" + need.Namespace, "system:authenticated",
+					},
 					ResourceAttributes: &authorizationv1.ResourceAttributes{
-						Namespace: need.Namespace, Verb: verb, Group: rule.APIGroups[0], Resource: resource, Subresource: subresource,
+						Namespace: need.Namespace, Verb: verb, Group: rule.APIGroups[0], Resource: resource,
+						Subresource: subresource,
 					},
 				},
 			}

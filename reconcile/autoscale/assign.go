@@ -40,7 +40,9 @@ type groupAnswer struct {
 }
 
 // assign places each job. It is pure, and returns the questions that it relied on, each with a pool that may ask it.
-func assign(pools []*scaledPool, jobs []github.Job, answers map[question]groupAnswer) ([]placement, map[question]*scaledPool) {
+func assign(
+	pools []*scaledPool, jobs []github.Job, answers map[question]groupAnswer,
+) ([]placement, map[question]*scaledPool) {
 	placements, asked := make([]placement, len(jobs)), map[question]*scaledPool{}
 	byShape := map[string]placement{} // A backlog is many jobs of a few shapes.
 	for i := range jobs {
@@ -54,7 +56,9 @@ func assign(pools []*scaledPool, jobs []github.Job, answers map[question]groupAn
 	return placements, asked
 }
 
-func choose(pools []*scaledPool, job *github.Job, answers map[question]groupAnswer, asked map[question]*scaledPool) placement {
+func choose(
+	pools []*scaledPool, job *github.Job, answers map[question]groupAnswer, asked map[question]*scaledPool,
+) placement {
 	reason := noMatch
 	for _, p := range pools {
 		if !p.couldRun(job) {

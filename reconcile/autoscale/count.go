@@ -45,7 +45,8 @@ func decide(d demand, now time.Time) decision {
 		result.replicas, result.why = d.max, result.why+", capped at the maximum"
 	}
 	if d.previous != nil && result.replicas < *d.previous && now.Before(d.holdUntil) {
-		result.why += fmt.Sprintf(", held above %d by the scale-down delay until %s", result.replicas, d.holdUntil.UTC().Format(time.RFC3339))
+		result.why += fmt.Sprintf(", held above %d by the scale-down delay until %s", result.replicas,
+			d.holdUntil.UTC().Format(time.RFC3339))
 		result.replicas = *d.previous
 	}
 	result.why = fmt.Sprintf("%d runners: %s", result.replicas, result.why)

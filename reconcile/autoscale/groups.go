@@ -45,7 +45,8 @@ func (g *groups) ask(ctx context.Context, p *scaledPool, q question, next groupA
 		if visible, err := api.VisibleGroups(ctx, q.repository); err == nil {
 			next.visible = append([]github.Group{}, visible...)
 		} else {
-			ctrl.LoggerFrom(ctx).V(1).Info("Runner groups cannot be read", "repository", q.repository, "error", err.Error())
+			ctrl.LoggerFrom(ctx).V(1).Info("Runner groups cannot be read", "repository", q.repository,
+				"error", err.Error())
 		}
 	}
 	g.mu.Lock()

@@ -51,7 +51,8 @@ func (h *Healer) Setup(manager ctrl.Manager) error {
 
 // Reconcile makes one round for one autoscaler.
 func (h *Healer) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	autoscaler, err := controller.Get[v1alpha1.HorizontalRunnerAutoscaler](ctx, h.Tracker.Client, request.NamespacedName)
+	autoscaler, err := controller.Get[v1alpha1.HorizontalRunnerAutoscaler](ctx, h.Tracker.Client,
+		request.NamespacedName)
 	if autoscaler == nil {
 		h.memories.Delete(request.NamespacedName)
 		return reconcile.Result{}, err
@@ -70,7 +71,8 @@ func (h *Healer) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	return reconcile.Result{RequeueAfter: min(h.QuietAfter, h.DiscoveryInterval) / 4}, nil
 }
 
-// checkQuiet asks about the jobs that hold a runner. The backlog behind them costs nothing, so it is neither checked nor expired.
+// checkQuiet asks about the jobs that hold a runner.
+// The backlog behind them costs nothing, so it is neither checked nor expired.
 func (h *Healer) checkQuiet(ctx context.Context, p *scaledPool, l *load, memory *healing) (err error) {
 	now := time.Now()
 	front := slices.SortedFunc(slices.Values(l.active), func(a, b jobs.Tracked) int {
@@ -91,7 +93,8 @@ func (h *Healer) checkQuiet(ctx context.Context, p *scaledPool, l *load, memory 
 		checked[job.ID] = now
 		switch current, answer := h.lookUp(ctx, p, job.Job); {
 		case answer == postponed:
-		case answer == unanswerable && now.Sub(confirmed[job.ID]) > duration, answer == answered && current.State == github.JobWaiting:
+		case answer == unanswerable && now.Sub(confirmed[job.ID]) > duration, answer == answered &&
+			current.State == github.JobWaiting:
 			err = errors.Join(err, h.Tracker.Store.Forget(ctx, job.Job))
 		case answer == answered:
 			confirmed[job.ID] = now
@@ -134,7 +137,9 @@ func (h *Healer) lookUp(ctx context.Context, p *scaledPool, job github.Job) (git
 // discover looks for jobs whose "queued" event was lost. GitHub lists jobs only by repository.
 func (h *Healer) discover(ctx context.Context, p *scaledPool, l *load, memory *healing) (err error) {
 	known := append(slices.Collect(maps.Keys(l.examples)), p.namedRepositories()...)
-	maps.DeleteFunc(memory.searched, func(repository string, _ time.Time) bool { return !slices.Contains(known, repository) })
+	maps.DeleteFunc(memory.searched, func(repository string, _ time.Time) bool {
+		return !slices.Contains(known, repository)
+	})
 	slices.SortFunc(known, func(a, b string) int { return memory.searched[a].Compare(memory.searched[b]) })
 	for _, repository := range known[:min(len(known), repositoriesPerRound)] {
 		api, problem := h.Tracker.reader(ctx, p, p.anyCredential(), repository)
@@ -146,7 +151,8 @@ func (h *Healer) discover(ctx context.Context, p *scaledPool, l *load, memory *h
 		}
 		active, listErr := api.ActiveJobs(ctx, repository)
 		if listErr != nil {
-			ctrl.LoggerFrom(ctx).V(1).Info("A repository's jobs cannot be listed", "repository", repository, "error", listErr.Error())
+			ctrl.LoggerFrom(ctx).V(1).Info("A repository's jobs cannot be listed", "repository", repository, "error",
+				listErr.Error())
 		}
 		for _, job := range active {
 			job.Enterprise, job.Personal = l.examples[repository].Enterprise, l.examples[repository].Personal

@@ -22,7 +22,9 @@ type candidate struct {
 	labels []string
 }
 
-func newCandidate(autoscaler types.NamespacedName, config *v1alpha1.RunnerConfig, nodeSelector map[string]string, common []string) candidate {
+func newCandidate(
+	autoscaler types.NamespacedName, config *v1alpha1.RunnerConfig, nodeSelector map[string]string, common []string,
+) candidate {
 	c := candidate{autoscaler: autoscaler, scope: config.Scope()}
 	if c.scope.Kind != v1alpha1.ScopeRepository && !strings.EqualFold(config.Group, "default") {
 		c.group = config.Group
@@ -32,13 +34,15 @@ func newCandidate(autoscaler types.NamespacedName, config *v1alpha1.RunnerConfig
 	}
 	// What the pod's node will be is known only from its node selector, or from a label that says so.
 	named := func(options ...string) string {
-		if i := slices.IndexFunc(options, func(option string) bool { return slices.Contains(c.labels, option) }); i >= 0 {
+		if i := slices.IndexFunc(options,
+			func(option string) bool { return slices.Contains(c.labels, option) }); i >= 0 {
 			return options[i]
 		}
 		return options[0]
 	}
 	system := cmp.Or(nodeSelector[corev1.LabelOSStable], named("linux", "windows"))
-	architecture := cmp.Or(strings.Replace(nodeSelector[corev1.LabelArchStable], "amd64", "x64", 1), named("x64", "arm64", "arm"))
+	architecture := cmp.Or(strings.Replace(nodeSelector[corev1.LabelArchStable], "amd64", "x64", 1),
+		named("x64", "arm64", "arm"))
 	c.labels = append(c.labels, "self-hosted", system, architecture)
 	slices.Sort(c.labels)
 	c.labels = slices.Compact(c.labels)
@@ -59,7 +63,9 @@ func (c candidate) couldRun(job *github.Job) bool {
 	}
 	// A job without labels names a group, and its event does not say which.
 	return inScope && (len(job.Labels) > 0 || c.group != "") &&
-		!slices.ContainsFunc(job.Labels, func(label string) bool { return !slices.Contains(c.labels, strings.ToLower(label)) })
+		!slices.ContainsFunc(job.Labels, func(label string) bool {
+			return !slices.Contains(c.labels, strings.ToLower(label))
+		})
 }
 
 // isIn reports whether the pool's group is among those that a repository may use.

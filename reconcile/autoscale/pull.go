@@ -48,7 +48,8 @@ func (r *Reconciler) poll(ctx context.Context, p *scaledPool, now time.Time) pol
 		state.last, state.next = result, nil
 	} else if state.next == nil && (state.last.generation != p.Generation || !now.Before(state.last.next)) {
 		own := *p // The reconcile goes on to write the status and the scale into its objects.
-		own.HorizontalRunnerAutoscaler, own.config, own.targetStatus = p.DeepCopy(), p.config.DeepCopy(), p.targetStatus.DeepCopy()
+		own.HorizontalRunnerAutoscaler, own.config, own.targetStatus = p.DeepCopy(), p.config.DeepCopy(),
+			p.targetStatus.DeepCopy()
 		state.next = controller.Start(func() poll { return r.readMetrics(context.WithoutCancel(ctx), &own) },
 			func() { r.Tracker.notify.Wake(reconcile.Request{NamespacedName: own.autoscaler}, 0) })
 	}
@@ -82,28 +83,36 @@ func (r *Reconciler) readMetrics(ctx context.Context, p *scaledPool) poll {
 // readBusy takes the target's own count, which comes from the shared runner list and costs no request.
 func (r *Reconciler) readBusy(p *scaledPool, metric *v1alpha1.MetricSpec, result *poll) reading {
 	switch reason := p.targetReason(); reason { //nolint:exhaustive // Every other reason leaves the count sound.
-	case v1alpha1.ReasonGitHubUnavailable, v1alpha1.ReasonRateLimited, v1alpha1.ReasonGitHubRefused, v1alpha1.ReasonCredentialInvalid:
-		result.problem = condition.New(reason, "the target's runners cannot be listed, so its size stays as it is; see the target's conditions")
+	case v1alpha1.ReasonGitHubUnavailable, v1alpha1.ReasonRateLimited, v1alpha1.ReasonGitHubRefused,
+		v1alpha1.ReasonCredentialInvalid:
+		result.problem = condition.New(reason,
+			"the target's runners cannot be listed, so its size stays as it is; see the target's conditions")
 	}
 	return busyReading(metric.BusyRule(), p.replicas, p.targetStatus.BusyReplicas)
 }
 
 func (p *scaledPool) pollsQueue() bool {
-	return slices.ContainsFunc(p.Spec.Metrics, func(m v1alpha1.MetricSpec) bool { return m.Type == v1alpha1.MetricQueuedJobs })
+	return slices.ContainsFunc(p.Spec.Metrics, func(m v1alpha1.MetricSpec) bool {
+		return m.Type == v1alpha1.MetricQueuedJobs
+	})
 }
 
 func (r *Reconciler) readQueue(ctx context.Context, p *scaledPool, result *poll) reading {
 	repositories := p.namedRepositories()
 	if len(repositories) == 0 {
-		result.problem = condition.New(v1alpha1.ReasonInvalidSpec, "%s needs a repository target, or an organization target and "+
-			"spec.metrics[].repositoryNames; GitHub lists jobs only by repository", v1alpha1.MetricQueuedJobs)
+		result.problem = condition.New(v1alpha1.ReasonInvalidSpec,
+			"%s needs a repository target, or an organization target and "+
+				"spec.metrics[].repositoryNames; GitHub lists jobs only by repository", v1alpha1.MetricQueuedJobs)
 	}
 	for _, repository := range repositories {
 		if result.problem = r.countJobs(ctx, p, repository, result); result.problem.IsSet() {
 			break
 		}
 	}
-	return reading{count: result.queued + result.running, why: fmt.Sprintf("%d queued and %d running jobs at the last poll", result.queued, result.running)}
+	return reading{
+		count: result.queued + result.running,
+		why:   fmt.Sprintf("%d queued and %d running jobs at the last poll", result.queued, result.running),
+	}
 }
 
 func (r *Reconciler) countJobs(ctx context.Context, p *scaledPool, repository string, result *poll) condition.State {
@@ -112,14 +121,16 @@ func (r *Reconciler) countJobs(ctx context.Context, p *scaledPool, repository st
 		return problem
 	}
 	if debt := api.ReadDebt(); debt > 0 {
-		return condition.New(v1alpha1.ReasonRateLimited, "the credential's budget for polling is spent; use a workflowJob trigger, or raise --sync-period")
+		return condition.New(v1alpha1.ReasonRateLimited,
+			"the credential's budget for polling is spent; use a workflowJob trigger, or raise --sync-period")
 	}
 	active, err := api.ActiveJobs(ctx, repository)
 	if err != nil {
 		return condition.FromGitHub(v1alpha1.NewScope(v1alpha1.ScopeRepository, repository), err)
 	}
 	rivals, err := r.Tracker.pools(ctx, func(other *scaledPool) bool {
-		return other.autoscaler == p.autoscaler || other.pollsQueue() && other.mayRegister() && slices.Contains(other.namedRepositories(), repository)
+		return other.autoscaler == p.autoscaler ||
+			other.pollsQueue() && other.mayRegister() && slices.Contains(other.namedRepositories(), repository)
 	})
 	if err != nil {
 		return condition.New(v1alpha1.ReasonStarting, "%v", err)

@@ -27,7 +27,8 @@ import (
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=horizontalrunnerautoscalers,verbs=get;list;watch
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=horizontalrunnerautoscalers/status;runnersets/scale;runnerdeployments/scale,verbs=update
 
-// Reconciler sets each target's size. Of users' objects it writes only the scale subresource and the autoscaler's status.
+// Reconciler sets each target's size.
+// Of users' objects it writes only the scale subresource and the autoscaler's status.
 type Reconciler struct {
 	Tracker *Tracker
 	// SyncPeriod is the time between readings of the pull metrics.
@@ -40,9 +41,11 @@ type Reconciler struct {
 // Setup registers the controller.
 func (r *Reconciler) Setup(manager ctrl.Manager) error {
 	reader := r.Tracker.Client
-	toAutoscalers := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, target client.Object) (requests []reconcile.Request) {
+	toAutoscalers := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context,
+		target client.Object) (requests []reconcile.Request) {
 		var list v1alpha1.HorizontalRunnerAutoscalerList
-		_ = reader.List(ctx, &list, client.InNamespace(target.GetNamespace()), client.UnsafeDisableDeepCopy) // The next sync makes up for a failure.
+		// The next sync makes up for a failure.
+		_ = reader.List(ctx, &list, client.InNamespace(target.GetNamespace()), client.UnsafeDisableDeepCopy)
 		for i := range list.Items {
 			if autoscaler := &list.Items[i]; autoscaler.Spec.ScaleTargetRef.Name == target.GetName() {
 				requests = append(requests, controller.Request(autoscaler.Namespace, autoscaler.Name))
@@ -62,7 +65,8 @@ func (r *Reconciler) Setup(manager ctrl.Manager) error {
 
 // Reconcile evaluates one autoscaler.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	autoscaler, err := controller.Get[v1alpha1.HorizontalRunnerAutoscaler](ctx, r.Tracker.Client, request.NamespacedName)
+	autoscaler, err := controller.Get[v1alpha1.HorizontalRunnerAutoscaler](ctx, r.Tracker.Client,
+		request.NamespacedName)
 	if autoscaler == nil {
 		r.polls.Delete(request.NamespacedName)
 		metrics.ForgetAutoscaler(request.Namespace, request.Name)
@@ -85,7 +89,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := r.scale(ctx, p, result); err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: max(time.Until(earliest(result.next, now.Add(r.SyncPeriod))), time.Millisecond)}, nil
+	return reconcile.Result{
+		RequeueAfter: max(time.Until(earliest(result.next, now.Add(r.SyncPeriod))), time.Millisecond),
+	}, nil
 }
 
 func (r *Reconciler) evaluate(ctx context.Context, p *scaledPool, now time.Time) evaluation {
@@ -122,7 +128,8 @@ func (r *Reconciler) writeStatus(ctx context.Context, p *scaledPool, result eval
 		if result.replicas > ptr.Deref(status.DesiredReplicas, 1) {
 			status.LastSuccessfulScaleOutTime = new(metav1.NewTime(now))
 		}
-		status.DesiredReplicas, state = &result.replicas, condition.State{Reason: v1alpha1.ReasonScaled, Message: result.why}
+		status.DesiredReplicas, state = &result.replicas,
+			condition.State{Reason: v1alpha1.ReasonScaled, Message: result.why}
 	}
 	condition.Set(&status.Conditions, p.Generation, state)
 	if equality.Semantic.DeepEqual(status, &p.Status) {

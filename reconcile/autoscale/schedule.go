@@ -66,7 +66,8 @@ func windows(override *v1alpha1.ScheduledOverride, at time.Time) (activeUntil, n
 		return time.Time{}, time.Time{}, err
 	}
 	if start := rule.Before(at, true); !start.IsZero() {
-		// The length is measured on the wall clock, so that a window which spans a change of daylight saving keeps its end too.
+		// The length is measured on the wall clock, so that a window which spans a
+		// change of daylight saving keeps its end too.
 		end := inZone(wallClock(start).Add(wallClock(firstEnd).Sub(wallClock(first))), location)
 		if at.Before(end) {
 			activeUntil = end

@@ -53,7 +53,8 @@ func (c Catalog) read(ctx context.Context, autoscaler *v1alpha1.HorizontalRunner
 		p.problem = condition.State{Reason: v1alpha1.ReasonNotOptedIn, Message: namespace.OptInHint}
 	case p.problem.IsSet():
 	case p.target == nil || p.target.GetDeletionTimestamp() != nil:
-		p.problem = condition.New(v1alpha1.ReasonTargetNotFound, "there is no %s named %s; create it, or correct spec.scaleTargetRef",
+		p.problem = condition.New(v1alpha1.ReasonTargetNotFound,
+			"there is no %s named %s; create it, or correct spec.scaleTargetRef",
 			autoscaler.Spec.TargetKind(), autoscaler.Spec.ScaleTargetRef.Name)
 	case !p.config.Scope().IsValid():
 		p.problem = condition.New(v1alpha1.ReasonInvalidSpec, "the target has no valid scope")
@@ -69,7 +70,8 @@ func (c Catalog) readTarget(ctx context.Context, p *scaledPool) error {
 		if set == nil {
 			return err
 		}
-		p.target, p.config, p.replicas, p.targetStatus = set, &set.Spec.RunnerConfig, ptr.Deref(set.Spec.Replicas, 1), &set.Status
+		p.target, p.config, p.replicas, p.targetStatus = set, &set.Spec.RunnerConfig,
+			ptr.Deref(set.Spec.Replicas, 1), &set.Status
 		nodeSelector = set.Spec.Template.Spec.NodeSelector
 	} else {
 		deployment, err := controller.Get[v1alpha1.RunnerDeployment](ctx, c.Client, key)
@@ -77,10 +79,12 @@ func (c Catalog) readTarget(ctx context.Context, p *scaledPool) error {
 			return err
 		}
 		runner := &deployment.Spec.Template.Spec
-		p.target, p.config, p.replicas, p.targetStatus = deployment, &runner.RunnerConfig, ptr.Deref(deployment.Spec.Replicas, 1), &deployment.Status
+		p.target, p.config, p.replicas, p.targetStatus = deployment, &runner.RunnerConfig,
+			ptr.Deref(deployment.Spec.Replicas, 1), &deployment.Status
 		nodeSelector = runner.NodeSelector
 	}
-	p.candidate = newCandidate(client.ObjectKeyFromObject(p.HorizontalRunnerAutoscaler), p.config, nodeSelector, c.CommonLabels)
+	p.candidate = newCandidate(client.ObjectKeyFromObject(p.HorizontalRunnerAutoscaler), p.config, nodeSelector,
+		c.CommonLabels)
 	return nil
 }
 
@@ -122,9 +126,12 @@ func (p *scaledPool) mayRegister() bool {
 }
 
 // reader is the client with which a pool may read a repository that its scope covers.
-func (c Catalog) reader(ctx context.Context, p *scaledPool, from *v1alpha1.CredentialsFrom, repository string) (*github.Client, condition.State) {
+func (c Catalog) reader(
+	ctx context.Context, p *scaledPool, from *v1alpha1.CredentialsFrom, repository string,
+) (*github.Client, condition.State) {
 	scope := v1alpha1.NewScope(v1alpha1.ScopeRepository, repository)
-	if denial := p.namespace.ScopeDenial(scope, from.SecretName()); denial != "" && !p.namespace.AllowedScopes.Allows(p.scope) {
+	if denial := p.namespace.ScopeDenial(scope, from.SecretName()); denial != "" &&
+		!p.namespace.AllowedScopes.Allows(p.scope) {
 		return nil, condition.State{Reason: v1alpha1.ReasonScopeNotAllowed, Message: denial}
 	}
 	api, err := c.Credentials.Client(ctx, credentials.RefOf(p.Namespace, from))

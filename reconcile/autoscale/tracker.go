@@ -56,14 +56,16 @@ func (t *Tracker) Setup(manager ctrl.Manager) error {
 	wake := func() { t.waker.Wake(reconcile.Request{}, batch) }
 	t.groups = &groups{catalog: t.Catalog, answered: wake, answers: map[question]groupAnswer{}}
 	onChange := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
-		if _, isConfigMap := object.(*corev1.ConfigMap); !isConfigMap || object.GetLabels()[v1alpha1.LabelState] == jobs.LabelValue {
+		if _, isConfigMap := object.(*corev1.ConfigMap); !isConfigMap ||
+			object.GetLabels()[v1alpha1.LabelState] == jobs.LabelValue {
 			wake()
 		}
 		return nil
 	})
 	definition := controller.New(manager, "job-tracker").WatchesRawSource(&t.waker)
 	for _, kind := range []client.Object{
-		&corev1.ConfigMap{}, &corev1.Namespace{}, &v1alpha1.HorizontalRunnerAutoscaler{}, &v1alpha1.RunnerSet{}, &v1alpha1.RunnerDeployment{},
+		&corev1.ConfigMap{}, &corev1.Namespace{}, &v1alpha1.HorizontalRunnerAutoscaler{}, &v1alpha1.RunnerSet{},
+		&v1alpha1.RunnerDeployment{},
 	} {
 		definition.Watches(kind, onChange)
 	}
@@ -108,8 +110,13 @@ func (t *Tracker) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 }
 
 // tally places the jobs, and adds them up by autoscaler.
-func (t *Tracker) tally(ctx context.Context, pools []*scaledPool, all []jobs.Tracked, previous *assignment) *assignment {
-	next := &assignment{loads: map[types.NamespacedName]*load{}, states: make(map[int64]github.JobState, len(all)), links: map[string]string{}}
+func (t *Tracker) tally(
+	ctx context.Context, pools []*scaledPool, all []jobs.Tracked, previous *assignment,
+) *assignment {
+	next := &assignment{
+		loads: map[types.NamespacedName]*load{}, states: make(map[int64]github.JobState, len(all)),
+		links: map[string]string{},
+	}
 	for _, p := range pools {
 		next.loads[p.autoscaler] = &load{generation: p.Generation, examples: map[string]github.Job{}}
 	}
@@ -183,7 +190,9 @@ func countMove(name types.NamespacedName, from github.JobState, job *github.Job)
 		return
 	}
 	conclusion := job.Conclusion
-	if !slices.Contains([]string{"success", "failure", "cancelled", "skipped", "neutral", "timed_out", "action_required"}, conclusion) {
+	if !slices.Contains([]string{
+		"success", "failure", "cancelled", "skipped", "neutral", "timed_out", "action_required",
+	}, conclusion) {
 		conclusion = "unknown"
 	}
 	metrics.JobsEnded.WithLabelValues(labels...).Inc()

@@ -30,7 +30,8 @@ type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 func New(manager ctrl.Manager, name string) *builder.Builder {
 	return ctrl.NewControllerManagedBy(manager).Named(name).WithOptions(controller.Options{
 		MaxConcurrentReconciles: 32,
-		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 30*time.Second),
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](
+			20*time.Millisecond, 30*time.Second),
 	})
 }
 
@@ -39,7 +40,8 @@ func Request(namespace, name string) reconcile.Request {
 	return reconcile.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}}
 }
 
-// Waker is a source through which code outside a controller adds to its queue. Before the controller runs it does nothing.
+// Waker is a source through which code outside a controller adds to its queue.
+// Before the controller runs it does nothing.
 type Waker struct {
 	mu    sync.RWMutex
 	queue Queue
@@ -62,13 +64,17 @@ func (w *Waker) Wake(request reconcile.Request, after time.Duration) {
 	}
 }
 
-// AllInNamespace maps a Namespace to each object of the list's kind in it, so that a change of policy takes effect at once.
+// AllInNamespace maps a Namespace to each object of the list's kind in it, so that
+// a change of policy takes effect at once.
 func AllInNamespace(reader client.Reader, empty client.ObjectList) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, namespace client.Object) (requests []reconcile.Request) {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context,
+		namespace client.Object) (requests []reconcile.Request) {
 		list, _ := empty.DeepCopyObject().(client.ObjectList)
-		if err := reader.List(ctx, list, client.InNamespace(namespace.GetName()), client.UnsafeDisableDeepCopy); err != nil {
+		if err := reader.List(ctx, list, client.InNamespace(namespace.GetName()),
+			client.UnsafeDisableDeepCopy); err != nil {
 			// An installation limited to some namespaces sees the labels of the others too.
-			ctrl.LoggerFrom(ctx).V(1).Info("Cannot list a namespace's objects", "namespace", namespace.GetName(), "error", err.Error())
+			ctrl.LoggerFrom(ctx).V(1).Info("Cannot list a namespace's objects", "namespace", namespace.GetName(),
+				"error", err.Error())
 		}
 		_ = meta.EachListItem(list, func(item runtime.Object) error {
 			if object, ok := item.(client.Object); ok {

@@ -53,8 +53,11 @@ func runnerEnv(pod *corev1.Pod, name string) (value string) {
 // configOf reads the scope and credential from one of ARC's pods.
 func configOf(pod *corev1.Pod) *v1alpha1.RunnerConfig {
 	return &v1alpha1.RunnerConfig{
-		Repository: runnerEnv(pod, "RUNNER_REPO"), Organization: runnerEnv(pod, "RUNNER_ORG"), Enterprise: runnerEnv(pod, "RUNNER_ENTERPRISE"),
-		GitHubAPICredentialsFrom: &v1alpha1.CredentialsFrom{SecretRef: v1alpha1.SecretReference{Name: pod.Annotations[annotationCredential]}},
+		Repository: runnerEnv(pod, "RUNNER_REPO"), Organization: runnerEnv(pod, "RUNNER_ORG"),
+		Enterprise: runnerEnv(pod, "RUNNER_ENTERPRISE"),
+		GitHubAPICredentialsFrom: &v1alpha1.CredentialsFrom{
+			SecretRef: v1alpha1.SecretReference{Name: pod.Annotations[annotationCredential]},
+		},
 	}
 }
 

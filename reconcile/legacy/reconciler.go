@@ -39,7 +39,8 @@ type Reconciler struct {
 
 // Setup registers the controller.
 func (r *Reconciler) Setup(manager ctrl.Manager) error {
-	toNamespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
+	toNamespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context,
+		object client.Object) []reconcile.Request {
 		runner, isRunner := object.(*v1alpha1.Runner)
 		set, isSet := object.(*appsv1.StatefulSet)
 		if isRunner && IsRunner(runner) || isSet && isStatefulSet(set) {
@@ -70,7 +71,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	var pods corev1.PodList
-	if err := r.Live.List(ctx, &pods, client.InNamespace(request.Name), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+	if err := r.Live.List(ctx, &pods, client.InNamespace(request.Name),
+		client.MatchingLabelsSelector{Selector: selector}); err != nil {
 		return reconcile.Result{}, err
 	}
 	var done []*corev1.Pod
@@ -84,7 +86,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	}
 	// Owners go first, or a StatefulSet would bring its pod back.
-	err = errors.Join(r.removeOwners(ctx, namespace, held), controller.Each(done, func(p *corev1.Pod) error { return r.removePod(ctx, p) }))
+	err = errors.Join(r.removeOwners(ctx, namespace, held), controller.Each(done, func(p *corev1.Pod) error {
+		return r.removePod(ctx, p)
+	}))
 	if err != nil || len(pods.Items) == 0 {
 		return reconcile.Result{}, err
 	}
@@ -110,7 +114,8 @@ func (r *Reconciler) isDone(ctx context.Context, namespace policy.Namespace, leg
 		IsOverdue: legacyPod.Spec.NodeName == "" || time.Since(runnerpod.BoundAt(legacyPod)) > r.StartDeadline,
 	})
 	if err != nil {
-		ctrl.LoggerFrom(ctx).Info("One of ARC's runners cannot be unregistered yet", "pod", legacyPod.Name, "error", err.Error())
+		ctrl.LoggerFrom(ctx).Info("One of ARC's runners cannot be unregistered yet", "pod", legacyPod.Name,
+			"error", err.Error())
 	}
 	return runnerpod.HasEnded(legacyPod) || verdict.MayGo()
 }
@@ -119,7 +124,8 @@ func (r *Reconciler) removePod(ctx context.Context, legacyPod *corev1.Pod) error
 	if _, err := pod.DeleteJobObjects(ctx, r.Client, r.Live, legacyPod, r.Pods.LostNodeWait); err != nil {
 		return err
 	}
-	if err := controller.RemoveFinalizers(ctx, r.Client, legacyPod, finalizerPod, finalizerLinkedResources); err != nil {
+	if err := controller.RemoveFinalizers(ctx, r.Client, legacyPod, finalizerPod,
+		finalizerLinkedResources); err != nil {
 		return err
 	}
 	return controller.Delete(ctx, r.Client, legacyPod, runnerpod.ShortGrace(legacyPod, r.Pods.RemovalGrace))
@@ -134,7 +140,8 @@ func (r *Reconciler) removeOwners(ctx context.Context, namespace policy.Namespac
 	err := errors.Join(r.Client.List(ctx, &sets, in), r.Client.List(ctx, &runners, in))
 	for i := range sets.Items {
 		if set := &sets.Items[i]; namespace.OptedIn && isStatefulSet(set) && !held[set.UID] {
-			err = errors.Join(err, controller.Delete(ctx, r.Client, set, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+			err = errors.Join(err,
+				controller.Delete(ctx, r.Client, set, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 		}
 	}
 	for i := range runners.Items {

@@ -227,7 +227,8 @@ func (p *planner) fill(kept []int) {
 // a scale-down would otherwise keep the set large for good, with its parked pods and their claims.
 func (p *planner) closeHoles(kept []int) {
 	isDisturbed := func(i int) bool { return p.Pods[i].Outdated || !p.Pods[i].State.IsOnline() }
-	if !p.HasShrunk || p.HoldRollout || len(kept) != p.Desired || len(p.Retire)+len(p.Discard) > 0 || slices.ContainsFunc(kept, isDisturbed) {
+	if !p.HasShrunk || p.HoldRollout || len(kept) != p.Desired || len(p.Retire)+len(p.Discard) > 0 ||
+		slices.ContainsFunc(kept, isDisturbed) {
 		return
 	}
 	budget := min(p.parked, p.Releases, max(p.Desired/4, 1))

@@ -27,7 +27,9 @@ var (
 
 // DeleteJobObjects deletes what the container hooks made for an ended runner, and returns how many
 // objects it found. A pod that is still there forceAfter its grace period is removed by force.
-func DeleteJobObjects(ctx context.Context, writer client.Writer, live client.Reader, runner *corev1.Pod, forceAfter time.Duration) (int, error) {
+func DeleteJobObjects(
+	ctx context.Context, writer client.Writer, live client.Reader, runner *corev1.Pod, forceAfter time.Duration,
+) (int, error) {
 	objects, listErr := findJobObjects(ctx, live, runner)
 	if len(objects) == 0 {
 		return 0, listErr
@@ -50,11 +52,14 @@ func DeleteJobObjects(ctx context.Context, writer client.Writer, live client.Rea
 	return len(objects), err
 }
 
-func findJobObjects(ctx context.Context, live client.Reader, runner *corev1.Pod) (objects []metav1.PartialObjectMetadata, err error) {
+func findJobObjects(
+	ctx context.Context, live client.Reader, runner *corev1.Pod,
+) (objects []metav1.PartialObjectMetadata, err error) {
 	find := func(kind schema.GroupVersionKind, label, value string) {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-		if listErr := live.List(ctx, list, client.InNamespace(runner.Namespace), client.MatchingLabels{label: value}); listErr != nil {
+		if listErr := live.List(ctx, list, client.InNamespace(runner.Namespace),
+			client.MatchingLabels{label: value}); listErr != nil {
 			err = errors.Join(err, fmt.Errorf("list the job's %ss: %w", kind.Kind, listErr))
 		}
 		for _, object := range list.Items {
@@ -72,7 +77,9 @@ func findJobObjects(ctx context.Context, live client.Reader, runner *corev1.Pod)
 	return objects, err
 }
 
-func deleteJobObject(ctx context.Context, writer client.Writer, object *metav1.PartialObjectMetadata, forceAfter time.Duration) error {
+func deleteJobObject(
+	ctx context.Context, writer client.Writer, object *metav1.PartialObjectMetadata, forceAfter time.Duration,
+) error {
 	isPod, isDeleted := object.Kind == podKind.Kind, object.DeletionTimestamp != nil
 	switch {
 	case isPod && isDeleted && time.Since(object.DeletionTimestamp.Time) > forceAfter:

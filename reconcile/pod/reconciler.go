@@ -51,7 +51,8 @@ type Reconciler struct {
 func (r *Reconciler) Setup(manager ctrl.Manager) error {
 	isEnding := predicate.NewPredicateFuncs(func(object client.Object) bool {
 		pod, _ := object.(*corev1.Pod)
-		return r.Installation.Injected(pod) && (runnerpod.PhaseOf(pod) == runnerpod.Over || runnerpod.IsEndRequested(pod))
+		return r.Installation.Injected(pod) &&
+			(runnerpod.PhaseOf(pod) == runnerpod.Over || runnerpod.IsEndRequested(pod))
 	})
 	return controller.New(manager, "pod").For(&corev1.Pod{}, builder.WithPredicates(isEnding)).Complete(r)
 }
@@ -66,12 +67,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if r.Pools != nil && runnerpod.HasEnded(pod) {
 			r.Pools.AwaitLastWords(ctx, pod)
 		}
-		return reconcile.Result{}, controller.Delete(ctx, r.Client, pod, runnerpod.ShortGrace(pod, r.Settings.RemovalGrace))
+		return reconcile.Result{},
+			controller.Delete(ctx, r.Client, pod, runnerpod.ShortGrace(pod, r.Settings.RemovalGrace))
 	case pod.DeletionTimestamp == nil && runnerpod.IsEndRequested(pod):
 		return reconcile.Result{}, controller.Delete(ctx, r.Client, pod)
 	case pod.DeletionTimestamp == nil:
 		return reconcile.Result{}, nil
-	case controllerutil.ContainsFinalizer(pod, v1alpha1.FinalizerJobObjects) && (runnerpod.HasEnded(pod) || hasLeftNode(pod)):
+	case controllerutil.ContainsFinalizer(pod, v1alpha1.FinalizerJobObjects) &&
+		(runnerpod.HasEnded(pod) || hasLeftNode(pod)):
 		return r.cleanUp(ctx, pod)
 	case !hasLeftNode(pod):
 		return r.freeFromLostNode(ctx, pod)
@@ -96,7 +99,8 @@ func (r *Reconciler) freeFromLostNode(ctx context.Context, pod *corev1.Pod) (rec
 	if node != nil && !runnerpod.IsNodeLost(node) {
 		return reconcile.Result{RequeueAfter: r.Settings.LostNodeWait}, nil
 	}
-	r.warn(ctx, pod, v1alpha1.ReasonNodeLost, fmt.Sprintf("node %s has stopped reporting, so pod %s is removed by force", pod.Spec.NodeName, pod.Name))
+	r.warn(ctx, pod, v1alpha1.ReasonNodeLost,
+		fmt.Sprintf("node %s has stopped reporting, so pod %s is removed by force", pod.Spec.NodeName, pod.Name))
 	return reconcile.Result{}, controller.Delete(ctx, r.Client, pod, client.GracePeriodSeconds(0))
 }
 
@@ -106,10 +110,12 @@ func (r *Reconciler) cleanUp(ctx context.Context, pod *corev1.Pod) (reconcile.Re
 		switch {
 		case err == nil && left == 0:
 		case time.Since(pod.DeletionTimestamp.Time) > r.Settings.CleanupTimeout:
-			r.warn(ctx, pod, v1alpha1.ReasonCleanupAbandoned, fmt.Sprintf("the job's objects did not go within %s; find them with: kubectl -n %s get pods,jobs,secrets -l %s=%s",
+			r.warn(ctx, pod, v1alpha1.ReasonCleanupAbandoned, fmt.Sprintf(
+				"the job's objects did not go within %s; find them with: kubectl -n %s get pods,jobs,secrets -l %s=%s",
 				r.Settings.CleanupTimeout, pod.Namespace, v1alpha1.LabelRunnerPod, pod.Name))
 		case err != nil:
-			ctrl.LoggerFrom(ctx).Error(err, "The job's objects could not be deleted", "retryIn", r.Settings.CleanupRetry)
+			ctrl.LoggerFrom(ctx).Error(err, "The job's objects could not be deleted", "retryIn",
+				r.Settings.CleanupRetry)
 			return reconcile.Result{RequeueAfter: r.Settings.CleanupRetry}, nil
 		default:
 			return reconcile.Result{RequeueAfter: 500 * time.Millisecond}, nil

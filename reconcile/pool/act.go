@@ -40,7 +40,9 @@ func (p *pass) act(ctx context.Context, actions decide.Actions) decide.Trial {
 	each(ctx, actions.Discard, p.discard)
 	// One slow GitHub must not hold the pass for long; the rest is left to the next.
 	deadline := time.Now().Add(10 * time.Second)
-	each(ctx, actions.Retire, func(ctx context.Context, pod *decide.Pod) (decide.Result, error) { return p.retire(ctx, pod, deadline) })
+	each(ctx, actions.Retire, func(ctx context.Context, pod *decide.Pod) (decide.Result, error) {
+		return p.retire(ctx, pod, deadline)
+	})
 	each(ctx, actions.Abandon, p.abandon)
 	return p.try(ctx, actions.TrySlot)
 }
@@ -62,7 +64,8 @@ func (p *pass) studyStarts(actions decide.Actions) {
 	limit := p.engine.Settings.StartDeadline
 	for _, pod := range actions.Release {
 		if actions.WatchByName && p.memory.watches[pod.Object.UID] == nil {
-			p.memory.watches[pod.Object.UID] = p.runnerList(pod.Config).Watch(pod.RunnerName, limit, p.engine.waker(p.spec.Pool))
+			p.memory.watches[pod.Object.UID] = p.runnerList(pod.Config).Watch(pod.RunnerName, limit,
+				p.engine.waker(p.spec.Pool))
 		}
 		if actions.FollowLog {
 			p.memory.inquest.Follow(pod.Object, limit)
@@ -81,8 +84,9 @@ func (p *pass) release(ctx context.Context, pod *decide.Pod) (decide.Result, err
 }
 
 func (p *pass) discard(ctx context.Context, pod *decide.Pod) (decide.Result, error) {
-	asSeen := client.Preconditions{UID: &pod.Object.UID, ResourceVersion: &pod.Object.ResourceVersion}
-	if err := p.engine.Client.Delete(ctx, pod.Object, asSeen, runnerpod.ShortGrace(pod.Object, p.engine.Settings.RemovalGrace)); err != nil {
+	err := p.engine.Client.Delete(ctx, pod.Object, runnerpod.ShortGrace(pod.Object, p.engine.Settings.RemovalGrace),
+		client.Preconditions{UID: &pod.Object.UID, ResourceVersion: &pod.Object.ResourceVersion})
+	if err != nil {
 		return decide.Unchanged, controller.IgnoreStale(err)
 	}
 	return decide.Discarded, nil
@@ -92,7 +96,9 @@ func (p *pass) retire(ctx context.Context, pod *decide.Pod, deadline time.Time) 
 	askCtx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	isDead := pod.State == plan.Dead
-	switch verdict, err := p.lists[pod.Config].Retire(askCtx, registry.Retirement{Name: pod.RunnerName, IsOverdue: isDead, UnlessOnline: isDead}); {
+	verdict, err := p.lists[pod.Config].Retire(askCtx,
+		registry.Retirement{Name: pod.RunnerName, IsOverdue: isDead, UnlessOnline: isDead})
+	switch {
 	case err != nil:
 		pod.Refusal = condition.FromGitHub(pod.Config.Scope(), err)
 		return decide.Failed, nil
@@ -112,7 +118,8 @@ func (p *pass) abandon(ctx context.Context, pod *decide.Pod) (decide.Result, err
 	if pod.Result == decide.Retired {
 		return decide.Retired, nil
 	}
-	if err := runnerpod.Annotate(ctx, p.engine.Client, pod.Object, v1alpha1.AnnotationAllowDisruption, "true"); err != nil {
+	err := runnerpod.Annotate(ctx, p.engine.Client, pod.Object, v1alpha1.AnnotationAllowDisruption, "true")
+	if err != nil {
 		return decide.Failed, err
 	}
 	return decide.Abandoned, controller.Delete(ctx, p.engine.Client, pod.Object)
@@ -132,7 +139,10 @@ func (p *pass) try(ctx context.Context, slot *int) decide.Trial {
 	case p.hasPod(ctx, pod.Name):
 		return decide.Trial{}
 	default:
-		return decide.Trial{Refusal: condition.New(v1alpha1.ReasonNameConflict, "%v, and is not one of this pool's; it must go first", err)}
+		return decide.Trial{
+			Refusal: condition.New(v1alpha1.ReasonNameConflict,
+				"%v, and is not one of this pool's; it must go first", err),
+		}
 	}
 }
 

@@ -98,7 +98,8 @@ func (m *memory) takeEnded() (ended []*corev1.Pod) {
 	return ended
 }
 
-// batchDelay merges a burst of events. A pass costs in proportion to the pool's size, so a large pool's are spaced more.
+// batchDelay merges a burst of events.
+// A pass costs in proportion to the pool's size, so a large pool's are spaced more.
 func (m *memory) batchDelay() time.Duration {
 	return 5*time.Millisecond + time.Duration(m.size.Load())*200*time.Microsecond
 }

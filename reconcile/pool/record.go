@@ -126,7 +126,8 @@ func (p *pass) loadRecord(ctx context.Context) {
 	m.owner, m.record = *metav1.NewControllerRef(owner, kind), Record{}
 	m.owner.BlockOwnerDeletion = nil // That would need rights over the owner, which may be of any kind.
 	key := client.ObjectKey{Namespace: p.spec.Pool.Namespace, Name: RecordName(p.spec.Pool)}
-	if stored, _ := controller.Get[corev1.ConfigMap](ctx, p.engine.Client, key); stored != nil && metav1.IsControlledBy(stored, owner) {
+	if stored, _ := controller.Get[corev1.ConfigMap](ctx, p.engine.Client, key); stored != nil &&
+		metav1.IsControlledBy(stored, owner) {
 		m.record = ReadRecord(stored)
 	}
 	m.core.Backoff, m.core.State = m.record.Backoff, m.record.State
@@ -136,7 +137,8 @@ func (p *pass) loadRecord(ctx context.Context) {
 func (p *pass) saveRecord(ctx context.Context, outcome *decide.Outcome) {
 	m, settings := p.memory, p.engine.Settings
 	next := Record{
-		Backoff: m.core.Backoff, State: m.core.State, Runners: map[types.UID]RunnerState{}, Jobs: map[types.UID]string{},
+		Backoff: m.core.Backoff, State: m.core.State, Runners: map[types.UID]RunnerState{},
+		Jobs: map[types.UID]string{},
 	}
 	for _, pod := range outcome.Pods {
 		if pod.State.IsOnline() {
@@ -147,7 +149,8 @@ func (p *pass) saveRecord(ctx context.Context, outcome *decide.Outcome) {
 		}
 	}
 	maps.DeleteFunc(next.Jobs, func(_ types.UID, link string) bool { return link == "" })
-	isUrgent := outcome.IsBackingOff != m.record.Backoff.Active(settings.Backoff) || next.Backoff.Retries != m.record.Backoff.Retries
+	isUrgent := outcome.IsBackingOff != m.record.Backoff.Active(settings.Backoff) ||
+		next.Backoff.Retries != m.record.Backoff.Retries
 	switch wait := m.recordSaved.Add(min(settings.Patience, 5*time.Second)).Sub(p.now); {
 	case !p.keepsRecord() || reflect.DeepEqual(next, m.record):
 	case wait > 0 && !isUrgent:
@@ -169,7 +172,9 @@ func (p *pass) writeRecord(ctx context.Context, record Record) {
 	stored := &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: p.spec.Pool.Namespace, Name: RecordName(p.spec.Pool),
-			Labels:          map[string]string{v1alpha1.LabelInstallation: p.engine.Installation.Mark, v1alpha1.LabelState: RecordLabelValue},
+			Labels: map[string]string{
+				v1alpha1.LabelInstallation: p.engine.Installation.Mark, v1alpha1.LabelState: RecordLabelValue,
+			},
 			OwnerReferences: []metav1.OwnerReference{p.memory.owner},
 		},
 		Data: map[string]string{recordKey: string(data)},

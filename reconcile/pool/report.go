@@ -40,7 +40,8 @@ func (p *pass) tell(ctx context.Context, state condition.State) {
 		kind = corev1.EventTypeNormal
 	}
 	if p.spec.Owner != nil && !p.namespace.Terminating && !p.namespace.Foreign {
-		p.engine.Events.Eventf(p.spec.Owner, nil, kind, string(state.Reason), "Reconcile", "%.*s", maxNote, state.Message)
+		p.engine.Events.Eventf(p.spec.Owner, nil, kind, string(state.Reason), "Reconcile", "%.*s", maxNote,
+			state.Message)
 	}
 }
 

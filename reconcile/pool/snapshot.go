@@ -63,7 +63,8 @@ func (p *pass) pods(ctx context.Context) (pods []corev1.Pod, err error) {
 func (p *pass) owner() decide.Owner {
 	spec := p.spec
 	owner := decide.Owner{
-		Exists: spec.Owner != nil, Desired: spec.Desired, Hash: spec.Hash, Problem: spec.Problem, WasReady: spec.WasReady,
+		Exists: spec.Owner != nil, Desired: spec.Desired, Hash: spec.Hash, Problem: spec.Problem,
+		WasReady: spec.WasReady,
 	}
 	if owner.Exists && spec.Owner.GetDeletionTimestamp() != nil {
 		owner.DeletedAt = spec.Owner.GetDeletionTimestamp().Time
@@ -74,7 +75,9 @@ func (p *pass) owner() decide.Owner {
 // readPod joins a pod to what else is known of it. GitHub is asked about a pod that has
 // not started only if isWanted, so that no credential is used for a scope that policy forbids.
 func (p *pass) readPod(s *decide.Snapshot, object *corev1.Pod, isWanted bool) decide.Pod {
-	pod := decide.Pod{Pod: plan.Pod{Unwanted: true}, Object: object, RunnerName: p.engine.Installation.RunnerName(object)}
+	pod := decide.Pod{
+		Pod: plan.Pod{Unwanted: true}, Object: object, RunnerName: p.engine.Installation.RunnerName(object),
+	}
 	if p.spec.Place != nil {
 		pod.Pod = p.spec.Place(object)
 	}

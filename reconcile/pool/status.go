@@ -29,14 +29,17 @@ func NewStatusWriter(c client.Client) *StatusWriter {
 
 // Write updates status, which must be the owner's own. Counts change with every job,
 // so on their own they are written at most once a second, by shortening the report's RequeueAfter.
-func (w *StatusWriter) Write(ctx context.Context, owner client.Object, status *v1alpha1.PoolStatus, report *Report) error {
+func (w *StatusWriter) Write(
+	ctx context.Context, owner client.Object, status *v1alpha1.PoolStatus, report *Report,
+) error {
 	next := report.Status
 	next.ObservedGeneration, next.Conditions = owner.GetGeneration(), slices.Clone(status.Conditions)
 	condition.Set(&next.Conditions, owner.GetGeneration(), report.State)
 	if equality.Semantic.DeepEqual(&next, status) {
 		return nil
 	}
-	if _, isRecent := w.recent.Get(owner.GetUID()); isRecent && equality.Semantic.DeepEqual(next.Conditions, status.Conditions) {
+	if _, isRecent := w.recent.Get(owner.GetUID()); isRecent &&
+		equality.Semantic.DeepEqual(next.Conditions, status.Conditions) {
 		report.WakeWithin(statusInterval / 2)
 		return nil
 	}

@@ -31,7 +31,8 @@ func (e *Engine) Setup(ctx context.Context, manager ctrl.Manager) error {
 // Pods are a pool's pods. They belong to the cache and must not be changed.
 func (e *Engine) Pods(ctx context.Context, pool runnerpod.Pool) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	err := e.Client.List(ctx, &list, client.InNamespace(pool.Namespace), client.MatchingFields{indexPool: pool.String()}, client.UnsafeDisableDeepCopy)
+	err := e.Client.List(ctx, &list, client.InNamespace(pool.Namespace),
+		client.MatchingFields{indexPool: pool.String()}, client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 
@@ -59,12 +60,17 @@ func (e *Engine) Controller(manager ctrl.Manager, name, kind string) *builder.Bu
 		WatchesRawSource(waker).
 		Watches(&corev1.Pod{}, handler.Funcs{
 			CreateFunc: func(_ context.Context, e event.CreateEvent, q controller.Queue) { changed(q, nil, e.Object) },
-			UpdateFunc: func(_ context.Context, e event.UpdateEvent, q controller.Queue) { changed(q, e.ObjectOld, e.ObjectNew) },
-			DeleteFunc: func(_ context.Context, e event.DeleteEvent, q controller.Queue) { changed(q, e.Object, e.Object) },
+			UpdateFunc: func(_ context.Context, e event.UpdateEvent, q controller.Queue) {
+				changed(q, e.ObjectOld, e.ObjectNew)
+			},
+			DeleteFunc: func(_ context.Context, e event.DeleteEvent, q controller.Queue) {
+				changed(q, e.Object, e.Object)
+			},
 		}).
-		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, namespace client.Object) []reconcile.Request {
-			return e.known(namespace.GetName(), kind)
-		}))
+		Watches(&corev1.Namespace{},
+			handler.EnqueueRequestsFromMapFunc(func(_ context.Context, namespace client.Object) []reconcile.Request {
+				return e.known(namespace.GetName(), kind)
+			}))
 }
 
 // known lists a namespace's pools of a kind, those whose owner is gone included.
@@ -96,7 +102,9 @@ func Result(report Report, err error) (reconcile.Result, error) {
 	return reconcile.Result{RequeueAfter: report.RequeueAfter}, nil
 }
 
-// IsBeingOrphaned reports whether an owner was deleted with --cascade=orphan, so that its children must be left running.
+// IsBeingOrphaned reports whether an owner was deleted with --cascade=orphan, so
+// that its children must be left running.
 func IsBeingOrphaned(owner client.Object) bool {
-	return owner.GetDeletionTimestamp() != nil && slices.Contains(owner.GetFinalizers(), metav1.FinalizerOrphanDependents)
+	return owner.GetDeletionTimestamp() != nil &&
+		slices.Contains(owner.GetFinalizers(), metav1.FinalizerOrphanDependents)
 }

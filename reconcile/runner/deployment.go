@@ -27,7 +27,8 @@ import (
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerdeployments,verbs=get;list;watch
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerdeployments/status;runnerdeployments/finalizers,verbs=update
 
-// DeploymentReconciler keeps one RunnerReplicaSet per template. It needs no finalizer, since its sets drain by themselves.
+// DeploymentReconciler keeps one RunnerReplicaSet per template.
+// It needs no finalizer, since its sets drain by themselves.
 type DeploymentReconciler struct {
 	Client client.Client
 	Policy policy.Settings
@@ -50,7 +51,8 @@ func (r DeploymentReconciler) Setup(ctx context.Context, manager ctrl.Manager) e
 func (r DeploymentReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	namespace, namespaceErr := r.Policy.Read(ctx, r.Client, request.Namespace)
 	deployment, err := controller.Get[v1alpha1.RunnerDeployment](ctx, r.Client, request.NamespacedName)
-	if err = errors.Join(err, namespaceErr); err != nil || deployment == nil || deployment.DeletionTimestamp != nil || namespace.Foreign {
+	if err = errors.Join(err, namespaceErr); err != nil || deployment == nil || deployment.DeletionTimestamp != nil ||
+		namespace.Foreign {
 		metrics.RunnerDeploymentReplicas.DeleteLabelValues(request.Name, request.Namespace)
 		return reconcile.Result{}, err
 	}
@@ -64,7 +66,8 @@ func (r DeploymentReconciler) Reconcile(ctx context.Context, request reconcile.R
 		report.State = condition.State{Reason: v1alpha1.ReasonNotOptedIn, Message: namespace.OptInHint}
 	case !report.State.IsSet() && !namespace.Terminating:
 		if err = r.rollOut(ctx, deployment, sets); apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
-			report.State = condition.New(v1alpha1.ReasonInvalidSpec, "the API server refuses the RunnerReplicaSet: %v", err)
+			report.State = condition.New(v1alpha1.ReasonInvalidSpec,
+				"the API server refuses the RunnerReplicaSet: %v", err)
 			report.RequeueAfter, err = time.Minute, nil
 		}
 	}
@@ -77,7 +80,8 @@ func (r DeploymentReconciler) Reconcile(ctx context.Context, request reconcile.R
 func (r DeploymentReconciler) sets(ctx context.Context, deployment *v1alpha1.RunnerDeployment) (rollout, error) {
 	var list v1alpha1.RunnerReplicaSetList
 	err := controller.ListControlled(ctx, r.Client, deployment, &list)
-	sets, name := rollout{desired: ptr.Deref(deployment.Spec.Replicas, 1)}, podtemplate.DeploymentReplicaSet(deployment).Name
+	sets, name := rollout{desired: ptr.Deref(deployment.Spec.Replicas, 1)},
+		podtemplate.DeploymentReplicaSet(deployment).Name
 	for i := range list.Items {
 		if set := &list.Items[i]; set.Name == name {
 			sets.current = set

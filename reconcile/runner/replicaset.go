@@ -31,7 +31,8 @@ import (
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerreplicasets,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=actions.summerwind.dev,resources=runnerreplicasets/status;runnerreplicasets/finalizers,verbs=update
 
-// ReplicaSetReconciler keeps a Runner in each slot that the planner wants. Runners outlive their pods, as a StatefulSet's ordinals do.
+// ReplicaSetReconciler keeps a Runner in each slot that the planner wants.
+// Runners outlive their pods, as a StatefulSet's ordinals do.
 type ReplicaSetReconciler struct {
 	*pool.Engine
 	Status *pool.StatusWriter
@@ -93,7 +94,8 @@ func (o *replicaSetOwner) listRunners(ctx context.Context) error {
 }
 
 func (o *replicaSetOwner) isCurrent(runner *v1alpha1.Runner) bool {
-	return runner.Annotations[v1alpha1.AnnotationMetadataHash] == o.model.Annotations[v1alpha1.AnnotationMetadataHash] &&
+	return runner.Annotations[v1alpha1.AnnotationMetadataHash] ==
+		o.model.Annotations[v1alpha1.AnnotationMetadataHash] &&
 		equality.Semantic.DeepEqual(&runner.Spec, &o.model.Spec)
 }
 

@@ -46,7 +46,8 @@ func (r rollout) oldSizes() []int32 {
 }
 
 func isEmpty(set *v1alpha1.RunnerReplicaSet) bool {
-	return ptr.Deref(set.Spec.Replicas, 1) == 0 && set.Status.ObservedGeneration == set.Generation && set.Status.Replicas == 0
+	return ptr.Deref(set.Spec.Replicas, 1) == 0 && set.Status.ObservedGeneration == set.Generation &&
+		set.Status.Replicas == 0
 }
 
 // summarize adds up the sets. A state that the report has already stays.
@@ -68,9 +69,11 @@ func (r rollout) summarize(deployment *v1alpha1.RunnerDeployment, report *pool.R
 	}
 	status.OutdatedReplicas = status.Replicas - status.UpdatedReplicas
 
-	state := cmp.Or(r.currentState(), condition.New(v1alpha1.ReasonStarting, "waiting for runners to come online at GitHub"))
+	state := cmp.Or(r.currentState(),
+		condition.New(v1alpha1.ReasonStarting, "waiting for runners to come online at GitHub"))
 	if len(r.old) > 0 && (state.IsReady() || state.Reason == v1alpha1.ReasonStarting) {
-		state = condition.New(v1alpha1.ReasonRollingOut, "old runners are removed as new ones come online, when idle or after their job")
+		state = condition.New(v1alpha1.ReasonRollingOut,
+			"old runners are removed as new ones come online, when idle or after their job")
 	}
 	report.State = cmp.Or(report.State, state)
 }

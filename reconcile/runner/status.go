@@ -27,9 +27,12 @@ func (o *runnerOwner) writeStatus(ctx context.Context, state condition.State) er
 	return controller.IgnoreStale(o.Client.Status().Update(ctx, o.runner))
 }
 
-func runnerStatus(runner *v1alpha1.Runner, pod *corev1.Pod, state condition.State, statusHook bool) v1alpha1.RunnerStatus {
+func runnerStatus(
+	runner *v1alpha1.Runner, pod *corev1.Pod, state condition.State, statusHook bool,
+) v1alpha1.RunnerStatus {
 	status := v1alpha1.RunnerStatus{
-		ObservedGeneration: runner.Generation, Phase: string(corev1.PodPending), Conditions: slices.Clone(runner.Status.Conditions),
+		ObservedGeneration: runner.Generation, Phase: string(corev1.PodPending),
+		Conditions: slices.Clone(runner.Status.Conditions),
 	}
 	condition.Set(&status.Conditions, runner.Generation, state)
 	if !state.IsReady() {

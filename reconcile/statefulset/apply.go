@@ -106,7 +106,8 @@ func (o *runnerSetOwner) update(ctx context.Context) error {
 		setField("/spec/updateStrategy", spec.UpdateStrategy),
 		setField("/spec/minReadySeconds", spec.MinReadySeconds),
 		setField("/spec/persistentVolumeClaimRetentionPolicy",
-			ptr.Deref(spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})))
+			ptr.Deref(spec.PersistentVolumeClaimRetentionPolicy,
+				appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})))
 	if err == nil {
 		o.written.put(written{o.set, o.runnerSet.Generation})
 	}
@@ -116,7 +117,9 @@ func (o *runnerSetOwner) update(ctx context.Context) error {
 // patch replaces whole fields. An update would keep losing to the StatefulSet controller's status writes.
 func (o *runnerSetOwner) patch(ctx context.Context, operations ...jsonpatch.Operation) error {
 	last := o.lastWritten()
-	data, err := json.Marshal(append([]jsonpatch.Operation{jsonpatch.NewOperation("replace", "/metadata/uid", o.set.UID)}, operations...))
+	data, err := json.Marshal(append([]jsonpatch.Operation{
+		jsonpatch.NewOperation("replace", "/metadata/uid", o.set.UID),
+	}, operations...))
 	if err != nil {
 		return err
 	}

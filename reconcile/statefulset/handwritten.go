@@ -17,7 +17,8 @@ func (r *Reconciler) handWritten(key runnerpod.Pool, set *appsv1.StatefulSet) po
 	}
 	// A pod's own label wins at admission, so a template that sets one can only be compared by revision.
 	hash, comparesHash := set.Status.UpdateRevision, false
-	if config := runnerpod.Config(set.Spec.Template.Annotations); config != nil && set.Spec.Template.Labels[v1alpha1.LabelTemplateHash] == "" {
+	if config := runnerpod.Config(set.Spec.Template.Annotations); config != nil &&
+		set.Spec.Template.Labels[v1alpha1.LabelTemplateHash] == "" {
 		hash, comparesHash = r.Defaults.RevisionHash(set.Status.UpdateRevision, config), true
 	}
 	// The StatefulSet controller gives up on a surplus pod for minutes once the busy guard has refused it.
@@ -33,13 +34,15 @@ func (r *Reconciler) handWritten(key runnerpod.Pool, set *appsv1.StatefulSet) po
 	return spec
 }
 
-// comesBackUpdated reports whether a deleted pod would be created from the newest template. If not, replacing it would never end.
+// comesBackUpdated reports whether a deleted pod would be created from the newest template.
+// If not, replacing it would never end.
 func comesBackUpdated(set *appsv1.StatefulSet, slot int) bool {
 	strategy := set.Spec.UpdateStrategy
 	switch {
 	case set.Status.ObservedGeneration != set.Generation:
 		return false
-	case strategy.Type == appsv1.OnDeleteStatefulSetStrategyType || set.Status.CurrentRevision == set.Status.UpdateRevision:
+	case strategy.Type == appsv1.OnDeleteStatefulSetStrategyType ||
+		set.Status.CurrentRevision == set.Status.UpdateRevision:
 		return true
 	default:
 		return strategy.RollingUpdate != nil && slot >= int(ptr.Deref(strategy.RollingUpdate.Partition, 0))

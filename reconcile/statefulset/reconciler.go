@@ -45,13 +45,15 @@ func (r *Reconciler) Setup(manager ctrl.Manager) error {
 	revisionChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, _ := e.ObjectOld.(*appsv1.StatefulSet)
 		after, _ := e.ObjectNew.(*appsv1.StatefulSet)
-		return before.Status.UpdateRevision != after.Status.UpdateRevision || before.Status.ObservedGeneration != after.Status.ObservedGeneration ||
+		return before.Status.UpdateRevision != after.Status.UpdateRevision ||
+			before.Status.ObservedGeneration != after.Status.ObservedGeneration ||
 			before.UID != after.UID || len(before.OwnerReferences) != len(after.OwnerReferences)
 	}}
 	return r.Controller(manager, "statefulset", v1alpha1.KindStatefulSet).
 		For(&v1alpha1.RunnerSet{}).
 		Watches(&appsv1.StatefulSet{}, &handler.EnqueueRequestForObject{},
-			builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, revisionChanged))).
+			builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{},
+				revisionChanged))).
 		Watches(&corev1.Namespace{}, controller.AllInNamespace(r.Client, &v1alpha1.RunnerSetList{})).
 		Watches(&corev1.Namespace{}, controller.AllInNamespace(r.Client, &appsv1.StatefulSetList{})).
 		Complete(r)
@@ -81,7 +83,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return pool.Result(r.Sync(ctx, r.handWritten(key, set), namespace))
 }
 
-// specOf describes a StatefulSet's pool. Pods beyond its slots must go, and so must those of an earlier set of the same name.
+// specOf describes a StatefulSet's pool.
+// Pods beyond its slots must go, and so must those of an earlier set of the same name.
 func specOf(key runnerpod.Pool, set *appsv1.StatefulSet, slots int, isOutdated func(*corev1.Pod, int) bool) pool.Spec {
 	return pool.Spec{
 		Pool:   key,
@@ -90,7 +93,9 @@ func specOf(key runnerpod.Pool, set *appsv1.StatefulSet, slots int, isOutdated f
 			ordinal, _ := runnerpod.Ordinal(pod.Name)
 			slot := ordinal - podtemplate.FirstOrdinal(&set.Spec)
 			stray := !metav1.IsControlledBy(pod, set)
-			return plan.Pod{Slot: slot, Outdated: stray || isOutdated(pod, slot), Unwanted: stray || slot < 0 || slot >= slots}
+			return plan.Pod{
+				Slot: slot, Outdated: stray || isOutdated(pod, slot), Unwanted: stray || slot < 0 || slot >= slots,
+			}
 		},
 	}
 }
@@ -102,7 +107,11 @@ func Trim(set *appsv1.StatefulSet) {
 	if v1alpha1.AsksToBeRunner(set.Spec.Template.Labels) || ownedByRunnerSet(set) {
 		return
 	}
-	*set = appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: set.Name, UID: set.UID, ResourceVersion: set.ResourceVersion}}
+	*set = appsv1.StatefulSet{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: set.Namespace, Name: set.Name, UID: set.UID, ResourceVersion: set.ResourceVersion,
+		},
+	}
 }
 
 func ownedByRunnerSet(set *appsv1.StatefulSet) bool {

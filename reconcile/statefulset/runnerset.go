@@ -43,7 +43,8 @@ func (o *runnerSetOwner) replicas() int32 { return ptr.Deref(o.runnerSet.Spec.Re
 
 func (o *runnerSetOwner) mustRecreate() bool {
 	return o.set != nil && (o.set.DeletionTimestamp != nil ||
-		o.problem.Reason != v1alpha1.ReasonInvalidSpec && o.set.Annotations[annotationLayout] != o.desired.Annotations[annotationLayout])
+		o.problem.Reason != v1alpha1.ReasonInvalidSpec &&
+			o.set.Annotations[annotationLayout] != o.desired.Annotations[annotationLayout])
 }
 
 // Describe follows the StatefulSet as it is, so a RunnerSet with a bad edit keeps running its last good template.
@@ -52,13 +53,16 @@ func (o *runnerSetOwner) Describe(ctx context.Context) pool.Spec {
 	o.templateErr = o.applyTemplate(ctx)
 	set := cmp.Or(o.set, o.desired)
 	hash := podtemplate.Hash(&set.Spec.Template)
-	spec := specOf(o.key, set, math.MaxInt, func(pod *corev1.Pod, _ int) bool { return pod.Labels[v1alpha1.LabelTemplateHash] != hash })
+	spec := specOf(o.key, set, math.MaxInt, func(pod *corev1.Pod, _ int) bool {
+		return pod.Labels[v1alpha1.LabelTemplateHash] != hash
+	})
 	spec.Owner, spec.Hash, spec.Desired, spec.Problem = o.runnerSet, hash, int(o.replicas()), o.problem
 	spec.WasReady = condition.Get(o.runnerSet.Status.Conditions, o.runnerSet.Generation).IsReady()
 	if o.mustRecreate() {
 		spec.Desired = 0
 		spec.Problem = condition.New(v1alpha1.ReasonRecreating, "the StatefulSet must be replaced, as for a change of "+
-			"volumeClaimTemplates, serviceName or ordinals; the runners drain first, and new ones start after the last job")
+			"volumeClaimTemplates, serviceName or ordinals; the runners drain first, "+
+			"and new ones start after the last job")
 	}
 	return spec
 }
@@ -66,7 +70,8 @@ func (o *runnerSetOwner) Describe(ctx context.Context) pool.Spec {
 func (o *runnerSetOwner) Apply(ctx context.Context, report *pool.Report) error {
 	metrics.RunnerSetReplicas.WithLabelValues(o.runnerSet.Name, o.runnerSet.Namespace).Set(float64(o.replicas()))
 	report.Status.DesiredReplicas, report.Status.Selector = o.replicas(), v1alpha1.LabelRunnerSet+"="+o.runnerSet.Name
-	return errors.Join(o.templateErr, o.resize(ctx, *report), o.Status.Write(ctx, o.runnerSet, &o.runnerSet.Status, report))
+	return errors.Join(o.templateErr, o.resize(ctx, *report),
+		o.Status.Write(ctx, o.runnerSet, &o.runnerSet.Status, report))
 }
 
 func (o *runnerSetOwner) resize(ctx context.Context, report pool.Report) error {
@@ -107,7 +112,8 @@ func nextSize(set *appsv1.StatefulSet, report pool.Report) int {
 func (o *runnerSetOwner) IsDrained(ctx context.Context, report *pool.Report) bool {
 	report.WakeWithin(o.Settings.Patience) // No event tells of those sets' end.
 	var sets appsv1.StatefulSetList
-	if report.Size > 0 || o.Client.List(ctx, &sets, client.InNamespace(o.key.Namespace), client.UnsafeDisableDeepCopy) != nil {
+	if report.Size > 0 ||
+		o.Client.List(ctx, &sets, client.InNamespace(o.key.Namespace), client.UnsafeDisableDeepCopy) != nil {
 		return false
 	}
 	isLegacy := func(set appsv1.StatefulSet) bool {
@@ -123,6 +129,7 @@ func (r *Reconciler) reportConflict(ctx context.Context, runnerSet *v1alpha1.Run
 	}
 	return r.Status.Write(ctx, runnerSet, &runnerSet.Status, &pool.Report{
 		Status: v1alpha1.PoolStatus{DesiredReplicas: ptr.Deref(runnerSet.Spec.Replicas, 1)},
-		State:  condition.New(v1alpha1.ReasonNameConflict, "StatefulSet %s is not this RunnerSet's; delete it, or give the RunnerSet another name", runnerSet.Name),
+		State: condition.New(v1alpha1.ReasonNameConflict,
+			"StatefulSet %s is not this RunnerSet's; delete it, or give the RunnerSet another name", runnerSet.Name),
 	})
 }

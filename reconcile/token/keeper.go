@@ -59,7 +59,8 @@ type issue struct {
 	token    github.RegistrationToken
 	webURL   string
 	previous string
-	// client was last asked for a token, and fetch is that request while it lasts. A rotated credential has another client.
+	// client was last asked for a token, and fetch is that request while it lasts.
+	// A rotated credential has another client.
 	client   *github.Client
 	fetch    controller.Task[fetched]
 	renewAt  time.Time
@@ -136,11 +137,13 @@ func (k *Keeper) State(namespace string, config *v1alpha1.RunnerConfig) (usable 
 	e := k.entries[k.secretName(namespace, config)]
 	if e != nil {
 		// A team that removes its credential means to stop new runners, though the last token still works.
-		usable = e.stored && time.Until(e.token.ExpiresAt) > k.MinLife/10 && e.problem.Reason != v1alpha1.ReasonCredentialInvalid
+		usable = e.stored && time.Until(e.token.ExpiresAt) > k.MinLife/10 &&
+			e.problem.Reason != v1alpha1.ReasonCredentialInvalid
 		problem = e.problem
 	}
 	if !usable && !problem.IsSet() {
-		problem = condition.New(v1alpha1.ReasonWaitingForToken, "asking GitHub for a registration token for %s", config.Scope())
+		problem = condition.New(v1alpha1.ReasonWaitingForToken, "asking GitHub for a registration token for %s",
+			config.Scope())
 	}
 	return usable, problem
 }

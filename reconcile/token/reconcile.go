@@ -51,7 +51,8 @@ func (k *Keeper) Reconcile(ctx context.Context, request reconcile.Request) (reco
 
 // mayHaveToken repeats the webhook's check, since policy can change after admission.
 func mayHaveToken(namespace policy.Namespace, key registry.Key) bool {
-	return namespace.OptedIn && !namespace.Terminating && key.Scope.IsValid() && namespace.ScopeDenial(key.Scope, key.Credential.Name) == ""
+	return namespace.OptedIn && !namespace.Terminating && key.Scope.IsValid() &&
+		namespace.ScopeDenial(key.Scope, key.Credential.Name) == ""
 }
 
 func (k *Keeper) remove(ctx context.Context, name types.NamespacedName, secret *corev1.Secret) error {
@@ -95,7 +96,10 @@ func (k *Keeper) renew(ctx context.Context, name types.NamespacedName, key regis
 	// The floor keeps a GitHub with short-lived tokens from being asked without pause.
 	life := time.Until(result.token.ExpiresAt)
 	renewAt := time.Now().Add(max(life-k.MinLife, life/4, time.Second))
-	return issue{token: result.token, webURL: client.Endpoint.Web.String(), previous: current.token.Value, client: client, renewAt: renewAt}
+	return issue{
+		token: result.token, webURL: client.Endpoint.Web.String(), previous: current.token.Value, client: client,
+		renewAt: renewAt,
+	}
 }
 
 // nextLook is soon enough to notice a rotated credential, and a foreign Secret that has gone.

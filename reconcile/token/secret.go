@@ -29,12 +29,19 @@ const (
 
 // keyOf is only used to decide on removal and sweeping. No token is ever fetched on a Secret's word.
 func keyOf(secret *corev1.Secret) registry.Key {
-	from := &v1alpha1.CredentialsFrom{SecretRef: v1alpha1.SecretReference{Name: secret.Annotations[annotationCredential]}}
-	return registry.Key{Credential: credentials.RefOf(secret.Namespace, from), Scope: v1alpha1.ParseScope(secret.Annotations[annotationScope])}
+	from := &v1alpha1.CredentialsFrom{
+		SecretRef: v1alpha1.SecretReference{Name: secret.Annotations[annotationCredential]},
+	}
+	return registry.Key{
+		Credential: credentials.RefOf(secret.Namespace, from),
+		Scope:      v1alpha1.ParseScope(secret.Annotations[annotationScope]),
+	}
 }
 
 // store makes the Secret hold the issued token, whatever it held before.
-func (k *Keeper) store(ctx context.Context, name types.NamespacedName, key registry.Key, secret *corev1.Secret, result issue) (issue, error) {
+func (k *Keeper) store(
+	ctx context.Context, name types.NamespacedName, key registry.Key, secret *corev1.Secret, result issue,
+) (issue, error) {
 	if result.token.Value == "" || result.client == nil {
 		return result, nil
 	}
@@ -47,12 +54,14 @@ func (k *Keeper) store(ctx context.Context, name types.NamespacedName, key regis
 	result.stored = false
 	if secret != nil && secret.Type != secretType {
 		result.problem = condition.New(v1alpha1.ReasonNameConflict,
-			"Secret %[2]s is not Paddock's but has the name of its token Secret; remove it with: kubectl -n %[1]s delete secret %[2]s", name.Namespace, name.Name)
+			"Secret %[2]s is not Paddock's but has the name of its token Secret; remove it with: "+
+				"kubectl -n %[1]s delete secret %[2]s", name.Namespace, name.Name)
 		return result, nil
 	}
 	if err = k.write(ctx, secret, k.desired(name, key, result)); err != nil {
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
-			result.problem = condition.New(v1alpha1.ReasonWaitingForToken, "the token Secret cannot be written: %v", err)
+			result.problem = condition.New(v1alpha1.ReasonWaitingForToken,
+				"the token Secret cannot be written: %v", err)
 		}
 		return result, err
 	}
@@ -67,8 +76,10 @@ func (k *Keeper) desired(name types.NamespacedName, key registry.Key, result iss
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: name.Namespace, Name: name.Name,
-			Labels:      map[string]string{v1alpha1.LabelInstallation: k.Installation.Mark},
-			Annotations: map[string]string{annotationScope: key.Scope.String(), annotationCredential: key.Credential.Name},
+			Labels: map[string]string{v1alpha1.LabelInstallation: k.Installation.Mark},
+			Annotations: map[string]string{
+				annotationScope: key.Scope.String(), annotationCredential: key.Credential.Name,
+			},
 		},
 		Type: secretType,
 		Data: map[string][]byte{

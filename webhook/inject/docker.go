@@ -26,7 +26,8 @@ func (b builder) addDockerSidecar() {
 		b.copyExternals()
 	}
 	b.addEmptyDir(v1alpha1.VolumeVarRun, corev1.EmptyDirVolumeSource{
-		Medium: corev1.StorageMediumMemory, SizeLimit: cmp.Or(b.Config.DockerVarRunVolumeSizeLimit, new(varRunSize.DeepCopy())),
+		Medium:    corev1.StorageMediumMemory,
+		SizeLimit: cmp.Or(b.Config.DockerVarRunVolumeSizeLimit, new(varRunSize.DeepCopy())),
 	})
 	mountVolume(b.Runner(), v1alpha1.VolumeVarRun, b.SocketDir())
 	docker := b.dockerSidecar()
@@ -38,7 +39,8 @@ func (b builder) addDockerSidecar() {
 	b.propagateMTU()
 }
 
-// shareDirectories gives dockerd what the runner has at the same paths, since it resolves a job's bind mounts in its own file system.
+// shareDirectories gives dockerd what the runner has at the same paths, since it resolves
+// a job's bind mounts in its own file system.
 func (b builder) shareDirectories(docker *corev1.Container) {
 	for _, mount := range b.MountsForDocker() {
 		if variables, ok := b.CanShare(mount); ok {
@@ -58,8 +60,10 @@ func (b builder) shareDirectories(docker *corev1.Container) {
 // runDockerAsRoot keeps the pod's user from a daemon that could not start with it.
 func (b builder) runDockerAsRoot(docker *corev1.Container) {
 	isKnown := docker.Image == b.defaults.DockerImage || v1alpha1.Image(docker.Image).Is("docker")
-	if own := docker.SecurityContext; isKnown && own.RunAsUser == nil && b.KeepsFromRoot(docker) && !layout.IsRootless(docker) {
-		own.RunAsUser, own.RunAsGroup, own.RunAsNonRoot = new(int64(0)), cmp.Or(own.RunAsGroup, new(int64(0))), new(false)
+	if own := docker.SecurityContext; isKnown && own.RunAsUser == nil && b.KeepsFromRoot(docker) &&
+		!layout.IsRootless(docker) {
+		own.RunAsUser, own.RunAsGroup, own.RunAsNonRoot = new(int64(0)),
+			cmp.Or(own.RunAsGroup, new(int64(0))), new(false)
 	}
 }
 
@@ -81,8 +85,10 @@ func (b builder) podSecurityContext() *corev1.PodSecurityContext {
 
 // dropDefaultDocker removes from a Windows pod the Linux sidecar that its template was completed with.
 func (b builder) dropDefaultDocker() {
-	if docker := podtemplate.FindDocker(b.Spec); b.Config.Mode() == v1alpha1.ModeDockerSidecar && docker != nil && docker.Image == b.defaults.DockerImage {
-		b.Spec.Containers, b.Spec.InitContainers = podtemplate.WithoutDocker(b.Spec.Containers), podtemplate.WithoutDocker(b.Spec.InitContainers)
+	if docker := podtemplate.FindDocker(b.Spec); b.Config.Mode() == v1alpha1.ModeDockerSidecar && docker != nil &&
+		docker.Image == b.defaults.DockerImage {
+		b.Spec.Containers, b.Spec.InitContainers = podtemplate.WithoutDocker(b.Spec.Containers),
+			podtemplate.WithoutDocker(b.Spec.InitContainers)
 	}
 }
 
@@ -98,7 +104,9 @@ func (b builder) dockerSidecar() *corev1.Container {
 	docker.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	if docker.SecurityContext == nil {
 		seLinux := b.seLinuxOptions()
-		docker.SecurityContext = &corev1.SecurityContext{Privileged: new(seLinux == nil), SELinuxOptions: seLinux.DeepCopy()}
+		docker.SecurityContext = &corev1.SecurityContext{
+			Privileged: new(seLinux == nil), SELinuxOptions: seLinux.DeepCopy(),
+		}
 	}
 	return docker
 }
@@ -122,7 +130,8 @@ func (b builder) configureDockerd(docker *corev1.Container, host string) {
 		setEnv(docker, textVar("DOCKERD_ROOTLESS_ROOTLESSKIT_MTU", mtu))
 		// This flag needs Docker 24. Summerwind users may pin older ones, and their image has its own way.
 		if b.Flavor == v1alpha1.FlavorOfficial {
-			defaultFlag(docker, "--default-network-opt", "--default-network-opt=bridge=com.docker.network.driver.mtu="+mtu)
+			defaultFlag(docker, "--default-network-opt",
+				"--default-network-opt=bridge=com.docker.network.driver.mtu="+mtu)
 		}
 	}
 	if mirror := "--registry-mirror=" + literal(b.mirror()); b.mirror() != "" && !slices.Contains(docker.Args, mirror) {
@@ -130,7 +139,9 @@ func (b builder) configureDockerd(docker *corev1.Container, host string) {
 	}
 	if docker.StartupProbe == nil {
 		docker.StartupProbe = &corev1.Probe{
-			ProbeHandler:  corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"docker", "--host=" + host, "info"}}},
+			ProbeHandler: corev1.ProbeHandler{
+				Exec: &corev1.ExecAction{Command: []string{"docker", "--host=" + host, "info"}},
+			},
 			PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 120,
 		}
 	}

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// Any group will do, since the kubelet adds it to the runner's. This is the runner user's own, and the one that hooks 0.8 use.
+	// Any group will do, since the kubelet adds it to the runner's.
+	// This is the runner user's own, and the one that hooks 0.8 use.
 	defaultFSGroup = layout.RunnerUID
 
 	jobTemplateVolume = "paddock-job-template"
@@ -36,10 +37,12 @@ func (b builder) addContainerHooks() {
 	setEnv(runner,
 		fieldVar("ACTIONS_RUNNER_POD_NAME", "metadata.name"),
 		fieldVar("ACTIONS_RUNNER_JOB_NAMESPACE", "metadata.namespace"),
-		textVar("ACTIONS_RUNNER_REQUIRE_SAME_NODE", strconv.FormatBool(claim != nil && slices.Contains(claim.AccessModes, corev1.ReadWriteOnce))),
+		textVar("ACTIONS_RUNNER_REQUIRE_SAME_NODE",
+			strconv.FormatBool(claim != nil && slices.Contains(claim.AccessModes, corev1.ReadWriteOnce))),
 	)
 	// A variable here would beat a mirror that envFrom names, which the built-in image is no reason to do.
-	if externals != podtemplate.DefaultOfficialImage || b.Flavor == v1alpha1.FlavorOfficial || len(runner.EnvFrom) == 0 {
+	if externals != podtemplate.DefaultOfficialImage || b.Flavor == v1alpha1.FlavorOfficial ||
+		len(runner.EnvFrom) == 0 {
 		defaultEnv(runner, textVar("ACTIONS_RUNNER_IMAGE", externals))
 	}
 	defaultEnv(runner,
@@ -58,7 +61,8 @@ func (b builder) addContainerHooks() {
 	}
 }
 
-// hookTemplate is the hooks' template file. They let each field that is present replace theirs, so nothing unset may be encoded.
+// hookTemplate is the hooks' template file.
+// They let each field that is present replace theirs, so nothing unset may be encoded.
 type hookTemplate struct {
 	Metadata metav1.ObjectMeta `json:"metadata,omitzero"`
 	Spec     struct {
@@ -85,11 +89,16 @@ func (b builder) hookTemplate() (file hookTemplate) {
 	own, spec := b.Config.JobPodTemplate.DeepCopy(), &file.Spec
 	file.Metadata.Labels, file.Metadata.Annotations = own.Labels, own.Annotations
 	spec.Tolerations, spec.NodeSelector, spec.Affinity = own.Tolerations, own.NodeSelector, own.Affinity
-	spec.ServiceAccountName, spec.Volumes, spec.ImagePullSecrets = own.ServiceAccountName, own.Volumes, own.ImagePullSecrets
+	spec.ServiceAccountName, spec.Volumes, spec.ImagePullSecrets = own.ServiceAccountName, own.Volumes,
+		own.ImagePullSecrets
 	if spec.SecurityContext = own.SecurityContext; own.SecurityContext != nil && b.Hooks != v1alpha1.HooksSharedVolume {
-		own.SecurityContext.FSGroup = cmp.Or(own.SecurityContext.FSGroup, new(int64(defaultFSGroup))) // The hooks' own would be lost.
+		// The hooks' own would be lost.
+		own.SecurityContext.FSGroup = cmp.Or(own.SecurityContext.FSGroup, new(int64(defaultFSGroup)))
 	}
-	job := hookContainer{Resources: own.Resources, SecurityContext: own.ContainerSecurityContext, Env: own.Env, VolumeMounts: own.VolumeMounts}
+	job := hookContainer{
+		Resources: own.Resources, SecurityContext: own.ContainerSecurityContext, Env: own.Env,
+		VolumeMounts: own.VolumeMounts,
+	}
 	if !reflect.ValueOf(job).IsZero() {
 		job.Name = "$job"
 		spec.Containers = []hookContainer{job}
@@ -104,8 +113,10 @@ func (b builder) addJobPodTemplate() {
 
 	b.addVolume(corev1.Volume{Name: jobTemplateVolume, VolumeSource: corev1.VolumeSource{
 		DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{{
-			Path:     jobTemplateFile,
-			FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: annotationPath(v1alpha1.AnnotationJobPodTemplate)},
+			Path: jobTemplateFile,
+			FieldRef: &corev1.ObjectFieldSelector{
+				APIVersion: "v1", FieldPath: annotationPath(v1alpha1.AnnotationJobPodTemplate),
+			},
 		}}},
 	}})
 	mountVolume(b.Runner(), jobTemplateVolume, jobTemplateDir)
@@ -120,14 +131,18 @@ func (b builder) reserveRoomForJob() {
 		return
 	}
 	b.defaultOfficialUser()
-	sidecar := b.helperContainer(v1alpha1.ContainerReserve, "/bin/sh", "-c", `trap 'exit 0' TERM; sleep 2147483647 & wait`)
+	sidecar := b.helperContainer(v1alpha1.ContainerReserve, "/bin/sh", "-c",
+		`trap 'exit 0' TERM; sleep 2147483647 & wait`)
 	sidecar.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	// A quota may need every container to name what the runner names.
 	runner := sidecar.Resources
-	for name, little := range map[corev1.ResourceName]string{corev1.ResourceCPU: "100m", corev1.ResourceMemory: "128Mi"} {
+	for name, little := range map[corev1.ResourceName]string{
+		corev1.ResourceCPU: "100m", corev1.ResourceMemory: "128Mi",
+	} {
 		own, named := runner.Requests[name]
 		if _, isReserved := reserved[name]; named && !isReserved {
-			reserved[name] = slices.MinFunc([]resource.Quantity{own, resource.MustParse(little)}, func(a, b resource.Quantity) int { return a.Cmp(b) })
+			reserved[name] = slices.MinFunc([]resource.Quantity{own, resource.MustParse(little)},
+				func(a, b resource.Quantity) int { return a.Cmp(b) })
 		}
 	}
 	sidecar.Resources = corev1.ResourceRequirements{Requests: reserved, Limits: reserved.DeepCopy()}

@@ -23,7 +23,10 @@ type Injector struct {
 // Inject changes pod in place. The pod and its config must have passed validation.
 func (i Injector) Inject(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 	i.Defaults.Complete(&pod.Spec, config)
-	b := builder{Layout: layout.Of(&pod.Spec, config), pod: pod, defaults: i.Defaults, tokenSecret: i.Installation.TokenSecretName(config)}
+	b := builder{
+		Layout: layout.Of(&pod.Spec, config), pod: pod, defaults: i.Defaults,
+		tokenSecret: i.Installation.TokenSecretName(config),
+	}
 	i.mark(pod, config)
 	b.addRunnerVolume()
 	b.addWorkVolume()
@@ -51,7 +54,8 @@ func (i Injector) mark(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, v1alpha1.LabelInstallation, i.Installation.Mark)
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, v1alpha1.LabelOptIn, i.Installation.OptIn)
 	if pod.Labels[v1alpha1.LabelTemplateHash] == "" {
-		pod.Labels[v1alpha1.LabelTemplateHash] = i.Defaults.RevisionHash(pod.Labels[appsv1.StatefulSetRevisionLabel], config)
+		pod.Labels[v1alpha1.LabelTemplateHash] = i.Defaults.RevisionHash(pod.Labels[appsv1.StatefulSetRevisionLabel],
+			config)
 	}
 	// A pod copied from another must not inherit what was recorded about that one.
 	delete(pod.Annotations, v1alpha1.AnnotationRunnerName)

@@ -83,7 +83,8 @@ func (b builder) prepareOfficialRunner() (isStockStart bool) {
 		}
 		runner.Command = slices.Concat(wrapper, runner.Command)
 	}
-	return slices.Equal(runner.Command, slices.Concat(wrapper, stock)) && (runner.Lifecycle == nil || runner.Lifecycle.PostStart == nil)
+	return slices.Equal(runner.Command, slices.Concat(wrapper, stock)) &&
+		(runner.Lifecycle == nil || runner.Lifecycle.PostStart == nil)
 }
 
 func (b builder) setRegistrationInputs(register *corev1.Container) {
@@ -103,13 +104,15 @@ func (b builder) setRegistrationInputs(register *corev1.Container) {
 		setEnv(register, textVar(input+"RUNNERGROUP", b.Config.Group))
 	}
 	if own := v1alpha1.FindEnv(register, envDisableUpdate); own != nil {
-		defaultEnv(register, corev1.EnvVar{Name: input + "DISABLEUPDATE", Value: own.Value, ValueFrom: own.ValueFrom.DeepCopy()})
+		defaultEnv(register,
+			corev1.EnvVar{Name: input + "DISABLEUPDATE", Value: own.Value, ValueFrom: own.ValueFrom.DeepCopy()})
 	}
 }
 
 // copyExternals gives dockerd the Node runtimes that the runner bind-mounts into job containers.
 func (b builder) copyExternals() {
-	b.copyToVolume(v1alpha1.ContainerExternals, officialHome+"/externals", v1alpha1.VolumeExternals, officialHome+"/tmpDir")
+	b.copyToVolume(v1alpha1.ContainerExternals, officialHome+"/externals", v1alpha1.VolumeExternals,
+		officialHome+"/tmpDir")
 }
 
 // copyToVolume adds an init container that fills a new volume with a folder of the runner's image.
@@ -119,7 +122,8 @@ func (b builder) copyToVolume(container, folder, volume, mountPath string) {
 	mountVolume(b.helperContainer(container, "cp", "-R", folder+"/.", mountPath), volume, mountPath)
 }
 
-// helperContainer is an init container that runs as the runner does, so it passes the same quota and Pod Security level.
+// helperContainer is an init container that runs as the runner does, so it
+// passes the same quota and Pod Security level.
 func (b builder) helperContainer(name string, command ...string) *corev1.Container {
 	helper, runner := b.initContainer(name), b.Runner().DeepCopy()
 	helper.Image, helper.ImagePullPolicy = runner.Image, runner.ImagePullPolicy

@@ -9,7 +9,8 @@ import (
 
 const (
 	volumeTemp = "paddock-tmp"
-	// volumeHome, which the init container of the same name fills, is a writable copy of the official image's installation.
+	// volumeHome, which the init container of the same name fills, is a writable
+	// copy of the official image's installation.
 	volumeHome = "paddock-home"
 )
 

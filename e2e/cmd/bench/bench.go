@@ -32,7 +32,8 @@ func withBench(ctx context.Context, part func(*bench) error) error {
 	}
 	defer world.Stop()
 	installation, err := world.Install(ctx, harness.Options{
-		Values: []string{"enableLeaderElection=true", "githubWebhookServer.enabled=true"}, Args: []string{"--pprof-addr=" + *pprofAddress},
+		Values: []string{"enableLeaderElection=true", "githubWebhookServer.enabled=true"},
+		Args:   []string{"--pprof-addr=" + *pprofAddress},
 	})
 	if err != nil {
 		return err
@@ -74,7 +75,8 @@ func (b *bench) addSet(namespace, name, scope string, replicas int) error {
 	return b.Client.Create(b.ctx, set)
 }
 
-// memory reads one of the operator's figures from /proc, in MiB: VmHWM is its peak, and RssAnon leaves out the program's file.
+// memory reads one of the operator's figures from /proc, in MiB: VmHWM is its peak,
+// and RssAnon leaves out the program's file.
 func (b *bench) memory(field string) float64 {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", b.Replicas[0].PID()))
 	_, rest, _ := strings.Cut(string(status), field+":")
@@ -107,7 +109,8 @@ func (b *bench) writes(from, to time.Time) (operator, all map[string]int, err er
 			ObjectRef                struct{ Resource, Subresource string }
 			RequestReceivedTimestamp time.Time
 		}
-		if json.Unmarshal(lines.Bytes(), &entry) != nil || entry.RequestReceivedTimestamp.Before(from) || entry.RequestReceivedTimestamp.After(to) {
+		if json.Unmarshal(lines.Bytes(), &entry) != nil || entry.RequestReceivedTimestamp.Before(from) ||
+			entry.RequestReceivedTimestamp.After(to) {
 			continue
 		}
 		kind := entry.Verb + " " + strings.TrimSuffix(entry.ObjectRef.Resource+"/"+entry.ObjectRef.Subresource, "/")

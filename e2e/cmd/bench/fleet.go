@@ -29,7 +29,8 @@ func (b *bench) fleet(namespaces, replicas int) error {
 	}
 	fmt.Printf("%.0f runners in %d namespaces online after %.0f s\n", count, namespaces, time.Since(began).Seconds())
 	b.pause(10 * time.Second)
-	fmt.Printf("Peak memory %.1f MiB (target: at most 150); for each runner %.1f KiB above an empty operator, and %.1f ms of CPU\n",
+	fmt.Printf("Peak memory %.1f MiB (target: at most 150); for each runner %.1f KiB above an empty operator, "+
+		"and %.1f ms of CPU\n",
 		b.memory("VmHWM"), (b.memory("VmHWM")-memory)*1024/count, (b.cpu()-cpu).Seconds()*1000/count)
 	return nil
 }
@@ -55,29 +56,35 @@ func (b *bench) idle() error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%2d idle sets, one minute: %d GitHub calls; the operator's writes: %v\n", size[1], len(b.GitHub.Requests())-requests, operator)
+		fmt.Printf("%2d idle sets, one minute: %d GitHub calls; the operator's writes: %v\n", size[1],
+			len(b.GitHub.Requests())-requests, operator)
 	}
 	return nil
 }
 
-// unrelated compares an operator's memory before and after the cluster fills, and that of one which starts in the full cluster.
+// unrelated compares an operator's memory before and after the cluster fills, and
+// that of one which starts in the full cluster.
 func (b *bench) unrelated() error {
 	const pods, secrets, settle = 5000, 1000, 10 * time.Second
-	if err := errors.Join(b.AddTeam(b.ctx, "team", "acme"), b.addSet("team", "ci", "acme", 10), b.untilOnline(10)); err != nil {
+	if err := errors.Join(b.AddTeam(b.ctx, "team", "acme"), b.addSet("team", "ci", "acme", 10),
+		b.untilOnline(10)); err != nil {
 		return err
 	}
 	b.pause(settle)
 	before := b.memory("VmHWM")
 	if err := controller.Each(make([]struct{}, pods), func(struct{}) error {
-		return b.Client.Create(b.ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", GenerateName: "other-"}, Spec: corev1.PodSpec{
-			SchedulingGates: []corev1.PodSchedulingGate{{Name: "never"}}, Containers: []corev1.Container{{Name: "app", Image: "app"}},
-		}})
+		return b.Client.Create(b.ctx,
+			&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", GenerateName: "other-"}, Spec: corev1.PodSpec{
+				SchedulingGates: []corev1.PodSchedulingGate{{Name: "never"}},
+				Containers:      []corev1.Container{{Name: "app", Image: "app"}},
+			}})
 	}); err != nil {
 		return err
 	}
 	if err := controller.Each(make([]struct{}, secrets), func(struct{}) error {
 		return b.Client.Create(b.ctx, &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "team", GenerateName: "other-"}, Data: map[string][]byte{"data": make([]byte, 10<<10)},
+			ObjectMeta: metav1.ObjectMeta{Namespace: "team", GenerateName: "other-"},
+			Data:       map[string][]byte{"data": make([]byte, 10<<10)},
 		})
 	}); err != nil {
 		return err
@@ -89,6 +96,7 @@ func (b *bench) unrelated() error {
 		return err
 	}
 	b.pause(settle)
-	fmt.Printf("Peak memory %.1f MiB before, %.1f with %d pods and %d Secrets, %.1f after a restart (target: at most 5 more)\n", before, after, pods, secrets, b.memory("VmHWM"))
+	fmt.Printf("Peak memory %.1f MiB before, %.1f with %d pods and %d Secrets, %.1f after a restart (target: "+
+		"at most 5 more)\n", before, after, pods, secrets, b.memory("VmHWM"))
 	return nil
 }

@@ -35,7 +35,9 @@ func (b *bench) jobs() error {
 	if err != nil {
 		return err
 	}
-	paddock, err := b.measure("acme/app", 2*runners, func() error { return b.addSet("team", "ci", "acme/app", runners) })
+	paddock, err := b.measure("acme/app", 2*runners, func() error {
+		return b.addSet("team", "ci", "acme/app", runners)
+	})
 	if err != nil {
 		return err
 	}
@@ -43,17 +45,24 @@ func (b *bench) jobs() error {
 		fmt.Printf("%-30s %8.2f %8.2f   %s\n", name, value(floor), value(paddock), target)
 	}
 	fmt.Printf("%-30s %8s %8s   %s\n", "", "Floor", "Paddock", "Target")
-	row("0 to 100 registered, seconds", fmt.Sprintf("at most %.2f", 1.15*floor.start.Seconds()), func(t throughput) float64 { return t.start.Seconds() })
-	row("Jobs a second", fmt.Sprintf("at least %.2f", 1.5*floor.perSecond), func(t throughput) float64 { return t.perSecond })
+	row("0 to 100 registered, seconds", fmt.Sprintf("at most %.2f", 1.15*floor.start.Seconds()),
+		func(t throughput) float64 { return t.start.Seconds() })
+	row("Jobs a second", fmt.Sprintf("at least %.2f", 1.5*floor.perSecond), func(t throughput) float64 {
+		return t.perSecond
+	})
 	row("Operator's writes a job", "at most 2.5", func(t throughput) float64 { return total(t.operator) / jobCount })
 	row("All writes a job", "at most 4", func(t throughput) float64 { return total(t.all) / jobCount })
-	row("GitHub calls a job", "at most 0.05", func(t throughput) float64 { return float64(t.githubRequests) / jobCount })
-	fmt.Printf("%-30s %8s %8.1f   at most 50 (%.1f are the program's file)\n", "Peak memory, MiB", "", b.memory("VmHWM"), b.memory("RssFile"))
+	row("GitHub calls a job", "at most 0.05", func(t throughput) float64 {
+		return float64(t.githubRequests) / jobCount
+	})
+	fmt.Printf("%-30s %8s %8.1f   at most 50 (%.1f are the program's file)\n", "Peak memory, MiB", "",
+		b.memory("VmHWM"), b.memory("RssFile"))
 	fmt.Println("Paddock's run, all writes:", paddock.all)
 	return nil
 }
 
-// measure counts from the first job until the last has ended and the pool is whole again, so that each job pays for one pod.
+// measure counts from the first job until the last has ended and the pool is whole
+// again, so that each job pays for one pod.
 func (b *bench) measure(repository string, online int, create func() error) (result throughput, err error) {
 	const refill = 5 * time.Second // The controller manager's burst of 30 requests is back by then.
 	b.pause(refill)
@@ -72,7 +81,9 @@ func (b *bench) measure(repository string, online int, create func() error) (res
 		b.GitHub.Queue(githubsim.Job{Repository: repository, Labels: []string{"self-hosted"}, Duration: time.Second})
 	}
 	err = errors.Join(
-		b.until("the jobs have ended", func() bool { return len(b.GitHub.Jobs(githubsim.StatusCompleted)) == ended+jobCount }),
+		b.until("the jobs have ended", func() bool {
+			return len(b.GitHub.Jobs(githubsim.StatusCompleted)) == ended+jobCount
+		}),
 		b.untilOnline(online))
 	result.perSecond, result.githubRequests = jobCount/time.Since(began).Seconds(), len(b.GitHub.Requests())-requests
 	if err == nil {
@@ -91,7 +102,8 @@ const floorManifest = `
 ---
 {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: floor, namespace: floor}, spec: {
   replicas: 0, podManagementPolicy: Parallel, updateStrategy: {type: OnDelete}, selector: {matchLabels: {app: floor}},
-  template: {metadata: {labels: {app: floor}}, spec: {containers: [{name: runner, image: summerwind/actions-runner, env: [
+  template: {metadata: {labels: {app: floor}}, spec: {
+		containers: [{name: runner, image: summerwind/actions-runner, env: [
     {name: RUNNER_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}, {name: RUNNER_REPO, value: acme/floor},
     {name: RUNNER_EPHEMERAL, value: "true"}, {name: GITHUB_URL, value: "%s/"}, {name: RUNNER_TOKEN, value: %s}]}]}}}}
 `
@@ -109,6 +121,7 @@ func (b *bench) prepareFloor() error {
 		}
 	}))
 	ca, _ := json.Marshal(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	_, err := b.Kubectl(b.ctx, fmt.Sprintf(floorManifest, server.URL, ca, b.GitHubURL, b.GitHub.RegistrationToken("acme/floor")), "apply", "-f", "-")
+	_, err := b.Kubectl(b.ctx, fmt.Sprintf(floorManifest, server.URL, ca, b.GitHubURL,
+		b.GitHub.RegistrationToken("acme/floor")), "apply", "-f", "-")
 	return err
 }

@@ -49,7 +49,8 @@ func (b *bench) admission() error {
 		caller := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 		done.Go(func() {
 			for range each {
-				if !isPatched(caller.Post("https://"+b.Replicas[0].Admission+"/mutate-pod", "application/json", bytes.NewReader(review))) {
+				if !isPatched(caller.Post("https://"+b.Replicas[0].Admission+"/mutate-pod", "application/json",
+					bytes.NewReader(review))) {
 					failures.Add(1)
 				}
 			}
@@ -67,11 +68,14 @@ func isPatched(response *http.Response, err error) bool {
 	}
 	defer response.Body.Close()
 	var answer admissionv1.AdmissionReview
-	return json.NewDecoder(response.Body).Decode(&answer) == nil && answer.Response.Allowed && len(answer.Response.Patch) > 0
+	return json.NewDecoder(response.Body).Decode(&answer) == nil && answer.Response.Allowed &&
+		len(answer.Response.Patch) > 0
 }
 
-const autoscaled = `{apiVersion: actions.summerwind.dev/v1alpha1, kind: HorizontalRunnerAutoscaler, metadata: {name: ci, namespace: team}, spec: {
-  scaleTargetRef: {kind: RunnerSet, name: ci}, minReplicas: 0, maxReplicas: 50, scaleUpTriggers: [{githubEvent: {workflowJob: {}}}]}}`
+const autoscaled = `{apiVersion: actions.summerwind.dev/v1alpha1, kind: HorizontalRunnerAutoscaler,
+	metadata: {name: ci, namespace: team}, spec: {
+  scaleTargetRef: {kind: RunnerSet, name: ci}, minReplicas: 0, maxReplicas: 50,
+	scaleUpTriggers: [{githubEvent: {workflowJob: {}}}]}}`
 
 // autoscale times the way from a "queued" delivery to a released pod, starting from zero.
 func (b *bench) autoscale() error {
@@ -90,20 +94,23 @@ func (b *bench) autoscale() error {
 		b.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"self-hosted"}, Duration: githubsim.Held})
 		if err := b.until("a pod is released", func() bool {
 			pod := &corev1.Pod{}
-			return b.Client.Get(b.ctx, client.ObjectKey{Namespace: "team", Name: fmt.Sprint("ci-", i)}, pod) == nil && !runnerpod.IsGated(&pod.Spec)
+			return b.Client.Get(b.ctx, client.ObjectKey{Namespace: "team", Name: fmt.Sprint("ci-", i)}, pod) == nil &&
+				!runnerpod.IsGated(&pod.Spec)
 		}); err != nil {
 			return err
 		}
 		times = append(times, time.Since(began))
 	}
 	slices.Sort(times)
-	fmt.Printf("From a delivery to a released pod, %d times: median %.3f s (target: under 0.5), slowest %.3f s\n", samples, times[samples/2].Seconds(), times[samples-1].Seconds())
+	fmt.Printf("From a delivery to a released pod, %d times: median %.3f s (target: under 0.5), slowest %.3f s\n",
+		samples, times[samples/2].Seconds(), times[samples-1].Seconds())
 	return nil
 }
 
 // failover times the way from kill -9 of the leader to a new runner, which only a leader can release.
 func (b *bench) failover() error {
-	if err := errors.Join(b.AddTeam(b.ctx, "team", "acme"), b.addSet("team", "before", "acme", 1), b.untilOnline(1)); err != nil {
+	if err := errors.Join(b.AddTeam(b.ctx, "team", "acme"), b.addSet("team", "before", "acme", 1),
+		b.untilOnline(1)); err != nil {
 		return err
 	}
 	if _, err := b.StartReplica(b.ctx); err != nil {
@@ -111,7 +118,9 @@ func (b *bench) failover() error {
 	}
 	b.Replicas[0].Kill()
 	began := time.Now()
-	err := errors.Join(b.until("a set is admitted", func() bool { return b.addSet("team", "after", "acme", 1) == nil }), b.untilOnline(2))
-	fmt.Printf("A new runner is online %.1f s after kill -9 of the leader (target: within 20)\n", time.Since(began).Seconds())
+	err := errors.Join(b.until("a set is admitted", func() bool { return b.addSet("team", "after", "acme", 1) == nil }),
+		b.untilOnline(2))
+	fmt.Printf("A new runner is online %.1f s after kill -9 of the leader (target: within 20)\n",
+		time.Since(began).Seconds())
 	return err
 }

@@ -43,7 +43,8 @@ func check(ctx context.Context, releases []release.Release) (failures error) {
 			return fmt.Errorf("if release %s is new to the list, run make record-release: %w", r, err)
 		}
 		if breaks := released.Breaks(today); len(breaks) > 0 {
-			failures = errors.Join(failures, fmt.Errorf("this breaks release %s:\n  %s", r, strings.Join(breaks, "\n  ")))
+			failures = errors.Join(failures,
+				fmt.Errorf("this breaks release %s:\n  %s", r, strings.Join(breaks, "\n  ")))
 		} else {
 			fmt.Println("Compatible with release", r)
 		}

@@ -24,7 +24,8 @@ const (
 	namespace = "team"
 	patience  = 3 * time.Minute
 
-	introduction = `Real:      etcd, kube-apiserver, kube-controller-manager, kube-scheduler, kubectl, the paddock binary, and GitHub's runner agent for one job.
+	introduction = `Real:      etcd, kube-apiserver, kube-controller-manager, kube-scheduler, kubectl,
+           the paddock binary, and GitHub's runner agent for one job.
 Simulated: GitHub, the nodes, and the agent for the other jobs. No container runs, and nothing reaches github.com.`
 
 	realManifest = `apiVersion: actions.summerwind.dev/v1alpha1
@@ -70,21 +71,26 @@ func run(ctx context.Context, once bool) error {
 	}
 	defer world.Stop()
 	installation, err := world.Install(ctx, harness.Options{
-		OptIn:  v1alpha1.DefaultOptInValue,
-		Values: []string{"rbac.allowGrantingKubernetesContainerModePermissions=true", "githubWebhookServer.enabled=true"},
+		OptIn: v1alpha1.DefaultOptInValue,
+		Values: []string{
+			"rbac.allowGrantingKubernetesContainerModePermissions=true", "githubWebhookServer.enabled=true",
+		},
 	})
 	if err != nil {
 		return err
 	}
 	defer installation.Uninstall(context.WithoutCancel(ctx))
 	d := demo{installation}
-	for _, step := range []func(context.Context) error{d.applyExamples, d.runRealJob, d.runJobs, d.autoscale, d.showRefusal} {
+	for _, step := range []func(context.Context) error{
+		d.applyExamples, d.runRealJob, d.runJobs, d.autoscale, d.showRefusal,
+	} {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("%w\n\nThe operator's log:\n%s", err, d.Log())
 		}
 	}
 	heading("The cluster is yours")
-	fmt.Printf("  export KUBECONFIG=%s PATH=$PWD/bin:$PATH\n  paddock status -n %[2]s -w\n  kubectl -n %[2]s get runnersets,pods\n", d.Kubeconfig, namespace)
+	fmt.Printf("  export KUBECONFIG=%s PATH=$PWD/bin:$PATH\n  paddock status -n %[2]s -w\n  kubectl -n %[2]s get "+
+		"runnersets,pods\n", d.Kubeconfig, namespace)
 	if once {
 		fmt.Println("\nDEMO_ONCE is set, so it is removed now.")
 	} else {
@@ -109,7 +115,8 @@ func (d demo) applyExamples(ctx context.Context) error {
 		return err
 	}
 	d.GitHub.SetHook(d.Hook)
-	heading("An administrator has opted in namespace " + namespace + " for the scopes acme and acme/*. The team applies the examples")
+	heading("An administrator has opted in namespace " + namespace +
+		" for the scopes acme and acme/*. The team applies the examples")
 	return errors.Join(
 		d.AddTeam(ctx, namespace, "acme, acme/*"),
 		d.kubectl(ctx, "", "apply", "-f", "manifests/examples"),
@@ -118,13 +125,16 @@ func (d demo) applyExamples(ctx context.Context) error {
 }
 
 func (d demo) queue(label string, duration time.Duration) int64 {
-	return d.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"self-hosted", label}, Duration: duration, Container: "alpine"})
+	return d.GitHub.Queue(githubsim.Job{
+		Repository: "acme/app", Labels: []string{"self-hosted", label}, Duration: duration, Container: "alpine",
+	})
 }
 
 // await prints each job's result, and fails unless all succeeded.
 func (d demo) await(ctx context.Context, ids []int64) error {
 	for _, id := range ids {
-		if err := harness.Until(ctx, patience, "a job ends", func() bool { return d.GitHub.Job(id).Status == githubsim.StatusCompleted }); err != nil {
+		if err := harness.Until(ctx, patience, "a job ends",
+			func() bool { return d.GitHub.Job(id).Status == githubsim.StatusCompleted }); err != nil {
 			return err
 		}
 		job := d.GitHub.Job(id)
@@ -138,9 +148,12 @@ func (d demo) await(ctx context.Context, ids []int64) error {
 func (d demo) runRealJob(ctx context.Context) error {
 	heading("A job on GitHub's real runner agent, started by the commands and the variables of its admitted pod")
 	fmt.Print("\n", realManifest)
-	id := d.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"self-hosted", "real"}, Steps: []string{realStep}})
+	id := d.GitHub.Queue(githubsim.Job{
+		Repository: "acme/app", Labels: []string{"self-hosted", "real"}, Steps: []string{realStep},
+	})
 	if err := errors.Join(d.kubectl(ctx, realManifest, "apply", "-f", "-"), d.await(ctx, []int64{id})); err != nil {
-		return errors.Join(err, d.kubectl(ctx, "", "get", "runnerset", "real", "-o", "jsonpath={.status.conditions[0].message}"))
+		return errors.Join(err,
+			d.kubectl(ctx, "", "get", "runnerset", "real", "-o", "jsonpath={.status.conditions[0].message}"))
 	}
 	fmt.Printf("\nThe job's log:\n%s\n", strings.TrimPrefix(d.GitHub.Job(id).Log, "\ufeff"))
 	return nil
@@ -157,16 +170,22 @@ func (d demo) runJobs(ctx context.Context) error {
 
 func (d demo) autoscale(ctx context.Context) error {
 	heading("Three jobs for the pool that scales from zero")
-	ids := []int64{d.queue("autoscaled", githubsim.Held), d.queue("autoscaled", githubsim.Held), d.queue("autoscaled", githubsim.Held)}
+	ids := []int64{
+		d.queue("autoscaled", githubsim.Held), d.queue("autoscaled", githubsim.Held),
+		d.queue("autoscaled", githubsim.Held),
+	}
 	err := errors.Join(
-		harness.Until(ctx, patience, "the jobs start", func() bool { return len(d.GitHub.Jobs(githubsim.StatusRunning)) == len(ids) }),
+		harness.Until(ctx, patience, "the jobs start", func() bool {
+			return len(d.GitHub.Jobs(githubsim.StatusRunning)) == len(ids)
+		}),
 		d.kubectl(ctx, "", "get", "hra", "-o", "wide"))
 	for _, id := range ids {
 		d.GitHub.Finish(id)
 	}
 	fmt.Println()
 	return errors.Join(err, d.await(ctx, ids),
-		d.kubectl(ctx, "", "wait", "--for=jsonpath={.status.replicas}=0", "--timeout="+patience.String(), "rdeploy/autoscaled"))
+		d.kubectl(ctx, "", "wait", "--for=jsonpath={.status.replicas}=0", "--timeout="+patience.String(),
+			"rdeploy/autoscaled"))
 }
 
 func (d demo) showRefusal(ctx context.Context) error {

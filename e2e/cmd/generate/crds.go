@@ -21,7 +21,8 @@ import (
 type schema = apiextensionsv1.JSONSchemaProps
 
 func (g *generator) crds(ctx context.Context) error {
-	output, err := tools.Output(ctx, "controller-gen", "crd:generateEmbeddedObjectMeta=true", "paths=./api/...", "output:stdout")
+	output, err := tools.Output(ctx, "controller-gen", "crd:generateEmbeddedObjectMeta=true", "paths=./api/...",
+		"output:stdout")
 	if err != nil {
 		return err
 	}
@@ -35,7 +36,9 @@ func (g *generator) crds(ctx context.Context) error {
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd); err != nil {
 			return err
 		}
-		kind := documentedKind{reflect.TypeOf(webhook.NewObject(crd.Spec.Names.Kind)).Elem(), crd.Spec.Versions[0].Schema.OpenAPIV3Schema}
+		kind := documentedKind{
+			reflect.TypeOf(webhook.NewObject(crd.Spec.Names.Kind)).Elem(), crd.Spec.Versions[0].Schema.OpenAPIV3Schema,
+		}
 		slim(kind.schema, kind.goType)
 		kinds = append(kinds, kind)
 		// Removing a CRD would delete every user's objects.

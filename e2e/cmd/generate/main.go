@@ -36,7 +36,8 @@ func main() {
 }
 
 func (g *generator) run(ctx context.Context) error {
-	if err := errors.Join(tools.Install(ctx, "helm"), tools.Build(ctx, "controller-gen", "e2e", "sigs.k8s.io/controller-tools/cmd/controller-gen")); err != nil {
+	if err := errors.Join(tools.Install(ctx, "helm"),
+		tools.Build(ctx, "controller-gen", "e2e", "sigs.k8s.io/controller-tools/cmd/controller-gen")); err != nil {
 		return err
 	}
 	// In this order, since the chart holds the CRDs and the rules.

@@ -16,7 +16,8 @@ type objects = []*unstructured.Unstructured
 
 // rules gathers the RBAC markers by their roleName, for the chart to bind as the values ask.
 func (g *generator) rules(ctx context.Context) error {
-	output, err := tools.Output(ctx, "controller-gen", "rbac:roleName=runners", "paths=./certs/...;./internal/...;./reconcile/...;./webhook/...", "output:stdout")
+	output, err := tools.Output(ctx, "controller-gen", "rbac:roleName=runners",
+		"paths=./certs/...;./internal/...;./reconcile/...;./webhook/...", "output:stdout")
 	if err != nil {
 		return err
 	}
@@ -67,7 +68,8 @@ func (g *generator) manifests(ctx context.Context) error {
 				return base.GetKind() == object.GetKind() && base.GetName() == object.GetName()
 			})
 		})
-		err = errors.Join(err, renderErr, g.writeObjects("manifests/components/"+component.Name+"/resources.yaml", added))
+		err = errors.Join(err, renderErr,
+			g.writeObjects("manifests/components/"+component.Name+"/resources.yaml", added))
 		all = with
 	}
 	return err

@@ -27,10 +27,13 @@ type fieldPage struct {
 
 func (g *generator) fieldReference(kinds []documentedKind) error {
 	page := &fieldPage{done: map[reflect.Type]bool{}}
-	fmt.Fprintf(page, "<!-- %s -->\n\n# Field reference\n\nThe API is `%s`. Types without a link are Kubernetes' own.\n", notice, v1alpha1.GroupVersion)
+	fmt.Fprintf(page,
+		"<!-- %s -->\n\n# Field reference\n\nThe API is `%s`. Types without a link are Kubernetes' own.\n", notice,
+		v1alpha1.GroupVersion)
 	slices.Reverse(kinds) // RunnerSet first.
-	page.section(reflect.TypeFor[v1alpha1.RunnerConfig](), kinds[0].schema.Properties["spec"], "Every kind but the autoscaler has these fields, "+
-		"and so does the annotation `"+v1alpha1.AnnotationConfig+"`.")
+	page.section(reflect.TypeFor[v1alpha1.RunnerConfig](), kinds[0].schema.Properties["spec"],
+		"Every kind but the autoscaler has these fields, "+
+			"and so does the annotation `"+v1alpha1.AnnotationConfig+"`.")
 	for _, kind := range kinds {
 		page.section(kind.goType, *kind.schema, kind.schema.Description)
 	}
@@ -98,7 +101,8 @@ func (g *generator) flagReference(context.Context) error {
 	(&operator.Options{}).AddFlags(flags)
 	var page strings.Builder
 	fmt.Fprintf(&page, "<!-- %s -->\n\n# Flags\n\nThese are the operator's. A flag beats the variable in brackets. "+
-		"In the chart, a flag that has no value of its own goes into `extraArgs`.\n\n| Flag | Default | Meaning |\n|---|---|---|\n", notice)
+		"In the chart, a flag that has no value of its own goes into `extraArgs`.\n\n| Flag | Default | Meaning "+
+		"|\n|---|---|---|\n", notice)
 	flags.VisitAll(func(flag *pflag.Flag) {
 		value := strings.Trim(flag.DefValue, "[]")
 		if value != "" {

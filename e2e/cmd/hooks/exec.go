@@ -25,7 +25,8 @@ func (p program) runIn(ctx context.Context, pod string, step hooks.Container) er
 		pack := exec.CommandContext(ctx, "sh", "-c", "tar -cf - *")
 		pack.Dir = p.work
 		archive, err := pack.Output()
-		if err = errors.Join(err, p.exec(ctx, pod, bytes.NewReader(archive), "tar", "-xof", "-", "-C", "/__w")); err != nil {
+		if err = errors.Join(err,
+			p.exec(ctx, pod, bytes.NewReader(archive), "tar", "-xof", "-", "-C", "/__w")); err != nil {
 			return err
 		}
 	}
@@ -37,14 +38,17 @@ func (p program) runIn(ctx context.Context, pod string, step hooks.Container) er
 }
 
 func (p program) exec(ctx context.Context, pod string, stdin io.Reader, command ...string) error {
-	options := &corev1.PodExecOptions{Container: hooks.JobContainer, Command: command, Stdin: stdin != nil, Stdout: true, Stderr: true}
+	options := &corev1.PodExecOptions{
+		Container: hooks.JobContainer, Command: command, Stdin: stdin != nil, Stdout: true, Stderr: true,
+	}
 	address := p.Cluster.CoreV1().RESTClient().Post().Namespace(p.Namespace).Resource("pods").Name(pod).
 		SubResource("exec").VersionedParams(options, scheme.ParameterCodec).URL()
 	executor, err := remotecommand.NewSPDYExecutor(p.config, http.MethodPost, address)
 	if err != nil {
 		return err
 	}
-	return executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: os.Stdout, Stderr: os.Stderr})
+	return executor.StreamWithContext(ctx,
+		remotecommand.StreamOptions{Stdin: stdin, Stdout: os.Stdout, Stderr: os.Stderr})
 }
 
 func (p program) awaitSuccess(ctx context.Context, name string) error {

@@ -89,7 +89,8 @@ func (p program) handle(ctx context.Context, r request) error {
 func (p program) prepareJob(ctx context.Context, r request) error {
 	if p.Version == hooks.SharedVolume {
 		// These hooks take the work directory's parent for the agent's folder.
-		if output, err := exec.CommandContext(ctx, "cp", "-R", filepath.Join(p.work, "..", "externals"), p.work).CombinedOutput(); err != nil {
+		if output, err := exec.CommandContext(ctx, "cp", "-R", filepath.Join(p.work, "..", "externals"),
+			p.work).CombinedOutput(); err != nil {
 			return fmt.Errorf("%w: %s", err, output)
 		}
 	}
@@ -97,7 +98,8 @@ func (p program) prepareJob(ctx context.Context, r request) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(r.ResponseFile, fmt.Appendf(nil, `{"state": {"jobPod": %q}, "context": {}, "isAlpine": false}`, pod), 0o600)
+	return os.WriteFile(r.ResponseFile,
+		fmt.Appendf(nil, `{"state": {"jobPod": %q}, "context": {}, "isAlpine": false}`, pod), 0o600)
 }
 
 func (p program) runContainerStep(ctx context.Context, step hooks.Container) error {

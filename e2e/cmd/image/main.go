@@ -42,7 +42,8 @@ func run(ctx context.Context, reference, version string, push bool) error {
 	for _, arch := range archs {
 		path := filepath.Join("dist", "paddock-"+arch+".tar")
 		fmt.Println("Writing", reference, "to", path)
-		if err := image.Save(filepath.Join(tools.Root(), path), map[string]v1.Image{reference: images[arch]}); err != nil {
+		if err := image.Save(filepath.Join(tools.Root(), path),
+			map[string]v1.Image{reference: images[arch]}); err != nil {
 			return err
 		}
 	}

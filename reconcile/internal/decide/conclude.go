@@ -161,7 +161,9 @@ func (d *Decision) countRunners() {
 	}
 	maps.DeleteFunc(m.proven, func(slot int, _ bool) bool { return slot >= d.plan.Size })
 	d.facts.HasOutdated, d.facts.HasSurplus = status.OutdatedReplicas > 0, int(status.Replicas) > d.desired
-	d.facts.HasUnproven = !d.Owner.WasReady && slices.ContainsFunc(d.plan.Wanted, func(slot int) bool { return !m.proven[slot] })
+	d.facts.HasUnproven = !d.Owner.WasReady && slices.ContainsFunc(d.plan.Wanted, func(slot int) bool {
+		return !m.proven[slot]
+	})
 	d.facts.JustRestarted = d.Owner.WasReady && !d.hasLasted(m.created, d.Settings.Patience)
 }
 

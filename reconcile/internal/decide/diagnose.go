@@ -32,7 +32,8 @@ func (d *Decision) diagnose() {
 // whySlotIsHeld names a deleted pod that has outstayed its grace period while its successor waits for the name.
 func (d *Decision) whySlotIsHeld(pod *Pod) condition.State {
 	_, isWanted := slices.BinarySearch(d.plan.Wanted, pod.Slot)
-	if deleted := pod.Object.DeletionTimestamp; deleted == nil || !isWanted || !d.hasLasted(deleted.Time, 2*d.Settings.Patience) {
+	if deleted := pod.Object.DeletionTimestamp; deleted == nil || !isWanted ||
+		!d.hasLasted(deleted.Time, 2*d.Settings.Patience) {
 		return condition.State{}
 	}
 	return condition.New(v1alpha1.ReasonPodTerminating, "pod %s is slow to go, and its successor needs the name; "+
@@ -62,7 +63,8 @@ func (d *Decision) whyUnbound(pod *Pod) condition.State {
 	scheduled := runnerpod.Condition(pod.Object, corev1.PodScheduled)
 	// The condition dates from the gate, so the wait counts from the release as well.
 	if scheduled == nil || scheduled.Reason != corev1.PodReasonUnschedulable ||
-		!d.hasLasted(scheduled.LastTransitionTime.Time, d.Settings.Patience) || !d.hasLasted(pod.releasedAt, d.Settings.Patience) {
+		!d.hasLasted(scheduled.LastTransitionTime.Time, d.Settings.Patience) ||
+		!d.hasLasted(pod.releasedAt, d.Settings.Patience) {
 		return condition.State{}
 	}
 	return condition.New(v1alpha1.ReasonUnschedulable, "no node takes the pod: %s", scheduled.Message)

@@ -24,7 +24,8 @@ type Facts struct {
 	Start, Slot, Creation condition.State
 
 	HasOutdated, HasSurplus bool
-	// HasUnproven is true until every wanted slot has had a working runner. A pod's replacement after its job is no news.
+	// HasUnproven is true until every wanted slot has had a working runner.
+	// A pod's replacement after its job is no news.
 	HasUnproven bool
 	// JustRestarted is true for the first moments of an operator that found the pool ready.
 	JustRestarted bool
@@ -33,7 +34,9 @@ type Facts struct {
 // Explain names a pool's state. Causes rank above their effects, and whatever
 // needs a person ranks above whatever will pass, unless the pool is only draining.
 func Explain(f Facts) condition.State {
-	online := condition.State{Reason: v1alpha1.ReasonRunnersOnline, Message: "the runners asked for are online at GitHub"}
+	online := condition.State{
+		Reason: v1alpha1.ReasonRunnersOnline, Message: "the runners asked for are online at GitHub",
+	}
 	ranked := []condition.State{
 		f.Withdrawal,
 		f.Owner,

@@ -46,7 +46,8 @@ func (d *Decision) updateBackoff() {
 	}
 	if d.isBackingOff() && d.desired > 0 {
 		d.facts.Backoff = condition.New(m.Backoff.Reason,
-			"%s; runners start one at a time, with growing pauses, until one works or the spec changes", m.Backoff.Message)
+			"%s; runners start one at a time, with growing pauses, until one works or the spec changes",
+			m.Backoff.Message)
 	}
 	if m.Backoff.Failures > 0 || d.isSuspect() {
 		m.lastWork = time.Time{}
@@ -60,7 +61,8 @@ func (d *Decision) settleEnd(pod *Pod) bool {
 		return false
 	}
 	d.endStudy(pod.Object.UID, pod.podMemory)
-	if pod.removed || runnerpod.WasStopped(pod.Object) || pod.Config == nil || pod.Outdated || pod.Config.Denial.IsSet() {
+	if pod.removed || runnerpod.WasStopped(pod.Object) || pod.Config == nil || pod.Outdated ||
+		pod.Config.Denial.IsSet() {
 		return true
 	}
 	return pod.exitedAt.IsZero() && d.settleByExit(pod) || d.settleByList(pod)
@@ -76,7 +78,8 @@ func (d *Decision) settleByExit(pod *Pod) bool {
 	case pod.Config.ListProblem.Reason == v1alpha1.ReasonGitHubUnavailable: // Not the runner's fault.
 		return true
 	case exit == nil:
-		failure.what = fmt.Sprintf("the pod failed before the runner started: %s %s", status.Reason, d.clean(status.Message))
+		failure.what = fmt.Sprintf("the pod failed before the runner started: %s %s", status.Reason,
+			d.clean(status.Message))
 	case exit.ExitCode != 0:
 		failure.what = fmt.Sprintf("container %s exited with code %d (%s)", container, exit.ExitCode, exit.Reason)
 		if exit.ExitCode == exitOutdated && container == v1alpha1.ContainerRunner {

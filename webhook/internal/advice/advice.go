@@ -1,4 +1,5 @@
-// Package advice finds the settings that are accepted but cannot work or have no effect. Each warning names the field to change.
+// Package advice finds the settings that are accepted but cannot work or have no effect.
+// Each warning names the field to change.
 package advice
 
 import (
@@ -32,7 +33,9 @@ type review struct {
 // For returns the warnings for an object that has passed validation.
 func For(object client.Object, policy v1alpha1.Policy) []string {
 	at := field.NewPath("spec")
-	r := &review{policy: policy, configAt: at.Child("template", "spec"), specAt: at.Child("template", "spec"), isPool: true}
+	r := &review{
+		policy: policy, configAt: at.Child("template", "spec"), specAt: at.Child("template", "spec"), isPool: true,
+	}
 	defaults := podtemplate.Defaults{RunnerImage: policy.DefaultImage, DockerImage: "docker:dind"}
 	var (
 		config *v1alpha1.RunnerConfig
@@ -62,7 +65,8 @@ func For(object client.Object, policy v1alpha1.Policy) []string {
 	}
 	defaults.Complete(spec, config)
 	r.Layout = layout.Of(spec, config)
-	r.Runner().Env = append(slices.Clip(r.Runner().Env), corev1.EnvVar{Name: "RUNNER_NAME"}) // A subPathExpr may use it.
+	// A subPathExpr may use it.
+	r.Runner().Env = append(slices.Clip(r.Runner().Env), corev1.EnvVar{Name: "RUNNER_NAME"})
 	for _, check := range []func(){
 		r.checkGitHubURL, r.checkWindows, r.checkUser, r.checkVariables, r.checkCertificates, r.checkShadowedFields,
 		r.checkWorkDir, r.checkOwnVolumes, r.checkSharedDisks, r.checkDocker, r.checkHooks,
@@ -78,7 +82,8 @@ func (r *review) warn(at *field.Path, format string, args ...any) {
 
 func (r *review) docker() *corev1.Container {
 	return cmp.Or(v1alpha1.FindContainer(r.Spec.Containers, v1alpha1.ContainerDocker),
-		v1alpha1.FindContainer(r.Spec.InitContainers, v1alpha1.ContainerDocker), &corev1.Container{Name: v1alpha1.ContainerDocker, Image: "docker:dind"})
+		v1alpha1.FindContainer(r.Spec.InitContainers, v1alpha1.ContainerDocker),
+		&corev1.Container{Name: v1alpha1.ContainerDocker, Image: "docker:dind"})
 }
 
 func (r *review) containerAt(name string) *field.Path {
@@ -130,11 +135,13 @@ func (r *review) checkShadowedFields() {
 	runner, docker := r.written(v1alpha1.ContainerRunner), r.written(v1alpha1.ContainerDocker)
 	shadowed := func(name string, flat, own int, container, list string) {
 		if flat > 0 && own > 0 {
-			r.warn(r.specAt.Child(name), "has no effect beside %s; move its items there", r.containerAt(container).Child(list))
+			r.warn(r.specAt.Child(name), "has no effect beside %s; move its items there",
+				r.containerAt(container).Child(list))
 		}
 	}
 	shadowed("env", len(r.flat.Env), len(runner.Env), runner.Name, "env")
 	shadowed("envFrom", len(r.flat.EnvFrom), len(runner.EnvFrom), runner.Name, "envFrom")
 	shadowed("dockerEnv", len(r.flat.DockerEnv), len(docker.Env), docker.Name, "env")
-	shadowed("dockerVolumeMounts", len(r.flat.DockerVolumeMounts), len(docker.VolumeMounts), docker.Name, "volumeMounts")
+	shadowed("dockerVolumeMounts", len(r.flat.DockerVolumeMounts), len(docker.VolumeMounts), docker.Name,
+		"volumeMounts")
 }

@@ -15,21 +15,27 @@ func (r *review) checkWorkDir() {
 	case r.Flavor == v1alpha1.FlavorOfficial && r.HasWorkVolume() && r.WorkDirHoldsAgent():
 		r.warn(r.configAt.Child("workDir"), "a volume there hides the agent in %s; remove this field", r.Flavor.Home())
 	case isAbove && r.HasWorkVolume():
-		r.warn(mountsAt.Key(holder.MountPath), "does not hold the work directory, where Paddock mounts the volume named work; mount yours at %s", r.WorkDir)
+		r.warn(mountsAt.Key(holder.MountPath), "does not hold the work directory, "+
+			"where Paddock mounts the volume named work; mount yours at %s", r.WorkDir)
 	case holder != nil && (isOwn || !r.HasWorkVolume()) && r.isReadOnly(holder):
-		r.warn(mountsAt.Key(holder.MountPath), "is read-only, so every job would fail in %s; change this mount or workDir", r.WorkDir)
+		r.warn(mountsAt.Key(holder.MountPath),
+			"is read-only, so every job would fail in %s; change this mount or workDir", r.WorkDir)
 	case !r.HasWorkVolume() && !r.CanCreateWorkDir():
-		r.warn(r.configAt.Child("workDir"), "every job fails unless the image lets its user write to %s; mount a volume there in %s", r.WorkDir, mountsAt)
+		r.warn(r.configAt.Child("workDir"), "every job fails unless the image lets its user write to %s; "+
+			"mount a volume there in %s", r.WorkDir, mountsAt)
 	}
-	isUnused := !r.HasWorkVolume() && !v1alpha1.IsMounted(&corev1.PodSpec{Containers: []corev1.Container{*runner}}, v1alpha1.VolumeWork)
+	isUnused := !r.HasWorkVolume() &&
+		!v1alpha1.IsMounted(&corev1.PodSpec{Containers: []corev1.Container{*runner}}, v1alpha1.VolumeWork)
 	if isUnused && v1alpha1.FindVolume(r.Spec, v1alpha1.VolumeWork) != nil && r.Mode == r.Config.Mode() {
-		r.warn(r.specAt.Child("volumes").Key(v1alpha1.VolumeWork), "is not the work directory in this mode; mount it at %s in %s", r.WorkDir, mountsAt)
+		r.warn(r.specAt.Child("volumes").Key(v1alpha1.VolumeWork),
+			"is not the work directory in this mode; mount it at %s in %s", r.WorkDir, mountsAt)
 	}
 }
 
 func (r *review) isReadOnly(mount *corev1.VolumeMount) bool {
 	volume := v1alpha1.FindVolume(r.Spec, mount.Name)
-	return mount.ReadOnly || volume != nil && (volume.ConfigMap != nil || volume.Secret != nil || volume.Projected != nil || volume.Image != nil)
+	return mount.ReadOnly || volume != nil &&
+		(volume.ConfigMap != nil || volume.Secret != nil || volume.Projected != nil || volume.Image != nil)
 }
 
 // checkOwnVolumes finds the fields that shape a volume which the user's own has replaced.
@@ -42,17 +48,23 @@ func (r *review) checkOwnVolumes() {
 			return
 		}
 		if isSet {
-			r.warn(r.configAt.Child(field), "has no effect, since your own volume is at %s; set it in %s", dir, r.specAt.Child("volumes").Key(volume))
+			r.warn(r.configAt.Child(field), "has no effect, since your own volume is at %s; set it in %s", dir,
+				r.specAt.Child("volumes").Key(volume))
 		}
 	}
 	config := r.Config
-	replaced(config.VolumeSizeLimit != nil && config.HasRunnerVolume(), "volumeSizeLimit", v1alpha1.VolumeRunner, layout.RunnerDir)
+	replaced(config.VolumeSizeLimit != nil &&
+		config.HasRunnerVolume(), "volumeSizeLimit", v1alpha1.VolumeRunner, layout.RunnerDir)
 	replaced(config.VolumeStorageMedium != nil, "volumeStorageMedium", v1alpha1.VolumeRunner, layout.RunnerDir)
-	replaced(config.DockerVarRunVolumeSizeLimit != nil && r.Mode == v1alpha1.ModeDockerSidecar, "dockerVarRunVolumeSizeLimit", v1alpha1.VolumeVarRun, r.SocketDir())
+	replaced(config.DockerVarRunVolumeSizeLimit != nil &&
+		r.Mode == v1alpha1.ModeDockerSidecar, "dockerVarRunVolumeSizeLimit", v1alpha1.VolumeVarRun, r.SocketDir())
 
-	lacksVolume := !config.HasRunnerVolume() && v1alpha1.FindVolume(r.Spec, v1alpha1.VolumeRunner) == nil && layout.MountAt(r.Runner(), layout.RunnerDir) == nil
+	lacksVolume := !config.HasRunnerVolume() && v1alpha1.FindVolume(r.Spec, v1alpha1.VolumeRunner) == nil &&
+		layout.MountAt(r.Runner(), layout.RunnerDir) == nil
 	if lacksVolume && (r.Image().IsStock() || r.Flavor == v1alpha1.FlavorOfficial) {
-		r.warn(r.configAt.Child("volumeSizeLimit"), "the runner does not start without a volume at %s; give a size, or mount one of your own there", layout.RunnerDir)
+		r.warn(r.configAt.Child("volumeSizeLimit"),
+			"the runner does not start without a volume at %s; give a size, or mount one of your own there",
+			layout.RunnerDir)
 	}
 }
 
@@ -66,14 +78,16 @@ func (r *review) checkSharedDisks() {
 		}
 		if r.isShared(mount.Name) {
 			r.warn(r.mountsAt(container.Name).Key(mount.MountPath),
-				"gives every runner the same %s, which only one %s can use; give each its own with a RunnerSet's volumeClaimTemplates", dir, what)
+				"gives every runner the same %s, which only one %s can use; "+
+					"give each its own with a RunnerSet's volumeClaimTemplates", dir, what)
 		}
 	}
 	switch r.Mode {
 	case v1alpha1.ModeDockerSidecar:
 		check(r.docker(), dockerData, "daemon")
 		if layout.MountAt(r.Runner(), dockerData) != nil && layout.MountAt(r.docker(), dockerData) == nil {
-			r.warn(r.mountsAt(v1alpha1.ContainerRunner).Key(dockerData), "has no effect, since dockerd runs in the sidecar; move it to %s", r.mountsAt(v1alpha1.ContainerDocker))
+			r.warn(r.mountsAt(v1alpha1.ContainerRunner).Key(dockerData),
+				"has no effect, since dockerd runs in the sidecar; move it to %s", r.mountsAt(v1alpha1.ContainerDocker))
 		}
 	case v1alpha1.ModeDockerInRunner:
 		check(r.Runner(), dockerData, "daemon")
@@ -83,11 +97,15 @@ func (r *review) checkSharedDisks() {
 		check(r.Runner(), r.WorkDir, "job")
 	}
 	// Injection mounts these two by their names.
-	for _, mount := range []corev1.VolumeMount{{Name: v1alpha1.VolumeWork, MountPath: r.WorkDir}, {Name: v1alpha1.VolumeRunner, MountPath: layout.RunnerDir}} {
-		isUsed := layout.MountAt(r.Runner(), mount.MountPath) == nil && (mount.Name != v1alpha1.VolumeWork || r.HasWorkVolume())
+	for _, mount := range []corev1.VolumeMount{
+		{Name: v1alpha1.VolumeWork, MountPath: r.WorkDir}, {Name: v1alpha1.VolumeRunner, MountPath: layout.RunnerDir},
+	} {
+		isUsed := layout.MountAt(r.Runner(), mount.MountPath) == nil &&
+			(mount.Name != v1alpha1.VolumeWork || r.HasWorkVolume())
 		if r.isPool && isUsed && r.isShared(mount.Name) {
 			r.warn(r.specAt.Child("volumes").Key(mount.Name),
-				"gives every runner the same %s, which only one can use; give each its own with a RunnerSet's volumeClaimTemplates", mount.MountPath)
+				"gives every runner the same %s, which only one can use; "+
+					"give each its own with a RunnerSet's volumeClaimTemplates", mount.MountPath)
 		}
 	}
 }

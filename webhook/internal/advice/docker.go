@@ -25,14 +25,16 @@ func (r *review) checkDocker() {
 	case v1alpha1.ModeDockerInRunner:
 		if r.Image().IsSummerwind("") && len(r.Runner().Command) == 0 {
 			r.warn(r.configAt.Child("dockerdWithinRunnerContainer"),
-				"%s starts no dockerd; set image: summerwind/actions-runner-dind, or remove this field to get a Docker sidecar", r.Image())
+				"%s starts no dockerd; set image: summerwind/actions-runner-dind, "+
+					"or remove this field to get a Docker sidecar", r.Image())
 		}
 		r.warnOfDockerFields(r.Flavor == v1alpha1.FlavorOfficial, "only the Summerwind image passes it to its daemon")
 	case v1alpha1.ModeNoDocker, v1alpha1.ModeKubernetes:
 		r.warnOfDockerFields(true, "Paddock starts no Docker in this pod")
 	}
 	if r.Mode != v1alpha1.ModeDockerInRunner && r.Image().StartsDocker() {
-		r.warn(r.imageAt(), "starts a dockerd of its own; set dockerdWithinRunnerContainer: true, or use summerwind/actions-runner")
+		r.warn(r.imageAt(),
+			"starts a dockerd of its own; set dockerdWithinRunnerContainer: true, or use summerwind/actions-runner")
 	}
 	if r.Mode != v1alpha1.ModeDockerSidecar && r.Config.DockerVarRunVolumeSizeLimit != nil {
 		r.warn(r.configAt.Child("dockerVarRunVolumeSizeLimit"), "has no effect: this pod has no Docker sidecar")
@@ -50,21 +52,28 @@ func (r *review) warnOfDockerFields(areUnused bool, why string) {
 
 func runsDockerd(container *corev1.Container) bool {
 	argv := slices.Concat(container.Command, container.Args)
-	isDaemonImage := v1alpha1.Image(container.Image).Is("docker") && strings.Contains(container.Image, "dind") && len(container.Command) == 0
-	return isDaemonImage || slices.ContainsFunc(argv, func(arg string) bool { return strings.HasPrefix(path.Base(arg), "dockerd") })
+	isDaemonImage := v1alpha1.Image(container.Image).Is("docker") && strings.Contains(container.Image, "dind") &&
+		len(container.Command) == 0
+	return isDaemonImage || slices.ContainsFunc(argv, func(arg string) bool {
+		return strings.HasPrefix(path.Base(arg), "dockerd")
+	})
 }
 
 func (r *review) checkOtherDaemons() {
 	for _, container := range slices.Concat(r.Spec.InitContainers, r.Spec.Containers) {
-		if container.Name != v1alpha1.ContainerDocker && container.Name != v1alpha1.ContainerRunner && runsDockerd(&container) {
-			r.warn(r.containerAt(container.Name), "runs dockerd, and Paddock adds a second, privileged one; %s", useOwnDaemon)
+		if container.Name != v1alpha1.ContainerDocker && container.Name != v1alpha1.ContainerRunner &&
+			runsDockerd(&container) {
+			r.warn(r.containerAt(container.Name), "runs dockerd, and Paddock adds a second, privileged one; %s",
+				useOwnDaemon)
 		}
 	}
 	runner := r.Runner()
 	if mount := layout.MountAt(runner, r.SocketDir()+"/docker.sock"); mount != nil {
-		r.warn(r.mountsAt(runner.Name).Key(mount.MountPath), "hides the socket of the privileged sidecar that Paddock adds; %s", useOwnDaemon)
+		r.warn(r.mountsAt(runner.Name).Key(mount.MountPath),
+			"hides the socket of the privileged sidecar that Paddock adds; %s", useOwnDaemon)
 	}
-	if host := v1alpha1.FindEnv(runner, "DOCKER_HOST"); host != nil && strings.Replace(host.Value, "/var/run/", "/run/", 1) != "unix:///run/docker.sock" {
+	if host := v1alpha1.FindEnv(runner, "DOCKER_HOST"); host != nil &&
+		strings.Replace(host.Value, "/var/run/", "/run/", 1) != "unix:///run/docker.sock" {
 		r.warn(r.envAt(host.Name), "is overridden with the sidecar's socket; %s", useOwnDaemon)
 	}
 	if verify := v1alpha1.FindEnv(runner, "DOCKER_TLS_VERIFY"); verify != nil && verify.Value != "" {
@@ -78,10 +87,13 @@ func (r *review) checkSidecarMounts() {
 	for _, mount := range r.MountsForDocker() {
 		own := layout.MountAt(docker, mount.MountPath)
 		if _, shared := r.CanShare(mount); own == nil && !shared {
-			r.warn(r.mountsAt(runner.Name).Key(mount.MountPath), "does not reach the Docker sidecar; repeat it in %s, or %s", r.mountsAt(docker.Name), useOwnDaemon)
+			r.warn(r.mountsAt(runner.Name).Key(mount.MountPath),
+				"does not reach the Docker sidecar; repeat it in %s, or %s", r.mountsAt(docker.Name), useOwnDaemon)
 		}
 	}
-	injected := map[string]string{r.WorkDir: v1alpha1.VolumeWork, r.SocketDir(): v1alpha1.VolumeVarRun, layout.RunnerDir: v1alpha1.VolumeRunner}
+	injected := map[string]string{
+		r.WorkDir: v1alpha1.VolumeWork, r.SocketDir(): v1alpha1.VolumeVarRun, layout.RunnerDir: v1alpha1.VolumeRunner,
+	}
 	for _, mount := range docker.VolumeMounts {
 		theirs, isShared := corev1.VolumeMount{}, layout.Within(mount.MountPath, r.WorkDir)
 		for dir, volume := range injected {
@@ -90,9 +102,11 @@ func (r *review) checkSidecarMounts() {
 			}
 		}
 		theirs = ptr.Deref(layout.MountAt(runner, mount.MountPath), theirs)
-		if isShared && (theirs.Name != mount.Name || theirs.SubPath != mount.SubPath || theirs.SubPathExpr != mount.SubPathExpr) {
+		if isShared &&
+			(theirs.Name != mount.Name || theirs.SubPath != mount.SubPath || theirs.SubPathExpr != mount.SubPathExpr) {
 			r.warn(r.mountsAt(docker.Name).Key(mount.MountPath),
-				"differs from what the runner has there; move it to %s, and Paddock gives it to both", r.mountsAt(runner.Name))
+				"differs from what the runner has there; move it to %s, and Paddock gives it to both",
+				r.mountsAt(runner.Name))
 		}
 	}
 }
@@ -102,14 +116,17 @@ func (r *review) checkSidecarUser() {
 	own, at := layout.Security(docker), r.containerAt(docker.Name).Child("securityContext")
 	isMended := own.RunAsUser == nil && v1alpha1.Image(docker.Image).Is("docker")
 	if r.KeepsFromRoot(docker) && !isMended && !layout.IsRootless(docker) {
-		r.warn(at, "dockerd must run as root, unless its image is rootless; set runAsUser: 0 and runAsNonRoot: false here")
+		r.warn(
+			at, "dockerd must run as root, unless its image is rootless; set runAsUser: 0 and runAsNonRoot: false here")
 	}
-	needsNoPrivilege := r.Spec.RuntimeClassName != nil || r.PodSecurity().SELinuxOptions != nil || own.SELinuxOptions != nil || !ptr.Deref(r.Spec.HostUsers, true)
+	needsNoPrivilege := r.Spec.RuntimeClassName != nil || r.PodSecurity().SELinuxOptions != nil ||
+		own.SELinuxOptions != nil || !ptr.Deref(r.Spec.HostUsers, true)
 	if docker.SecurityContext != nil && own.Privileged == nil && !needsNoPrivilege {
 		r.warn(at, "takes the place of Paddock's, and dockerd does not start without privilege; add privileged: true")
 	}
 	if ptr.Deref(own.ReadOnlyRootFilesystem, false) {
-		r.warn(at.Child("readOnlyRootFilesystem"), "dockerd writes to /etc/docker and /tmp; mount volumes there, or remove this field")
+		r.warn(at.Child("readOnlyRootFilesystem"),
+			"dockerd writes to /etc/docker and /tmp; mount volumes there, or remove this field")
 	}
 }
 
@@ -118,13 +135,16 @@ var smallVarRun = resource.MustParse("4Mi")
 func (r *review) checkSidecarSettings() {
 	docker := r.docker()
 	if size := r.Config.DockerVarRunVolumeSizeLimit; size != nil && size.Sign() > 0 && size.Cmp(smallVarRun) < 0 {
-		r.warn(r.configAt.Child("dockerVarRunVolumeSizeLimit"), "dockerd keeps its containers' state there, and 1M holds about 14; remove this field, or raise it")
+		r.warn(r.configAt.Child("dockerVarRunVolumeSizeLimit"),
+			"dockerd keeps its containers' state there, and 1M holds about 14; remove this field, or raise it")
 	}
 	if r.Config.DockerMTU != nil && layout.HasFlag(docker, "--mtu") {
-		r.warn(r.configAt.Child("dockerMTU"), "gives way to --mtu in %s; set only one", r.containerAt(docker.Name).Child("args"))
+		r.warn(r.configAt.Child("dockerMTU"), "gives way to --mtu in %s; set only one",
+			r.containerAt(docker.Name).Child("args"))
 	}
 	if len(docker.Command) > 0 && !strings.HasPrefix(path.Base(docker.Command[0]), "dockerd") {
 		r.warn(r.containerAt(docker.Name).Child("command"),
-			"must pass its arguments to dockerd, since they carry the socket, its group, dockerMTU and dockerRegistryMirror; prefer args")
+			"must pass its arguments to dockerd, since they carry the socket, its group, "+
+				"dockerMTU and dockerRegistryMirror; prefer args")
 	}
 }

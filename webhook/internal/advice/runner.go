@@ -15,7 +15,8 @@ import (
 )
 
 func (r *review) checkGitHubURL() {
-	if problem := github.RegistrationProblem(r.policy.GitHubURL); problem != "" && r.Config.GitHubAPICredentialsFrom.SecretName() == "" {
+	if problem := github.RegistrationProblem(r.policy.GitHubURL); problem != "" &&
+		r.Config.GitHubAPICredentialsFrom.SecretName() == "" {
 		r.warnings = append(r.warnings, "the operator's githubEnterpriseServerURL or runnerGithubURL: "+problem)
 	}
 }
@@ -28,13 +29,15 @@ func (r *review) checkWindows() {
 	case r.Image().IsStock():
 		r.warn(r.imageAt(), "%s runs only on Linux; name an image for Windows", r.Image())
 	case r.Flavor == v1alpha1.FlavorOfficial:
-		r.warn(r.configAt.Child("imageFlavor"), "the Official flavor starts with shell scripts, which Windows lacks; write Summerwind, for an image that registers itself")
+		r.warn(r.configAt.Child("imageFlavor"), "the Official flavor starts with shell scripts, which Windows lacks; "+
+			"write Summerwind, for an image that registers itself")
 	}
 	if ptr.Deref(r.Config.DockerEnabled, false) && r.Mode == v1alpha1.ModeNoDocker {
 		r.warn(r.configAt.Child("dockerEnabled"), "has no effect: a Windows pod gets no Docker sidecar")
 	}
 	if docker := r.docker(); r.Mode != r.Config.Mode() && docker.Image != "docker:dind" {
-		r.warn(r.containerAt(docker.Name), "on Windows this is an ordinary container; give it its own arguments and mounts")
+		r.warn(r.containerAt(docker.Name),
+			"on Windows this is an ordinary container; give it its own arguments and mounts")
 	}
 	if r.Mode == v1alpha1.ModeKubernetes {
 		r.warn(r.configAt.Child("containerMode"), "the container hooks run only on Linux; remove this field")
@@ -42,7 +45,8 @@ func (r *review) checkWindows() {
 }
 
 func (r *review) checkUser() {
-	if runner := r.Runner(); r.Flavor == v1alpha1.FlavorSummerwind && r.Image().IsStock() && r.KeepsFromRoot(runner) && r.User(runner) == nil {
+	if runner := r.Runner(); r.Flavor == v1alpha1.FlavorSummerwind && r.Image().IsStock() && r.KeepsFromRoot(runner) &&
+		r.User(runner) == nil {
 		r.warn(r.specAt.Child("securityContext", "runAsUser"),
 			"the image names its user, which runAsNonRoot cannot check; set 1001, or 1000 for ubuntu-20.04")
 	}
@@ -50,9 +54,11 @@ func (r *review) checkUser() {
 
 // overridden maps each variable that injection sets in this pod to the field that decides it.
 func (r *review) overridden() map[string]string {
-	const credential = "the operator's githubEnterpriseServerURL, or github_enterprise_url in the Secret of githubAPICredentialsFrom"
+	const credential = "the operator's githubEnterpriseServerURL, " +
+		"or github_enterprise_url in the Secret of githubAPICredentialsFrom"
 	fields := map[string]string{
-		"RUNNER_ORG": "organization", "RUNNER_REPO": "repository", "RUNNER_ENTERPRISE": "enterprise", "RUNNER_LABELS": "labels", "RUNNER_GROUP": "group",
+		"RUNNER_ORG": "organization", "RUNNER_REPO": "repository", "RUNNER_ENTERPRISE": "enterprise",
+		"RUNNER_LABELS": "labels", "RUNNER_GROUP": "group",
 		"RUNNER_WORKDIR": "workDir", "RUNNER_EPHEMERAL": "ephemeral", "GITHUB_URL": credential,
 		"DOCKER_ENABLED": "dockerEnabled", "DOCKERD_IN_RUNNER": "dockerdWithinRunnerContainer",
 	}
@@ -63,8 +69,10 @@ func (r *review) overridden() map[string]string {
 	}
 	inRunner, isOfficial := r.Mode == v1alpha1.ModeDockerInRunner, r.Flavor == v1alpha1.FlavorOfficial
 	setIf(inRunner && r.Config.DockerMTU != nil, "MTU", "dockerMTU")
-	setIf(inRunner && ptr.Deref(r.Config.DockerRegistryMirror, "") != "", "DOCKER_REGISTRY_MIRROR", "dockerRegistryMirror")
-	setIf(r.Mode == v1alpha1.ModeKubernetes && r.Config.JobPodTemplate != nil, "ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE", "either this or jobPodTemplate")
+	setIf(inRunner &&
+		ptr.Deref(r.Config.DockerRegistryMirror, "") != "", "DOCKER_REGISTRY_MIRROR", "dockerRegistryMirror")
+	setIf(r.Mode == v1alpha1.ModeKubernetes &&
+		r.Config.JobPodTemplate != nil, "ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE", "either this or jobPodTemplate")
 	setIf(isOfficial, "ACTIONS_RUNNER_INPUT_URL", credential)
 	setIf(isOfficial, "ACTIONS_RUNNER_INPUT_WORK", "workDir")
 	setIf(isOfficial, "ACTIONS_RUNNER_INPUT_EPHEMERAL", "ephemeral")
@@ -76,7 +84,8 @@ func (r *review) overridden() map[string]string {
 var (
 	// onlySummerwind are the variables that the official image has no script to read.
 	onlySummerwind = []string{
-		"STARTUP_DELAY_IN_SECONDS", "RUNNER_GRACEFUL_STOP_TIMEOUT", "RUNNER_FEATURE_FLAG_ONCE", "RUNNER_HOME", "ARC_DOCKER_MTU_PROPAGATION",
+		"STARTUP_DELAY_IN_SECONDS", "RUNNER_GRACEFUL_STOP_TIMEOUT", "RUNNER_FEATURE_FLAG_ONCE", "RUNNER_HOME",
+		"ARC_DOCKER_MTU_PROPAGATION",
 		"WAIT_FOR_DOCKER_SECONDS", "DISABLE_WAIT_FOR_DOCKER",
 	}
 	productToken = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+/[\\w!#$%&'*+.^`|~-]+$")
@@ -90,9 +99,12 @@ func (r *review) checkVariables() {
 			r.warn(at, "is overridden; set %s", overridden[name])
 		case r.Flavor == v1alpha1.FlavorOfficial && slices.Contains(onlySummerwind, name):
 			r.warn(at, "has no effect: only the Summerwind image reads it")
-		case name == "RUNNER_HOME" && layout.MountHolding(r.Runner(), value) == nil && !layout.Within(value, layout.RunnerDir):
-			r.warn(at, "no volume is mounted there, and Paddock shares only %s with Docker; remove it", layout.RunnerDir)
-		case name == "GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT" && value != "" && !strings.Contains(value, "$(") && !productToken.MatchString(value):
+		case name == "RUNNER_HOME" && layout.MountHolding(r.Runner(), value) == nil &&
+			!layout.Within(value, layout.RunnerDir):
+			r.warn(at, "no volume is mounted there, and Paddock shares only %s with Docker; remove it",
+				layout.RunnerDir)
+		case name == "GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT" && value != "" && !strings.Contains(value, "$(") &&
+			!productToken.MatchString(value):
 			r.warn(at, "the runner aborts on this value; write it as name/version, without spaces or brackets")
 		}
 	}
@@ -101,16 +113,19 @@ func (r *review) checkVariables() {
 func (r *review) checkCertificates() {
 	const variable, instead = "RUNNER_UPDATE_CA_CERTS", "set SSL_CERT_DIR to the folder that holds your CA's PEM file"
 	runner := r.Runner()
-	if v1alpha1.FindEnv(runner, variable) == nil || cmp.Or(v1alpha1.FindEnv(runner, "SSL_CERT_DIR"), v1alpha1.FindEnv(runner, "SSL_CERT_FILE")) != nil {
+	if v1alpha1.FindEnv(runner, variable) == nil ||
+		cmp.Or(v1alpha1.FindEnv(runner, "SSL_CERT_DIR"), v1alpha1.FindEnv(runner, "SSL_CERT_FILE")) != nil {
 		return
 	}
 	user := ptr.Deref(r.User(runner), layout.RunnerUID)
 	canSudo := user == layout.RunnerUID && ptr.Deref(layout.Security(runner).AllowPrivilegeEscalation, true)
 	switch {
 	case r.Flavor == v1alpha1.FlavorSummerwind:
-		r.warn(r.envAt(variable), "the Summerwind image registers before it rebuilds the CA store; if GitHub itself has a private CA, %s", instead)
+		r.warn(r.envAt(variable), "the Summerwind image registers before it rebuilds the CA store; "+
+			"if GitHub itself has a private CA, %s", instead)
 	case r.HasReadOnlyRoot() || user != 0 && !canSudo:
-		r.warn(r.envAt(variable), "needs root or sudo and a writable root file system, which this securityContext denies; %s", instead)
+		r.warn(r.envAt(variable),
+			"needs root or sudo and a writable root file system, which this securityContext denies; %s", instead)
 	}
 }
 
@@ -120,10 +135,13 @@ func (r *review) checkHooks() {
 	}
 	claimAt, hasClaim := r.configAt.Child("workVolumeClaimTemplate"), r.Config.WorkVolumeClaimTemplate != nil
 	switch {
-	case !hasClaim && (r.Hooks == v1alpha1.HooksUnknown || !r.Image().IsStock() && v1alpha1.FindEnv(r.Runner(), v1alpha1.EnvContainerHooks) == nil):
-		r.warn(claimAt, "is not set, so the container hooks in this image must be version 0.8 or later; add a claim for older ones")
+	case !hasClaim && (r.Hooks == v1alpha1.HooksUnknown ||
+		!r.Image().IsStock() && v1alpha1.FindEnv(r.Runner(), v1alpha1.EnvContainerHooks) == nil):
+		r.warn(claimAt,
+			"is not set, so the container hooks in this image must be version 0.8 or later; add a claim for older ones")
 	case r.Hooks == v1alpha1.HooksUnknown && r.Config.JobPodTemplate != nil && r.Config.JobPodTemplate.Resources != nil:
-		r.warn(claimAt, "if this image has hooks 0.7, a job fails when its runner's node has no room for jobPodTemplate.resources; "+
+		r.warn(claimAt, "if this image has hooks 0.7, "+
+			"a job fails when its runner's node has no room for jobPodTemplate.resources; "+
 			"use hooks 0.8, and remove this field")
 	}
 	if r.Hooks != v1alpha1.HooksNoVolume && hasClaim {
@@ -135,9 +153,11 @@ func (r *review) checkSharedVolumeHooks() {
 	usual := r.Flavor.Home() + "/_work"
 	switch own := r.Config.WorkDirectory(r.Flavor); {
 	case own != r.WorkDir:
-		r.warn(r.configAt.Child("workDir"), "is ignored: hooks 0.7 need it beside the agent, so it is %s; jobs see it as /__w in any case", r.WorkDir)
+		r.warn(r.configAt.Child("workDir"),
+			"is ignored: hooks 0.7 need it beside the agent, so it is %s; jobs see it as /__w in any case", r.WorkDir)
 	case !layout.Within(usual, own) || !layout.Within(own, usual):
-		r.warn(r.configAt.Child("workDir"), "with hooks 0.7, jobs or their container steps fail unless it is %s; remove this field", usual)
+		r.warn(r.configAt.Child("workDir"),
+			"with hooks 0.7, jobs or their container steps fail unless it is %s; remove this field", usual)
 	}
 	template, at := r.Config.JobPodTemplate, r.configAt.Child("jobPodTemplate")
 	if template == nil || r.Hooks != v1alpha1.HooksSharedVolume {
@@ -156,7 +176,8 @@ func (r *review) checkSharedVolumeHooks() {
 	reserved := r.ReservedForJob()
 	for _, name := range slices.Sorted(maps.Keys(template.Resources.Limits)) {
 		if _, ok := reserved[name]; !ok && strings.ContainsAny(string(name), "/") || r.Spec.Resources != nil {
-			r.warn(at.Child("resources", "limits").Key(string(name)), unscheduled, "has none to spare", "keep such nodes for these jobs")
+			r.warn(at.Child("resources", "limits").Key(string(name)), unscheduled, "has none to spare",
+				"keep such nodes for these jobs")
 		}
 	}
 }

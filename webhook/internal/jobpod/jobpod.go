@@ -23,7 +23,8 @@ type Surroundings struct {
 	PodSecurity string
 	Quotas      []corev1.ResourceQuota
 	LimitRanges []corev1.LimitRange
-	// WorkflowPullSecrets hold the workflow's registry credentials, which the hooks drop if their template names others.
+	// WorkflowPullSecrets hold the workflow's registry credentials, which the
+	// hooks drop if their template names others.
 	WorkflowPullSecrets []string
 }
 
@@ -45,7 +46,9 @@ func sharesWorkClaim(spec *corev1.PodSpec) bool {
 func (s Surroundings) followRunner(spec *corev1.PodSpec) {
 	for _, toleration := range s.Runner.Tolerations {
 		// A pod has had its own tolerations for an unready node from the API server already.
-		if !slices.ContainsFunc(spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) }) {
+		if !slices.ContainsFunc(spec.Tolerations, func(own corev1.Toleration) bool {
+			return own.MatchToleration(&toleration)
+		}) {
 			spec.Tolerations = append(spec.Tolerations, *toleration.DeepCopy())
 		}
 	}
@@ -56,7 +59,8 @@ func (s Surroundings) followRunner(spec *corev1.PodSpec) {
 		return
 	}
 	spec.ImagePullSecrets = appendMissing(spec.ImagePullSecrets, s.Runner.ImagePullSecrets...)
-	if len(spec.NodeSelector) > 0 || spec.NodeName != "" || spec.Affinity != nil && spec.Affinity.NodeAffinity != nil || needsDevice(spec) {
+	if len(spec.NodeSelector) > 0 || spec.NodeName != "" || spec.Affinity != nil && spec.Affinity.NodeAffinity != nil ||
+		needsDevice(spec) {
 		return
 	}
 	spec.NodeSelector = maps.Clone(s.Runner.NodeSelector)

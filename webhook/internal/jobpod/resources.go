@@ -15,7 +15,8 @@ const jobContainer = "job"
 
 // useReservation drops the requests that the runner pod holds for this one, which would otherwise need the room twice.
 func (s Surroundings) useReservation(spec *corev1.PodSpec) {
-	reserve, job := v1alpha1.FindContainer(s.Runner.InitContainers, v1alpha1.ContainerReserve), v1alpha1.FindContainer(spec.Containers, jobContainer)
+	reserve, job := v1alpha1.FindContainer(s.Runner.InitContainers, v1alpha1.ContainerReserve),
+		v1alpha1.FindContainer(spec.Containers, jobContainer)
 	if reserve == nil || job == nil || !sharesWorkClaim(spec) {
 		return
 	}
@@ -72,11 +73,16 @@ func (s Surroundings) leastRequest(name corev1.ResourceName, limit resource.Quan
 
 // fallback stands in for a runner that started before the quota came.
 var fallback = corev1.ResourceRequirements{
-	Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi")},
-	Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1Gi")},
+	Requests: corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi"),
+	},
+	Limits: corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("1Gi"),
+	},
 }
 
-// meetQuotas gives each container the requests and limits that a quota refuses it without. It takes the runner's values.
+// meetQuotas gives each container the requests and limits that a quota refuses it without.
+// It takes the runner's values.
 func (s Surroundings) meetQuotas(spec *corev1.PodSpec) {
 	if spec.Resources != nil {
 		return // Then a quota asks nothing of the containers.
@@ -100,12 +106,16 @@ func (s Surroundings) meetQuotas(spec *corev1.PodSpec) {
 		}
 		// An init container that asks for no more than the first container adds nothing to the pod's total.
 		for i := range spec.InitContainers {
-			s.fill(&spec.InitContainers[i].Resources, name, spec.Containers[0].Resources, needsLimit, spec.NodeName != "")
+			s.fill(&spec.InitContainers[i].Resources, name, spec.Containers[0].Resources, needsLimit,
+				spec.NodeName != "")
 		}
 	}
 }
 
-func (s Surroundings) fill(own *corev1.ResourceRequirements, name corev1.ResourceName, model corev1.ResourceRequirements, needsLimit, isUnscheduled bool) {
+func (s Surroundings) fill(
+	own *corev1.ResourceRequirements, name corev1.ResourceName, model corev1.ResourceRequirements, needsLimit,
+	isUnscheduled bool,
+) {
 	if _, set := own.Limits[name]; !set && needsLimit {
 		own.Limits = with(own.Limits, name, larger(firstOf(name, model.Limits, fallback.Limits), own.Requests[name]))
 	}
@@ -144,9 +154,12 @@ func applies(quota *corev1.ResourceQuotaSpec, spec *corev1.PodSpec) bool {
 		scopes = slices.Clone(quota.ScopeSelector.MatchExpressions)
 	}
 	for _, name := range quota.Scopes {
-		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists})
+		scopes = append(scopes,
+			corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists})
 	}
-	return !slices.ContainsFunc(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !isInScope(scope, spec) })
+	return !slices.ContainsFunc(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool {
+		return !isInScope(scope, spec)
+	})
 }
 
 func isInScope(scope corev1.ScopedResourceSelectorRequirement, spec *corev1.PodSpec) bool {
@@ -155,7 +168,10 @@ func isInScope(scope corev1.ScopedResourceSelectorRequirement, spec *corev1.PodS
 	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
 		return (spec.ActiveDeadlineSeconds == nil) == isNegated
 	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
-		return slices.ContainsFunc(containers(spec), func(c *corev1.Container) bool { return len(c.Resources.Requests)+len(c.Resources.Limits) > 0 }) == isNegated
+		return slices.ContainsFunc(containers(spec), func(c *corev1.Container) bool {
+			return len(c.Resources.Requests)+
+				len(c.Resources.Limits) > 0
+		}) == isNegated
 	case corev1.ResourceQuotaScopePriorityClass:
 		switch scope.Operator {
 		case corev1.ScopeSelectorOpIn, corev1.ScopeSelectorOpNotIn:

@@ -1,5 +1,6 @@
 // Package layout works out where things are in a runner pod: its flavor, its directories and its users.
-// Injection builds by it and admission warns by it, so the two agree. Its answers are the same before and after injection.
+// Injection builds by it and admission warns by it, so the two agree.
+// Its answers are the same before and after injection.
 package layout
 
 import (
@@ -54,14 +55,16 @@ func (l Layout) hooksWorkDir() string {
 	if l.Hooks == v1alpha1.HooksSharedVolume && !l.WorkDirIsBesideExternals() {
 		dir = l.Flavor.Home() + "/_work"
 	}
-	if own := MountAt(l.Runner(), dir); own != nil && own.Name != v1alpha1.VolumeWork && l.Config.WorkVolumeClaimTemplate != nil {
+	if own := MountAt(l.Runner(), dir); own != nil && own.Name != v1alpha1.VolumeWork &&
+		l.Config.WorkVolumeClaimTemplate != nil {
 		// The claim must be mounted, and validation has kept this path free for it.
 		return l.Config.WorkDirectory(l.Config.Flavor(l.Runner().Image))
 	}
 	return dir
 }
 
-// WorkDirIsBesideExternals reports whether hooks 0.7 would find the Node runtimes, which they look for from the config's workDir.
+// WorkDirIsBesideExternals reports whether hooks 0.7 would find the Node runtimes,
+// which they look for from the config's workDir.
 func (l Layout) WorkDirIsBesideExternals() bool {
 	return path.Dir(path.Clean(l.Config.WorkDirectory(l.Flavor))) == l.Flavor.Home()
 }
@@ -78,14 +81,16 @@ func (l Layout) Image() v1alpha1.Image { return v1alpha1.Image(l.Runner().Image)
 func (l Layout) IsWindows() bool {
 	const windows = string(corev1.Windows)
 	keys := []string{corev1.LabelOSStable, "beta." + corev1.LabelOSStable}
-	if l.Spec.NodeSelector[keys[0]] == windows || l.Spec.NodeSelector[keys[1]] == windows || l.Spec.OS != nil && l.Spec.OS.Name == corev1.Windows {
+	if l.Spec.NodeSelector[keys[0]] == windows || l.Spec.NodeSelector[keys[1]] == windows ||
+		l.Spec.OS != nil && l.Spec.OS.Name == corev1.Windows {
 		return true
 	}
 	affinity := ptr.Deref(ptr.Deref(l.Spec.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
 	terms := ptr.Deref(affinity.RequiredDuringSchedulingIgnoredDuringExecution, corev1.NodeSelector{}).NodeSelectorTerms
 	admitsOthers := func(term corev1.NodeSelectorTerm) bool {
 		return !slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
-			return slices.Contains(keys, r.Key) && r.Operator == corev1.NodeSelectorOpIn && slices.Equal(r.Values, []string{windows})
+			return slices.Contains(keys, r.Key) && r.Operator == corev1.NodeSelectorOpIn &&
+				slices.Equal(r.Values, []string{windows})
 		})
 	}
 	return len(terms) > 0 && !slices.ContainsFunc(terms, admitsOthers)
@@ -108,7 +113,8 @@ func (l Layout) User(container *corev1.Container) *int64 {
 
 // KeepsFromRoot reports whether the spec forbids a container to run as root.
 func (l Layout) KeepsFromRoot(container *corev1.Container) bool {
-	return ptr.Deref(l.User(container), 0) != 0 || ptr.Deref(cmp.Or(Security(container).RunAsNonRoot, l.PodSecurity().RunAsNonRoot), false)
+	return ptr.Deref(l.User(container), 0) != 0 ||
+		ptr.Deref(cmp.Or(Security(container).RunAsNonRoot, l.PodSecurity().RunAsNonRoot), false)
 }
 
 // HasReadOnlyRoot reports whether the runner can write to nothing but its volumes.
@@ -132,7 +138,9 @@ func (l Layout) ReservedForJob() corev1.ResourceList {
 		return nil
 	}
 	reserved := corev1.ResourceList{}
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+	for _, name := range []corev1.ResourceName{
+		corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage,
+	} {
 		amount, requested := template.Resources.Requests[name]
 		if !requested {
 			amount = template.Resources.Limits[name] // As the API server does.

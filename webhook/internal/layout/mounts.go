@@ -45,7 +45,8 @@ func MountHolding(container *corev1.Container, file string) (innermost *corev1.V
 }
 
 // HasWorkVolume reports whether the volume named work goes at the work directory, if the user has nothing there.
-// Where no other container needs it, it is added only for a runner that could not write there, since it hides what the image has.
+// Where no other container needs it, it is added only for a runner that could not
+// write there, since it hides what the image has.
 func (l Layout) HasWorkVolume() bool {
 	if l.Mode == v1alpha1.ModeDockerSidecar || l.Mode == v1alpha1.ModeKubernetes {
 		return true
@@ -56,14 +57,16 @@ func (l Layout) HasWorkVolume() bool {
 // WorkDirHoldsAgent reports whether a volume at the work directory would hide the agent.
 func (l Layout) WorkDirHoldsAgent() bool { return Within(l.Flavor.Home(), l.WorkDir) }
 
-// CanCreateWorkDir reports whether the work directory is in a place where the runner is known, or meant, to have access.
+// CanCreateWorkDir reports whether the work directory is in a place where the
+// runner is known, or meant, to have access.
 func (l Layout) CanCreateWorkDir() bool {
 	runner := l.Runner()
 	if l.IsWindows() || MountAt(runner, l.WorkDir) != nil {
 		return true
 	}
 	// The parents of a mount are created for root. Summerwind's entrypoint takes them over.
-	if l.Flavor == v1alpha1.FlavorOfficial && !l.WorkDirHoldsAgent() && slices.ContainsFunc(runner.VolumeMounts, func(m corev1.VolumeMount) bool { return Within(m.MountPath, l.WorkDir) }) {
+	if l.Flavor == v1alpha1.FlavorOfficial && !l.WorkDirHoldsAgent() && slices.ContainsFunc(runner.VolumeMounts,
+		func(m corev1.VolumeMount) bool { return Within(m.MountPath, l.WorkDir) }) {
 		return false
 	}
 	writable := []string{l.Flavor.Home(), "/tmp"}
@@ -73,7 +76,9 @@ func (l Layout) CanCreateWorkDir() bool {
 	if l.Config.HasRunnerVolume() {
 		writable = append(writable, RunnerDir)
 	}
-	return MountHolding(runner, l.WorkDir) != nil || slices.ContainsFunc(writable, func(dir string) bool { return Within(l.WorkDir, dir) })
+	return MountHolding(runner, l.WorkDir) != nil || slices.ContainsFunc(writable, func(dir string) bool {
+		return Within(l.WorkDir, dir)
+	})
 }
 
 // SocketDir is where the Docker sidecar listens.
@@ -87,10 +92,12 @@ func (l Layout) SocketDir() string {
 // DockerHost is the sidecar's address.
 func (l Layout) DockerHost() string { return "unix://" + l.SocketDir() + "/docker.sock" }
 
-// MountsForDocker are the runner's mounts that the sidecar needs too: those at and in the work directory, at the socket's folder and at /runner.
+// MountsForDocker are the runner's mounts that the sidecar needs too: those at and in the work
+// directory, at the socket's folder and at /runner.
 func (l Layout) MountsForDocker() (mounts []corev1.VolumeMount) {
 	for _, mount := range l.Runner().VolumeMounts {
-		if dir := canonical(mount.MountPath); Within(dir, l.WorkDir) || dir == canonical(l.SocketDir()) || dir == RunnerDir {
+		if dir := canonical(mount.MountPath); Within(dir, l.WorkDir) || dir == canonical(l.SocketDir()) ||
+			dir == RunnerDir {
 			mounts = append(mounts, mount)
 		}
 	}
@@ -99,9 +106,11 @@ func (l Layout) MountsForDocker() (mounts []corev1.VolumeMount) {
 
 var variableReference = regexp.MustCompile(`\$\(([^)]*)\)`)
 
-// CanShare reports whether one of the runner's mounts can be repeated in the sidecar, and which variables its subPathExpr needs there.
+// CanShare reports whether one of the runner's mounts can be repeated in the sidecar, and
+// which variables its subPathExpr needs there.
 func (l Layout) CanShare(mount corev1.VolumeMount) (variables []corev1.EnvVar, ok bool) {
-	if canonical(mount.MountPath) == canonical(l.SocketDir()) && mount.Name != v1alpha1.VolumeVarRun && !l.isPrivate(mount.Name) {
+	if canonical(mount.MountPath) == canonical(l.SocketDir()) && mount.Name != v1alpha1.VolumeVarRun &&
+		!l.isPrivate(mount.Name) {
 		return nil, false // Another daemon may have its socket there, even the node's.
 	}
 	for _, reference := range variableReference.FindAllStringSubmatch(mount.SubPathExpr, -1) {
@@ -117,7 +126,8 @@ func (l Layout) CanShare(mount corev1.VolumeMount) (variables []corev1.EnvVar, o
 // isPrivate reports whether a volume is an emptyDir that none of the user's other containers mounts.
 func (l Layout) isPrivate(name string) bool {
 	others := slices.DeleteFunc(slices.Concat(l.Spec.InitContainers, l.Spec.Containers), func(c corev1.Container) bool {
-		return slices.Contains([]string{v1alpha1.ContainerRunner, v1alpha1.ContainerDocker, v1alpha1.ContainerRegister}, c.Name)
+		return slices.Contains([]string{v1alpha1.ContainerRunner, v1alpha1.ContainerDocker, v1alpha1.ContainerRegister},
+			c.Name)
 	})
 	volume := v1alpha1.FindVolume(l.Spec, name)
 	return volume != nil && volume.EmptyDir != nil && !v1alpha1.IsMounted(&corev1.PodSpec{Containers: others}, name)
