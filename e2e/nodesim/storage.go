@@ -44,11 +44,11 @@ func Provision(
 				},
 				PersistentVolumeSource: source(name),
 				// A local volume must say where it is.
-				NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-					MatchExpressions: []corev1.NodeSelectorRequirement{
+				NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
+					NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{
 						{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpExists},
-					},
-				}}}},
+					}}},
+				}},
 			},
 		}, metav1.CreateOptions{})
 	}

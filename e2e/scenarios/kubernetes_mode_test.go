@@ -139,7 +139,7 @@ func TestDoctorFindsThatJobPodsWouldBeRefused(t *testing.T) {
 	tm := start(t, values(provideAccount))
 	tm.up(pool{replicas: 1, config: "containerMode: kubernetes, jobPodTemplate: {containerSecurityContext: {privileged: true}}"})
 	tm.patchNamespace(`{"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}`)
-	tm.untilPrints(`FAIL +runnerset/ci job pods .*violates PodSecurity`, "doctor")
+	tm.untilPrints(`FAIL +runnerset/ci job pods: .*violates PodSecurity`, "doctor")
 }
 
 func TestJobPodTemplateReachesTheJobPod(t *testing.T) {

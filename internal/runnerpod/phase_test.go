@@ -26,7 +26,8 @@ func TestPhaseOf(t *testing.T) {
 		"spec: {schedulingGates: [{name: others}]}": Unbound,
 
 		runner("waiting: {reason: ErrImagePull}"): CannotStart,
-		bound + ", status: {" + initializing + ", initContainerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}}]}": CannotStart,
+		bound + ", status: {" + initializing +
+			", initContainerStatuses: [{state: {waiting: {reason: CrashLoopBackOff}}}]}": CannotStart,
 
 		bound: Started,
 		runner("waiting: {reason: ContainerCreating}"):                                    Started,

@@ -164,9 +164,4 @@ func (h *Healer) discover(ctx context.Context, p *scaledPool, l *load, memory *h
 	return err
 }
 
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -15,8 +15,9 @@ import (
 
 func TestEveryPodStateHasARunnerState(t *testing.T) {
 	for state, want := range map[plan.State]RunnerState{
-		plan.Gated: StateParked, plan.Unstarted: StateStarting, plan.Starting: StateStarting, plan.Offline: StateStarting,
-		plan.Idle: StateIdle, plan.Busy: StateBusy,
+		plan.Gated: StateParked, plan.Unstarted: StateStarting, plan.Starting: StateStarting,
+		plan.Offline: StateStarting,
+		plan.Idle:    StateIdle, plan.Busy: StateBusy,
 		plan.Dead: StateDraining, plan.Leaving: StateDraining, plan.Foreign: StateDraining,
 	} {
 		assert.Equal(t, want, runnerState(plan.Pod{State: state}, &decide.Outcome{}), state)
@@ -27,10 +28,13 @@ func TestEveryPodStateHasARunnerState(t *testing.T) {
 }
 
 func TestARecordFillsInWhatAPodCannotTell(t *testing.T) {
-	gated := &corev1.Pod{Spec: corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: v1alpha1.SchedulingGate}}}}
+	gated := &corev1.Pod{
+		Spec: corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: v1alpha1.SchedulingGate}}},
+	}
 	busy := Record{Runners: map[types.UID]RunnerState{"": StateBusy}}
 	backingOff := Record{
-		Backoff: plan.Backoff{Reason: v1alpha1.ReasonCrashLoop}, State: condition.State{Reason: v1alpha1.ReasonCrashLoop},
+		Backoff: plan.Backoff{Reason: v1alpha1.ReasonCrashLoop},
+		State:   condition.State{Reason: v1alpha1.ReasonCrashLoop},
 	}
 	assert.Equal(t, StateParked, Record{}.StateOf(gated))
 	assert.Equal(t, StateBackingOff, backingOff.StateOf(gated))

@@ -29,7 +29,9 @@ func TestOldSetsShrinkAsTheNewOneComesOnline(t *testing.T) {
 		"one for one, oldest last":              {replicaSet(4, 2, starting), []int32{2, 0}, rolling},
 		"ready, though its runners come and go": {replicaSet(4, 1, online), []int32{0, 0}, rolling},
 		"ready at another size":                 {replicaSet(1, 1, online), []int32{3, 0}, rolling},
-		"broken":                                {replicaSet(4, 0, v1alpha1.ReasonCrashLoop), []int32{3, 1}, v1alpha1.ReasonCrashLoop},
+		"broken": {
+			replicaSet(4, 0, v1alpha1.ReasonCrashLoop), []int32{3, 1}, v1alpha1.ReasonCrashLoop,
+		},
 	} {
 		sets := rollout{desired: 4, current: c.current}
 		sets.old = append(sets.old, replicaSet(3, 3, online), replicaSet(3, 3, online))

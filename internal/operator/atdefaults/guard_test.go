@@ -53,7 +53,8 @@ func (g *guarded) delete(t *testing.T) string {
 	pod, _ := json.Marshal(g.pod)
 	options, _ := json.Marshal(g.request)
 	response := guard.Handle(t.Context(), admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
-		Operation: admissionv1.Delete, OldObject: runtime.RawExtension{Raw: pod}, Options: runtime.RawExtension{Raw: options},
+		Operation: admissionv1.Delete, OldObject: runtime.RawExtension{Raw: pod},
+		Options: runtime.RawExtension{Raw: options},
 	}})
 	require.NoError(t, cluster.Get(t.Context(), client.ObjectKeyFromObject(g.pod), g.pod))
 	if response.Allowed {
@@ -71,17 +72,21 @@ func TestWhatTheGuardLetsGo(t *testing.T) {
 		prepare func(*guarded)
 		refusal string
 	}{
-		"idle":                       {func(g *guarded) { g.register(false) }, ""},
-		"busy":                       {func(g *guarded) { g.register(true) }, "is running a job"},
-		"starting":                   {func(*guarded) { time.Sleep(10 * time.Minute) }, "is starting"},
-		"never registered":           {func(*guarded) { time.Sleep(10*time.Minute + time.Second) }, ""},
-		"busy, and skipped by lists": {busyAnd(func(g *guarded) { g.hides = true; time.Sleep(time.Hour) }), "is running a job"},
-		"in an outage":               {func(g *guarded) { g.status = http.StatusBadGateway }, "GitHub cannot be asked"},
-		"without a node":             {busyAnd(func(g *guarded) { g.pod.Spec.NodeName = "" }), ""},
-		"ended":                      {busyAnd(func(g *guarded) { g.pod.Status.Phase = corev1.PodFailed }), ""},
-		"by force":                   {busyAnd(func(g *guarded) { g.request.GracePeriodSeconds = new(int64(0)) }), ""},
-		"another installation's":     {busyAnd(func(g *guarded) { g.pod.Labels = nil }), ""},
-		"with permission":            {busyAnd(func(g *guarded) { g.pod.Annotations[v1alpha1.AnnotationAllowDisruption] = "true" }), ""},
+		"idle":             {func(g *guarded) { g.register(false) }, ""},
+		"busy":             {func(g *guarded) { g.register(true) }, "is running a job"},
+		"starting":         {func(*guarded) { time.Sleep(10 * time.Minute) }, "is starting"},
+		"never registered": {func(*guarded) { time.Sleep(10*time.Minute + time.Second) }, ""},
+		"busy, and skipped by lists": {
+			busyAnd(func(g *guarded) { g.hides = true; time.Sleep(time.Hour) }), "is running a job",
+		},
+		"in an outage":           {func(g *guarded) { g.status = http.StatusBadGateway }, "GitHub cannot be asked"},
+		"without a node":         {busyAnd(func(g *guarded) { g.pod.Spec.NodeName = "" }), ""},
+		"ended":                  {busyAnd(func(g *guarded) { g.pod.Status.Phase = corev1.PodFailed }), ""},
+		"by force":               {busyAnd(func(g *guarded) { g.request.GracePeriodSeconds = new(int64(0)) }), ""},
+		"another installation's": {busyAnd(func(g *guarded) { g.pod.Labels = nil }), ""},
+		"with permission": {
+			busyAnd(func(g *guarded) { g.pod.Annotations[v1alpha1.AnnotationAllowDisruption] = "true" }), "",
+		},
 		"on a lost node": {busyAnd(func(g *guarded) {
 			g.node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
 		}), ""},

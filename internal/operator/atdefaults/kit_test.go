@@ -53,7 +53,9 @@ func atDefaults(t *testing.T, test func(*testing.T, *rig)) {
 			synctest.Test(t, func(t *testing.T) {
 				r := &rig{fakeGitHub: &fakeGitHub{}}
 				r.options.AddFlags(pflag.NewFlagSet("", pflag.PanicOnError))
-				store := &credentials.Store{Own: credential, Refresh: r.options.CredentialRefresh, Options: r.options.GitHub}
+				store := &credentials.Store{
+					Own: credential, Refresh: r.options.CredentialRefresh, Options: r.options.GitHub,
+				}
 				store.Options.Transport = r.fakeGitHub
 				r.hub = registry.NewHub(t.Context(), store, installation, r.options.Registry)
 				test(t, r)
@@ -162,7 +164,9 @@ func (g *fakeGitHub) list(reply http.ResponseWriter, request *http.Request) {
 	if len(found) > page*pageSize {
 		reply.Header().Set("Link", fmt.Sprintf(`<https://api.github.com/?page=%d>; rel="next"`, page+1))
 	}
-	body, _ := json.Marshal(gogithub.Runners{Runners: found[min((page-1)*pageSize, len(found)):min(page*pageSize, len(found))]})
+	body, _ := json.Marshal(gogithub.Runners{
+		Runners: found[min((page-1)*pageSize, len(found)):min(page*pageSize, len(found))],
+	})
 	tag := fmt.Sprintf(`"%x"`, sha256.Sum256(body))
 	if reply.Header().Set("Etag", tag); request.Header.Get("If-None-Match") == tag {
 		reply.WriteHeader(http.StatusNotModified)

@@ -70,17 +70,21 @@ func TestEveryVerdict(t *testing.T) {
 		ask     registry.Retirement
 		want    registry.Verdict
 	}{
-		"idle":                          {prepare: idle, want: registry.Removed},
-		"busy":                          {prepare: busy, want: registry.Busy},
-		"unknown":                       {prepare: func(*rig) {}, want: registry.Starting},
-		"unknown and overdue":           {func(*rig) {}, registry.Retirement{IsOverdue: true}, registry.Absent},
-		"overdue, but found busy":       {busy, registry.Retirement{IsOverdue: true}, registry.Busy},
-		"taken for dead, but connected": {idle, registry.Retirement{IsOverdue: true, UnlessOnline: true}, registry.Starting},
+		"idle":                    {prepare: idle, want: registry.Removed},
+		"busy":                    {prepare: busy, want: registry.Busy},
+		"unknown":                 {prepare: func(*rig) {}, want: registry.Starting},
+		"unknown and overdue":     {func(*rig) {}, registry.Retirement{IsOverdue: true}, registry.Absent},
+		"overdue, but found busy": {busy, registry.Retirement{IsOverdue: true}, registry.Busy},
+		"taken for dead, but connected": {
+			idle, registry.Retirement{IsOverdue: true, UnlessOnline: true}, registry.Starting,
+		},
 		"overdue in an outage": {
-			func(r *rig) { r.set(func() { r.status = http.StatusBadGateway }) }, registry.Retirement{IsOverdue: true}, registry.Unknown,
+			func(r *rig) { r.set(func() { r.status = http.StatusBadGateway }) }, registry.Retirement{IsOverdue: true},
+			registry.Unknown,
 		},
 		"overdue, with access lost": {
-			func(r *rig) { r.set(func() { r.status = http.StatusNotFound }) }, registry.Retirement{IsOverdue: true}, registry.Unknown,
+			func(r *rig) { r.set(func() { r.status = http.StatusNotFound }) }, registry.Retirement{IsOverdue: true},
+			registry.Unknown,
 		},
 	} {
 		t.Run(about, func(t *testing.T) {

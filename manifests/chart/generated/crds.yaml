@@ -272,9 +272,9 @@ spec:
                       format: date-time
                       type: string
                     timeZone:
-                      description: TimeZone is the IANA zone, such as Europe/Berlin,
-                        in which the window keeps its time of day. Defaults to the
-                        operator's, normally UTC.
+                      description: |-
+                        TimeZone is the IANA zone, such as Europe/Berlin, in which the window keeps its time of day.
+                        Defaults to the operator's, normally UTC.
                       type: string
                   required:
                   - endTime
@@ -849,8 +849,9 @@ spec:
                   as pods. It beats both Docker switches.
                 type: string
               containers:
-                description: Containers are the pod's. Those named runner and docker
-                  are the base of Paddock's, and their fields beat the flat ones below.
+                description: |-
+                  Containers are the pod's.
+                  Those named runner and docker are the base of Paddock's, and their fields beat the flat ones below.
                 items:
                   properties:
                     args:
@@ -1682,9 +1683,9 @@ spec:
                 anyOf:
                 - type: integer
                 - type: string
-                description: DockerVarRunVolumeSizeLimit is the size of the volume
-                  that holds Docker's socket and its containers' state. Defaults to
-                  256Mi.
+                description: |-
+                  DockerVarRunVolumeSizeLimit is the size of the volume that holds Docker's socket and its containers' state.
+                  Defaults to 256Mi.
                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                 x-kubernetes-int-or-string: true
               dockerVolumeMounts:
@@ -6749,8 +6750,9 @@ spec:
                   or /home/runner/_work for the Official flavor.
                 type: string
               workVolumeClaimTemplate:
-                description: WorkVolumeClaimTemplate describes the work volume in
-                  kubernetes mode. Each pod gets a new one. Hooks 0.8 need none.
+                description: |-
+                  WorkVolumeClaimTemplate describes the work volume in kubernetes mode.
+                  Each pod gets a new one. Hooks 0.8 need none.
                 properties:
                   accessModes:
                     description: AccessModes holds ReadWriteOnce, ReadWriteMany or
@@ -7456,9 +7458,9 @@ spec:
                           job containers as pods. It beats both Docker switches.
                         type: string
                       containers:
-                        description: Containers are the pod's. Those named runner
-                          and docker are the base of Paddock's, and their fields beat
-                          the flat ones below.
+                        description: |-
+                          Containers are the pod's.
+                          Those named runner and docker are the base of Paddock's, and their fields beat the flat ones below.
                         items:
                           properties:
                             args:
@@ -8291,8 +8293,8 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: DockerVarRunVolumeSizeLimit is the size of the
-                          volume that holds Docker's socket and its containers' state.
+                        description: |-
+                          DockerVarRunVolumeSizeLimit is the size of the volume that holds Docker's socket and its containers' state.
                           Defaults to 256Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -13366,9 +13368,9 @@ spec:
                           or /home/runner/_work for the Official flavor.
                         type: string
                       workVolumeClaimTemplate:
-                        description: WorkVolumeClaimTemplate describes the work volume
-                          in kubernetes mode. Each pod gets a new one. Hooks 0.8 need
-                          none.
+                        description: |-
+                          WorkVolumeClaimTemplate describes the work volume in kubernetes mode.
+                          Each pod gets a new one. Hooks 0.8 need none.
                         properties:
                           accessModes:
                             description: AccessModes holds ReadWriteOnce, ReadWriteMany
@@ -14060,9 +14062,9 @@ spec:
                           job containers as pods. It beats both Docker switches.
                         type: string
                       containers:
-                        description: Containers are the pod's. Those named runner
-                          and docker are the base of Paddock's, and their fields beat
-                          the flat ones below.
+                        description: |-
+                          Containers are the pod's.
+                          Those named runner and docker are the base of Paddock's, and their fields beat the flat ones below.
                         items:
                           properties:
                             args:
@@ -14895,8 +14897,8 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: DockerVarRunVolumeSizeLimit is the size of the
-                          volume that holds Docker's socket and its containers' state.
+                        description: |-
+                          DockerVarRunVolumeSizeLimit is the size of the volume that holds Docker's socket and its containers' state.
                           Defaults to 256Mi.
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -19970,9 +19972,9 @@ spec:
                           or /home/runner/_work for the Official flavor.
                         type: string
                       workVolumeClaimTemplate:
-                        description: WorkVolumeClaimTemplate describes the work volume
-                          in kubernetes mode. Each pod gets a new one. Hooks 0.8 need
-                          none.
+                        description: |-
+                          WorkVolumeClaimTemplate describes the work volume in kubernetes mode.
+                          Each pod gets a new one. Hooks 0.8 need none.
                         properties:
                           accessModes:
                             description: AccessModes holds ReadWriteOnce, ReadWriteMany
@@ -20214,9 +20216,9 @@ spec:
                 anyOf:
                 - type: integer
                 - type: string
-                description: DockerVarRunVolumeSizeLimit is the size of the volume
-                  that holds Docker's socket and its containers' state. Defaults to
-                  256Mi.
+                description: |-
+                  DockerVarRunVolumeSizeLimit is the size of the volume that holds Docker's socket and its containers' state.
+                  Defaults to 256Mi.
                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                 x-kubernetes-int-or-string: true
               dockerdWithinRunnerContainer:
@@ -25916,8 +25918,9 @@ spec:
                   or /home/runner/_work for the Official flavor.
                 type: string
               workVolumeClaimTemplate:
-                description: WorkVolumeClaimTemplate describes the work volume in
-                  kubernetes mode. Each pod gets a new one. Hooks 0.8 need none.
+                description: |-
+                  WorkVolumeClaimTemplate describes the work volume in kubernetes mode.
+                  Each pod gets a new one. Hooks 0.8 need none.
                 properties:
                   accessModes:
                     description: AccessModes holds ReadWriteOnce, ReadWriteMany or

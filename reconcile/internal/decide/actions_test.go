@@ -39,7 +39,9 @@ func TestActions(t *testing.T) {
 
 		{"each pod takes its safe way out", 0, "GUSOIB", ".x.--.", nil},
 		{"no runner is retired while lists fail", 0, "UI", "x.", func(b *bench) { b.listsFail(refused, 1) }},
-		{"a pod that cannot start needs no word from GitHub", 1, "P", "x", func(b *bench) { b.now = b.now.Add(deadline) }},
+		{"a pod that cannot start needs no word from GitHub", 1, "P", "x", func(b *bench) {
+			b.now = b.now.Add(deadline)
+		}},
 		{"a pod that a drain asked for goes when idle", 2, "IB", "-.", func(b *bench) {
 			annotate(b.at(0).Object, v1alpha1.AnnotationRemovalRequested)
 			annotate(b.at(1).Object, v1alpha1.AnnotationRemovalRequested)
@@ -58,9 +60,15 @@ func TestActions(t *testing.T) {
 			b.Owner.Desired = 1
 		}},
 
-		{"pods that missed the webhook are made again", 2, "GS", "xx", func(b *bench) { b.skipInjection(0); b.skipInjection(1) }},
+		{"pods that missed the webhook are made again", 2, "GS", "xx", func(b *bench) {
+			b.skipInjection(0)
+			b.skipInjection(1)
+		}},
 		{"but not another installation's", 1, "S", ".", func(b *bench) { b.at(0).Config = nil }},
-		{"nor where nobody would make them again", 1, "S", ".", func(b *bench) { b.skipInjection(0); b.Template.Object = nil }},
+		{"nor where nobody would make them again", 1, "S", ".", func(b *bench) {
+			b.skipInjection(0)
+			b.Template.Object = nil
+		}},
 	} {
 		b := newBench(c.desired, c.pods)
 		if c.change != nil {

@@ -39,14 +39,21 @@ func TestEveryReasonOfAPool(t *testing.T) {
 		{v1alpha1.ReasonDraining, "B", func(b *bench) { b.Namespace.Terminating = true }},
 		{v1alpha1.ReasonRecreating, "B", func(b *bench) { b.Owner.Problem.Reason = v1alpha1.ReasonRecreating }},
 		{v1alpha1.ReasonWaitingForToken, "G", (*bench).loseToken},
-		{v1alpha1.ReasonWaitingForToken, "G", func(b *bench) { b.Owner.WasReady = true; b.loseToken(); b.after(patience) }},
+		{v1alpha1.ReasonWaitingForToken, "G", func(b *bench) {
+			b.Owner.WasReady = true
+			b.loseToken()
+			b.after(patience)
+		}},
 		{v1alpha1.ReasonRegistrationLimited, "G", func(b *bench) { b.config.Room = 0 }},
 		{v1alpha1.ReasonGitHubUnavailable, "I", func(b *bench) { b.listsFail(outage, 2) }},
 		{v1alpha1.ReasonRunnersOnline, "I", func(b *bench) { b.listsFail(outage, 1) }},
-		{v1alpha1.ReasonRateLimited, "I", func(b *bench) { b.listsFail(condition.New(v1alpha1.ReasonRateLimited, "429"), 1) }},
+		{v1alpha1.ReasonRateLimited, "I", func(b *bench) {
+			b.listsFail(condition.New(v1alpha1.ReasonRateLimited, "429"), 1)
+		}},
 		{v1alpha1.ReasonUnschedulable, "U", func(b *bench) {
 			b.at(0).Object.Status.Conditions = []corev1.PodCondition{{
-				Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable, LastTransitionTime: metav1.NewTime(epoch),
+				Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable,
+				LastTransitionTime: metav1.NewTime(epoch),
 			}}
 			assert.Equal(t, v1alpha1.ReasonStarting, b.after(patience-1).State.Reason)
 			b.after(1)

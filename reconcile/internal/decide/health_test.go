@@ -24,32 +24,47 @@ func TestWhatAnEndedRunnerCountsAs(t *testing.T) {
 		reason  v1alpha1.Reason
 		message string
 	}{
-		"a job done":          {},
-		"a crash":             {code: 1, reason: crash, message: "container runner exited with code 1"},
-		"a version's code":    {code: 7, reason: outdated, message: "use a newer image"},
-		"a version's words":   {0, says(podlog.Words{Text: "old", Cause: podlog.VersionRefused}), outdated, "use a newer image"},
-		"an unknown group":    {0, says(podlog.Words{Text: "no such", Cause: podlog.GroupUnknown}), crash, "correct group.*last words: no such"},
-		"a secret in the log": {1, says(podlog.Words{Text: "token hunter2hunter2 refused"}), crash, `last words: token [^h]* refused`},
+		"a job done":       {},
+		"a crash":          {code: 1, reason: crash, message: "container runner exited with code 1"},
+		"a version's code": {code: 7, reason: outdated, message: "use a newer image"},
+		"a version's words": {
+			0, says(podlog.Words{Text: "old", Cause: podlog.VersionRefused}), outdated, "use a newer image",
+		},
+		"an unknown group": {
+			0, says(podlog.Words{Text: "no such", Cause: podlog.GroupUnknown}), crash,
+			"correct group.*last words: no such",
+		},
+		"a secret in the log": {
+			1, says(podlog.Words{Text: "token hunter2hunter2 refused"}), crash, `last words: token [^h]* refused`,
+		},
 		"words in the status": {1, func(_ *bench, pod *decide.Pod) {
 			pod.Object.Status.ContainerStatuses[0].State.Terminated.Message = "no disk"
 		}, crash, "last words: no disk"},
 		"refused by the kubelet": {0, func(_ *bench, pod *decide.Pod) {
 			pod.Object.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfcpu"}
 		}, crash, "before the runner started: OutOfcpu"},
-		"watched, and never online": {0, func(_ *bench, pod *decide.Pod) { pod.Watch.IsActive = true }, crash, "never came online"},
+		"watched, and never online": {
+			0, func(_ *bench, pod *decide.Pod) { pod.Watch.IsActive = true }, crash, "never came online",
+		},
 		"watched, and too quick": {0, func(_ *bench, pod *decide.Pod) {
 			pod.Watch.IsActive, pod.Words = true, podlog.Words{Text: "Running job: a", HadJob: true}
 		}, "", ""},
-		"still registered":       {0, func(_ *bench, pod *decide.Pod) { pod.Sighting.Listed = true }, crash, "still registered"},
-		"an address with a port": {1, func(b *bench, _ *decide.Pod) { b.config.URLProblem = "drops the port" }, crash, "drops the port"},
+		"still registered": {
+			0, func(_ *bench, pod *decide.Pod) { pod.Sighting.Listed = true }, crash, "still registered",
+		},
+		"an address with a port": {
+			1, func(b *bench, _ *decide.Pod) { b.config.URLProblem = "drops the port" }, crash, "drops the port",
+		},
 		"an image of unknown flavor": {1, func(_ *bench, pod *decide.Pod) {
 			pod.Object.Status.ContainerStatuses[0].Image = "mine"
 		}, crash, "set imageFlavor: Official"},
 
 		"a crash in an outage": {code: 1, change: func(b *bench, _ *decide.Pod) { b.listsFail(outage, 1) }},
 		"an outdated pod's":    {code: 1, change: func(_ *bench, pod *decide.Pod) { pod.Outdated = true }},
-		"an evicted pod's":     {code: 1, change: func(_ *bench, pod *decide.Pod) { pod.Object.Status.Reason = "Evicted" }},
-		"a withdrawn scope's":  {code: 1, change: func(b *bench, _ *decide.Pod) { b.config.Denial = denial }},
+		"an evicted pod's": {code: 1, change: func(_ *bench, pod *decide.Pod) {
+			pod.Object.Status.Reason = "Evicted"
+		}},
+		"a withdrawn scope's": {code: 1, change: func(b *bench, _ *decide.Pod) { b.config.Denial = denial }},
 	} {
 		b := newBench(1, "S").step()
 		b.Secrets = []string{"hunter2hunter2"}
@@ -111,7 +126,9 @@ func TestWhatEndsABackoff(t *testing.T) {
 		"a runner that stays": {func(b *bench) { *b.at(0) = b.newPod(0, 'I'); b.step().after(stable) }, true},
 		"not before its time": {func(b *bench) { *b.at(0) = b.newPod(0, 'I'); b.step().after(stable - 1) }, false},
 		"not an outdated one": {func(b *bench) { *b.at(0) = b.newPod(0, 'i'); b.step().after(stable) }, false},
-		"a job done":          {func(b *bench) { *b.at(0) = b.newPod(0, 'B'); b.step().end(0, 0); b.step().after(time.Second) }, true},
+		"a job done": {
+			func(b *bench) { *b.at(0) = b.newPod(0, 'B'); b.step().end(0, 0); b.step().after(time.Second) }, true,
+		},
 		"not a restart": {func(b *bench) {
 			stored := b.memory.Backoff
 			b.memory = decide.NewMemory(b.now)

@@ -129,7 +129,8 @@ func (b *bench) newPod(slot int, letter rune) decide.Pod {
 		setRunner(pod.Object, waiting("ImagePullBackOff"))
 	default:
 		bind(pod.Object, b.now)
-		pod.Sighting.Listed, pod.Sighting.Online, pod.Sighting.Busy = letter != 'S', letter == 'I' || letter == 'B', letter == 'B'
+		pod.Sighting.Listed, pod.Sighting.Online, pod.Sighting.Busy = letter != 'S', letter == 'I' ||
+			letter == 'B', letter == 'B'
 	}
 	return pod
 }

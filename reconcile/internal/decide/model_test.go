@@ -96,7 +96,9 @@ func (m *model) catchUp() (hasEvent bool) {
 	m.history = append(m.history, m.present())
 	for len(m.history) > maxCacheLag || len(m.history) > 1 && (!m.isRough || m.random.IntN(5) < 2) {
 		before, after := m.history[0], m.history[1]
-		m.history, hasEvent = m.history[1:], hasEvent || !slices.EqualFunc(before, after, func(a, b machine) bool { return a.pod == b.pod })
+		m.history, hasEvent = m.history[1:], hasEvent || !slices.EqualFunc(before, after, func(a, b machine) bool {
+			return a.pod == b.pod
+		})
 		for _, pod := range after {
 			if pod.stage == ended {
 				m.ended = append(m.ended, pod)
@@ -121,7 +123,9 @@ func (m *model) list() bool {
 	m.listed, m.listedAt, m.listFailures = map[types.UID]decide.Sighting{}, m.now, 0
 	for _, pod := range m.present() {
 		if pod.isRegistered() && !m.chance(100) { // A list can skip a runner.
-			m.listed[pod.pod.UID] = decide.Sighting{Listed: true, Online: pod.stage != connecting, Busy: pod.stage == busy}
+			m.listed[pod.pod.UID] = decide.Sighting{
+				Listed: true, Online: pod.stage != connecting, Busy: pod.stage == busy,
+			}
 		}
 	}
 	return true
@@ -146,7 +150,8 @@ func (m *model) snapshot() *decide.Snapshot {
 			sighting := m.listed[seen.pod.UID]
 			sighting.At = m.listedAt
 			pods = append(pods, decide.Pod{
-				Pod: plan.Pod{Slot: seen.slot, Outdated: seen.revision != m.revision}, Object: seen.pod, Config: config, Sighting: sighting,
+				Pod: plan.Pod{Slot: seen.slot, Outdated: seen.revision != m.revision}, Object: seen.pod, Config: config,
+				Sighting: sighting,
 			})
 		}
 		return pods
@@ -176,7 +181,9 @@ func (m *model) pass() {
 		m.studied[uid] = false
 	}
 	maps.DeleteFunc(m.studied, func(_ types.UID, isStudied bool) bool { return !isStudied })
-	m.ended = slices.DeleteFunc(m.ended, func(end machine) bool { return !slices.Contains(m.outcome.Unjudged, end.pod) })
+	m.ended = slices.DeleteFunc(m.ended, func(end machine) bool {
+		return !slices.Contains(m.outcome.Unjudged, end.pod)
+	})
 	if m.stored, m.wakeAt = m.memory.Backoff, m.now.Add(m.outcome.RequeueAfter); m.outcome.IsGone {
 		m.wakeAt = time.Time{}
 	}
@@ -282,7 +289,8 @@ func TestAHundredThousandJobsUnderFaults(t *testing.T) {
 			runners := slices.DeleteFunc(m.present(), func(pod machine) bool { return pod.stage == atGate })
 			assert.Len(t, runners, m.desired)
 			for _, runner := range runners {
-				assert.True(t, runner.stage == idle && runner.revision == m.revision, "%s is idle and updated", runner.pod.Name)
+				assert.True(t, runner.stage == idle &&
+					runner.revision == m.revision, "%s is idle and updated", runner.pod.Name)
 			}
 
 			m.isDeleted = true
@@ -298,7 +306,9 @@ func TestAHundredThousandJobsUnderFaults(t *testing.T) {
 }
 
 func TestTheModelNoticesAMissingRule(t *testing.T) {
-	for _, without := range []rule{discardOnlyAsSeen, unregisterFirst, waitForStarting, rememberReleases, coverEveryRunner} {
+	for _, without := range []rule{
+		discardOnlyAsSeen, unregisterFirst, waitForStarting, rememberReleases, coverEveryRunner,
+	} {
 		t.Run(string(without), func(t *testing.T) {
 			t.Parallel()
 			m := newModel(0, without)

@@ -29,23 +29,33 @@ func TestEveryStateOfAPod(t *testing.T) {
 		after  time.Duration
 		want   plan.State
 	}{
-		"at the gate":                    {pod: "G", want: plan.Gated},
-		"without a node, however long":   {pod: "U", after: time.Hour, want: plan.Unstarted},
-		"unable to start":                {pod: "P", after: deadline - 1, want: plan.Unstarted},
-		"unable to start in time":        {pod: "P", after: deadline, want: plan.Dead},
-		"not listed yet":                 {pod: "S", after: deadline - 1, want: plan.Starting},
-		"not listed in time":             {pod: "S", after: deadline, want: plan.Dead},
-		"not connected yet":              {pod: "O", after: deadline - 1, want: plan.Offline},
-		"not connected in time":          {pod: "O", after: deadline, want: plan.Dead},
-		"idle":                           {pod: "I", after: time.Hour, want: plan.Idle},
-		"busy":                           {pod: "B", after: time.Hour, want: plan.Busy},
-		"busy, with its connection lost": {"B", func(b *bench) { b.at(0).Sighting.Online = false }, time.Hour, plan.Busy},
-		"unlisted while lists fail":      {"S", func(b *bench) { b.listsFail(outage, 1) }, time.Hour, plan.Starting},
-		"unlisted before the first list": {"S", func(b *bench) { b.at(0).Sighting.At = time.Time{} }, time.Hour, plan.Starting},
-		"ended":                          {"B", func(b *bench) { setRunner(b.at(0).Object, exited(0)) }, 0, plan.Leaving},
-		"unregistered":                   {"I", func(b *bench) { annotate(b.at(0).Object, v1alpha1.AnnotationUnregistered) }, 0, plan.Leaving},
-		"deleted":                        {"B", func(b *bench) { b.at(0).Object.DeletionTimestamp = &metav1.Time{Time: epoch} }, 0, plan.Leaving},
-		"made by another installation":   {"B", func(b *bench) { b.at(0).Config = nil }, 0, plan.Foreign},
+		"at the gate":                  {pod: "G", want: plan.Gated},
+		"without a node, however long": {pod: "U", after: time.Hour, want: plan.Unstarted},
+		"unable to start":              {pod: "P", after: deadline - 1, want: plan.Unstarted},
+		"unable to start in time":      {pod: "P", after: deadline, want: plan.Dead},
+		"not listed yet":               {pod: "S", after: deadline - 1, want: plan.Starting},
+		"not listed in time":           {pod: "S", after: deadline, want: plan.Dead},
+		"not connected yet":            {pod: "O", after: deadline - 1, want: plan.Offline},
+		"not connected in time":        {pod: "O", after: deadline, want: plan.Dead},
+		"idle":                         {pod: "I", after: time.Hour, want: plan.Idle},
+		"busy":                         {pod: "B", after: time.Hour, want: plan.Busy},
+		"busy, with its connection lost": {
+			"B", func(b *bench) { b.at(0).Sighting.Online = false }, time.Hour, plan.Busy,
+		},
+		"unlisted while lists fail": {"S", func(b *bench) { b.listsFail(outage, 1) }, time.Hour, plan.Starting},
+		"unlisted before the first list": {
+			"S", func(b *bench) { b.at(0).Sighting.At = time.Time{} }, time.Hour, plan.Starting,
+		},
+		"ended": {
+			"B", func(b *bench) { setRunner(b.at(0).Object, exited(0)) }, 0, plan.Leaving,
+		},
+		"unregistered": {
+			"I", func(b *bench) { annotate(b.at(0).Object, v1alpha1.AnnotationUnregistered) }, 0, plan.Leaving,
+		},
+		"deleted": {
+			"B", func(b *bench) { b.at(0).Object.DeletionTimestamp = &metav1.Time{Time: epoch} }, 0, plan.Leaving,
+		},
+		"made by another installation": {"B", func(b *bench) { b.at(0).Config = nil }, 0, plan.Foreign},
 	} {
 		b := newBench(1, c.pod)
 		if c.change != nil {

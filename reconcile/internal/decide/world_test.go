@@ -108,7 +108,9 @@ func (w *world) tick() {
 		switch {
 		case m == nil && slot < w.replicas:
 			w.made++
-			w.slots[slot] = &machine{pod: gatedPod(slot, types.UID(fmt.Sprint(w.made))), slot: slot, revision: w.revision}
+			w.slots[slot] = &machine{
+				pod: gatedPod(slot, types.UID(fmt.Sprint(w.made))), slot: slot, revision: w.revision,
+			}
 		case m == nil:
 		case slot >= w.replicas:
 			w.remove(m, "deleted by a shrinking set")
