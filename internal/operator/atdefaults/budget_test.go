@@ -63,10 +63,10 @@ func TestRegistrationsKeepToGitHubsLimit(t *testing.T) {
 		for n := range 1500 {
 			assert.True(t, window.Reserve(ours(n), time.Now()))
 		}
-		time.Sleep(5*time.Minute - 1)
+		time.Sleep(5*time.Minute - time.Nanosecond)
 		assert.Zero(t, window.Room(10, time.Now()))
 		assert.False(t, window.Reserve(ours(1500), time.Now()))
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		assert.Equal(t, 1500, window.Room(2000, time.Now()))
 	})
 }
