@@ -66,10 +66,10 @@ func (l layer) text(name string, mode int64, content string) layer {
 	return l.put(image.File{Path: name, Mode: mode, Data: []byte(content)})
 }
 
-func (l layer) copy(from, to string, mode int64) layer {
+func (l layer) copy(from, to string) layer {
 	data, err := os.ReadFile(from)
 	require.NoError(l, err)
-	return l.put(image.File{Path: to, Mode: mode, Data: data})
+	return l.put(image.File{Path: to, Mode: 0o755, Data: data})
 }
 
 var libraryPath = regexp.MustCompile(`(/\S+) \(0x`)
@@ -77,7 +77,7 @@ var libraryPath = regexp.MustCompile(`(/\S+) \(0x`)
 // withLibraries copies files to the same path, with the shared libraries that they load.
 func (l layer) withLibraries(files ...string) layer {
 	for _, file := range files {
-		l.copy(file, file, 0o755).librariesOf(file)
+		l.copy(file, file).librariesOf(file)
 	}
 	return l
 }
@@ -86,7 +86,7 @@ func (l layer) librariesOf(file string) {
 	output, _ := exec.Command("ldd", file).Output() // It fails for a script or a static program.
 	for _, match := range libraryPath.FindAllStringSubmatch(string(output), -1) {
 		if strings.HasPrefix(match[1], "/lib") || strings.HasPrefix(match[1], "/usr/lib") {
-			l.copy(match[1], match[1], 0o755)
+			l.copy(match[1], match[1])
 		}
 	}
 }
@@ -95,7 +95,7 @@ func (l layer) programs(names ...string) layer {
 	for _, name := range names {
 		file, err := exec.LookPath(name)
 		require.NoError(l, err)
-		l.copy(file, "bin/"+name, 0o755).librariesOf(file)
+		l.copy(file, "bin/"+name).librariesOf(file)
 	}
 	return l
 }
@@ -138,7 +138,7 @@ func busyboxLayer(t *testing.T) v1.Layer {
 func systemLayer(t *testing.T, installation string) v1.Layer {
 	t.Helper()
 	l := newLayer(t).programs("bash", "ldd", "sudo", "openssl", "update-ca-certificates", "docker").
-		text("bin/ldconfig", 0o755, agent.LdconfigShim).copy(tools.Path("hooks"), "bin/hooks", 0o755)
+		text("bin/ldconfig", 0o755, agent.LdconfigShim).copy(tools.Path("hooks"), "bin/hooks")
 	for _, file := range append(l.glob(installation+"/bin/*.so"), installation+"/bin/Runner.Listener") {
 		l.librariesOf(file)
 	}
@@ -157,7 +157,7 @@ func agentLayer(t *testing.T, installation, dir string) v1.Layer {
 	l := newLayer(t)
 	require.NoError(t, fs.WalkDir(os.DirFS(installation), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			l.copy(filepath.Join(installation, name), path.Join(dir, name), 0o755)
+			l.copy(filepath.Join(installation, name), path.Join(dir, name))
 		}
 		return err
 	}))

@@ -251,10 +251,10 @@ func (s site) startJob(label string, job githubsim.Job) int64 {
 	return id
 }
 
-func (s site) finishJob(id int64) string {
+func (s site) finishJob(id int64) {
 	s.Helper()
 	s.github.Finish(id)
-	return s.await(id)
+	s.await(id)
 }
 
 func (s site) drainDuringJob() {

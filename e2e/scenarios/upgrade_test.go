@@ -189,7 +189,10 @@ func (u *upgrade) operatorState() map[string]string {
 		}
 		if stored.Labels[v1alpha1.LabelState] == jobs.LabelValue {
 			for key, entry := range stored.Data {
-				state["job "+key] = entry
+				// A job's highest state holds. A lower one that raced with it may be compacted at any time.
+				if id, isQueued := strings.CutSuffix(key, ".1"); !isQueued || stored.Data[id+".2"] == "" {
+					state["job "+key] = entry
+				}
 			}
 		}
 	}
