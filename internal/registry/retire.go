@@ -68,7 +68,7 @@ func (s *Scope) remember(name string, sighting Sighting) {
 }
 
 // Retire unregisters a runner that has no job, or proves that there is no such runner. Nothing
-// else may free a started pod. It may be called as often as the caller likes.
+// else may free a started pod. It may be called as often as the caller likes, and returns when ctx ends.
 func (s *Scope) Retire(ctx context.Context, r Retirement) (Verdict, error) {
 	sighting := s.Sighting(r.Name)
 	s.mu.RLock()
@@ -83,9 +83,18 @@ func (s *Scope) Retire(ctx context.Context, r Retirement) (Verdict, error) {
 		s.Hurry()
 		return Busy, nil
 	}
-	verdict, err := s.remove(ctx, r, sighting)
-	s.noteVerdict(r.Name, verdict, err)
-	return verdict, err
+	// Minting an App's token ignores ctx, and so does the wait for a credential that is being read.
+	answered := make(chan answer, 1)
+	go func() {
+		verdict, err := s.remove(ctx, r, sighting)
+		answered <- s.noteVerdict(r.Name, verdict, err)
+	}()
+	select {
+	case a := <-answered:
+		return a.verdict, a.err
+	case <-ctx.Done():
+		return Unknown, github.AsError(ctx.Err())
+	}
 }
 
 func (s *Scope) remove(ctx context.Context, r Retirement, sighting Sighting) (Verdict, error) {
@@ -119,7 +128,7 @@ func (s *Scope) remove(ctx context.Context, r Retirement, sighting Sighting) (Ve
 	return Removed, nil
 }
 
-func (s *Scope) noteVerdict(name string, verdict Verdict, err error) {
+func (s *Scope) noteVerdict(name string, verdict Verdict, err error) answer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	next := answer{verdict: verdict, err: err}
@@ -142,4 +151,5 @@ func (s *Scope) noteVerdict(name string, verdict Verdict, err error) {
 	}
 	next.until = time.Now().Add(wait)
 	s.answers[name] = next
+	return next
 }

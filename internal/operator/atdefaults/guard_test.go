@@ -118,8 +118,7 @@ func TestTheGuardProtectsAJobForSixHoursAtNoCost(t *testing.T) {
 func TestTheGuardAnswersBeforeTheAPIServerGivesUp(t *testing.T) {
 	atDefaults(t, func(t *testing.T, r *rig) {
 		g := newGuarded(r)
-		r.scope()
-		r.set(func() { r.hangs = true })
+		r.hangs = true // From the start, so an App has no token yet.
 		asked := time.Now()
 		assert.Contains(t, g.delete(t), "GitHub cannot be asked")
 		assert.Equal(t, 5*time.Second, time.Since(asked))
