@@ -10,10 +10,11 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/internal/decide"
 )
 
 // RecheckAfter is how long a failed check stands. A passed one stands for a minute.
-const RecheckAfter = 3 * time.Second
+const RecheckAfter = decide.RecheckAfter
 
 // Checker remembers which accounts may do what the hooks need.
 type Checker struct {

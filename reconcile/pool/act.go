@@ -75,7 +75,7 @@ func (p *pass) studyStarts(actions decide.Actions) {
 
 func (p *pass) release(ctx context.Context, pod *decide.Pod) (decide.Result, error) {
 	if !p.lists[pod.Config].Registrations.Reserve(pod.RunnerName, p.now) {
-		return decide.Failed, nil // Another pool has taken the place since the snapshot.
+		return decide.Unchanged, nil // Another pool has taken the place since the snapshot.
 	}
 	if isThere, err := runnerpod.Release(ctx, p.engine.Client, pod.Object, pod.RunnerName); !isThere {
 		return decide.Unchanged, err

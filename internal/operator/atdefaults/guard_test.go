@@ -118,7 +118,13 @@ func TestTheGuardProtectsAJobForSixHoursAtNoCost(t *testing.T) {
 func TestTheGuardAnswersBeforeTheAPIServerGivesUp(t *testing.T) {
 	atDefaults(t, func(t *testing.T, r *rig) {
 		g := newGuarded(r)
-		r.hangs = true // From the start, so an App has no token yet.
+		// After this outage an App has no token, and the next list is half a minute away.
+		r.status = http.StatusBadGateway
+		r.scope()
+		time.Sleep(61 * time.Second)
+		r.set(func() { r.status, r.hangs = 0, true })
+		defer time.Sleep(r.options.GitHub.Timeout)
+
 		asked := time.Now()
 		assert.Contains(t, g.delete(t), "GitHub cannot be asked")
 		assert.Equal(t, 5*time.Second, time.Since(asked))

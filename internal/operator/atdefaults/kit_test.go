@@ -137,7 +137,7 @@ func (g *fakeGitHub) serve(reply http.ResponseWriter, request *http.Request) (ha
 	defer g.mu.Unlock()
 	handle, count := g.list, &g.seen.lists
 	switch {
-	case request.Method == http.MethodPost && !g.hangs:
+	case request.Method == http.MethodPost && !g.hangs && g.status == 0:
 		reply.WriteHeader(http.StatusCreated)
 		fmt.Fprintf(reply, `{"token": "minted", "expires_at": %q}`, time.Now().Add(time.Hour).Format(time.RFC3339))
 		return false

@@ -133,5 +133,16 @@ func TestTheSetDoesNotShrinkOverAReleaseThatMayHaveWorked(t *testing.T) {
 	decision.Conclude(decide.Trial{})
 	b.Owner.Desired = 0
 	assert.Equal(t, 1, b.after(patience-1).Size)
+	assert.Equal(t, []int{0}, b.Wanted)
 	assert.Equal(t, 0, b.after(1).Size)
+
+	b.Owner.Desired, b.config.Room = 1, 0
+	assert.Equal(t, "+", b.step().actions(), "the last place at GitHub is its own")
+}
+
+func TestAGatedPodThatCannotBeDeletedHoldsNothingUp(t *testing.T) {
+	b := newBench(0, "g")
+	decision := decide.Step(b.memory, &b.Snapshot, b.now)
+	decision.Discard[0].Result = decide.Failed
+	assert.Zero(t, decision.Conclude(decide.Trial{}).Size)
 }

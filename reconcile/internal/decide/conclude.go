@@ -106,7 +106,9 @@ func (d *Decision) learnFromResult(pod *Pod) {
 	switch pod.Result {
 	case Unchanged, Discarded:
 	case Failed:
-		pod.failedAt = d.now
+		if slices.Contains(d.Release, pod) {
+			pod.releaseFailedAt = d.now
+		}
 		d.wakeAfter(time.Second)
 	case TookJob:
 		d.wakeAfter(0) // Another runner must go instead.
@@ -120,8 +122,10 @@ func (d *Decision) learnFromResult(pod *Pod) {
 	}
 	if pod.Result == Discarded || pod.Result == Retired || pod.Result == Abandoned {
 		pod.removed, pod.State = true, plan.Leaving
-	} else if pod.State == plan.Gated && !d.hasLasted(pod.failedAt, d.Settings.Patience) {
-		d.plan.Size = max(d.plan.Size, pod.Slot+1) // Only the reply to its release may have been lost.
+	} else if pod.State == plan.Gated && !d.hasLasted(pod.releaseFailedAt, d.Settings.Patience) {
+		// Only the reply to its release may have been lost, so its owner must keep it.
+		d.plan.Size, d.plan.Wanted = max(d.plan.Size, pod.Slot+1),
+			slices.Compact(slices.Sorted(slices.Values(append(d.plan.Wanted, pod.Slot))))
 	}
 }
 

@@ -24,7 +24,7 @@ type startFailure struct {
 // resetOnNewSpec drops all judgement of a spec that has changed.
 func (d *Decision) resetOnNewSpec() {
 	if m := d.memory; d.Owner.Exists && m.Backoff.Hash != d.Owner.Hash {
-		m.Backoff, m.health = plan.Backoff{Hash: d.Owner.Hash}, health{proven: map[int]bool{}}
+		m.Backoff, m.health = plan.Backoff{Hash: d.Owner.Hash}, health{specSince: d.now, proven: map[int]bool{}}
 	}
 }
 
@@ -105,6 +105,7 @@ func (d *Decision) settleByExit(pod *Pod) bool {
 // settleByList waits for a list. GitHub removes a runner that has done its job, so one that stays has not.
 func (d *Decision) settleByList(pod *Pod) bool {
 	switch m, sighting := d.memory, pod.Sighting; {
+	case pod.exitedAt.Before(m.specSince): // It speaks of another spec.
 	case d.now.Sub(pod.exitedAt) > d.Settings.StartDeadline+d.Settings.Patience: // GitHub has not answered since.
 	case !sighting.At.After(pod.exitedAt), sighting.Listed && sighting.At.Sub(pod.exitedAt) < d.Settings.Patience:
 		d.Hurry[pod.Config] = true

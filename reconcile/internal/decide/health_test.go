@@ -163,3 +163,11 @@ func TestLogsGoUnreadOnlyWhileThePoolWorks(t *testing.T) {
 	assert.True(t, b.step().TrustUntil.Before(epoch))
 	assert.True(t, b.FollowLog)
 }
+
+func TestANewSpecAnswersForNoEarlierEnd(t *testing.T) {
+	b := newBench(1, "S").step()
+	b.end(0, 0).Sighting.Listed = true
+	b.step().Owner.Hash = "second"
+	assert.Empty(t, b.after(patience).Failures)
+	assert.Empty(t, b.Unjudged)
+}

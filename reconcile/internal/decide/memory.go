@@ -38,6 +38,7 @@ type Memory struct {
 
 // health is what has been learned about the current spec. Another spec starts with none of it.
 type health struct {
+	specSince time.Time
 	// unseenEnds counts the runners in a row that ended without ever having been seen online.
 	unseenEnds int
 	lastOnline time.Time
@@ -56,8 +57,8 @@ type podMemory struct {
 	lastSeen   time.Time
 	releasedAt time.Time
 	removed    bool
-	// failedAt is that of the last action that failed, and may have taken effect all the same.
-	failedAt time.Time
+	// releaseFailedAt is when its release last failed. It holds a place at GitHub, and may have started all the same.
+	releaseFailedAt time.Time
 	// isStudied is true while the runner is watched by name, or its log is followed.
 	isStudied bool
 

@@ -122,7 +122,7 @@ func (m *model) list() bool {
 	}
 	m.listed, m.listedAt, m.listFailures = map[types.UID]decide.Sighting{}, m.now, 0
 	for _, pod := range m.present() {
-		if pod.isRegistered() && !m.chance(100) { // A list can skip a runner.
+		if pod.isRegistered() && !m.chance(100) && (!pod.isSkipped || pod.stage != busy) { // A list can skip a runner.
 			m.listed[pod.pod.UID] = decide.Sighting{
 				Listed: true, Online: pod.stage != connecting, Busy: pod.stage == busy,
 			}

@@ -9,8 +9,8 @@ import (
 	"github.com/paddock/paddock/reconcile/plan"
 )
 
-// recheckAfter is when to look again at a blocker whose end no event announces.
-const recheckAfter = 3 * time.Second
+// RecheckAfter is when to look again at a blocker whose end no event announces.
+const RecheckAfter = 3 * time.Second
 
 // releasable works out which pods may start, and how many.
 func (d *Decision) releasable() plan.Input {
@@ -56,13 +56,13 @@ func (d *Decision) blockedConfigs() map[*Config]bool {
 // blocker is why a pod with this config must stay gated, if it must.
 func (d *Decision) blocker(config *Config) condition.State {
 	if !config.HasToken {
-		d.wakeAfter(recheckAfter)
+		d.wakeAfter(RecheckAfter)
 		return config.TokenProblem
 	}
 	addProblem(&d.facts.Token, config.TokenProblem)
 	switch trouble := config.listTrouble(); {
 	case config.AccountProblem.IsSet():
-		d.wakeAfter(recheckAfter)
+		d.wakeAfter(RecheckAfter)
 		return config.AccountProblem
 	case trouble.Reason == v1alpha1.ReasonGitHubUnavailable:
 		return trouble // A runner could not register either, and would only exit and come back.
@@ -102,7 +102,7 @@ func (d *Decision) chooseReleases() {
 	d.FollowLog = d.WatchByName || d.memory.Backoff.Failures+len(d.outcome.Unjudged) > 0
 	taken := map[*Config]int{}
 	for _, pod := range d.planned(d.plan.Release) {
-		if taken[pod.Config]++; taken[pod.Config] > pod.Config.Room {
+		if taken[pod.Config]++; taken[pod.Config] > pod.Config.Room && pod.releaseFailedAt.IsZero() {
 			d.facts.Limit = condition.New(v1alpha1.ReasonRegistrationLimited,
 				"%s has reached GitHub's limit on registrations; more runners start as it frees", pod.Config.Scope())
 			d.wakeAfter(time.Second)

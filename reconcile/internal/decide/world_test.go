@@ -40,6 +40,8 @@ type machine struct {
 	slot     int
 	revision int
 	stage    stage
+	// isSkipped keeps it out of every list for the length of its job.
+	isSkipped bool
 	// next is when it moves on by itself.
 	next time.Time
 }
@@ -100,6 +102,8 @@ func (w *world) tick() {
 	w.now = w.now.Add(time.Second)
 	if w.chance(2000) {
 		w.outageUntil = w.within(120)
+	} else if w.chance(10000) {
+		w.outageUntil = w.now.Add(deadline + time.Minute)
 	}
 	for len(w.slots) < w.replicas {
 		w.slots = append(w.slots, nil)
@@ -153,6 +157,9 @@ func (w *world) advance(m *machine) {
 		if m.stage = idle; w.queued > 0 && !w.isOutage() {
 			w.queued--
 			m.stage, m.next = busy, w.within(12)
+			if m.isSkipped = w.chance(1000); m.isSkipped {
+				m.next = w.now.Add(2 * deadline)
+			}
 		}
 	case busy:
 		if w.done++; w.isPersistent {
