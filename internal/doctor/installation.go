@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -45,10 +46,7 @@ func parseKey(text string) client.ObjectKey {
 
 // setting is a chart value that the configuration carries, or empty.
 func (i installation) setting(annotation string) string {
-	if i.configuration == nil {
-		return ""
-	}
-	return i.configuration.Annotations[annotation]
+	return ptr.Deref(i.configuration, admissionv1.MutatingWebhookConfiguration{}).Annotations[annotation]
 }
 
 func (i installation) operatorNamespace() string {

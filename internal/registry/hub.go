@@ -94,11 +94,10 @@ func (h *Hub) expire(scope *Scope) bool {
 		return false
 	}
 	delete(h.scopes, scope.Key)
-	for key := range h.scopes {
-		if key.Scope == scope.Key.Scope {
-			return true
-		}
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(h.scopes)), func(other Key) bool {
+		return other.Scope == scope.Key.Scope
+	}) {
+		delete(h.windows, scope.Key.Scope)
 	}
-	delete(h.windows, scope.Key.Scope)
 	return true
 }

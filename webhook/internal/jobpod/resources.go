@@ -40,19 +40,11 @@ func FitReservation(runner *corev1.PodSpec, quotas []corev1.ResourceQuota) {
 	}
 }
 
-func smaller(a, b resource.Quantity) resource.Quantity {
-	if a.Cmp(b) < 0 {
-		return a
-	}
-	return b
-}
+func compare(a, b resource.Quantity) int { return a.Cmp(b) }
 
-func larger(a, b resource.Quantity) resource.Quantity {
-	if a.Cmp(b) > 0 {
-		return a
-	}
-	return b
-}
+func smaller(amounts ...resource.Quantity) resource.Quantity { return slices.MinFunc(amounts, compare) }
+
+func larger(amounts ...resource.Quantity) resource.Quantity { return slices.MaxFunc(amounts, compare) }
 
 // leastRequest is the smallest request that the namespace's LimitRanges admit beside a limit.
 func (s Surroundings) leastRequest(name corev1.ResourceName, limit resource.Quantity) (least resource.Quantity) {
