@@ -120,7 +120,9 @@ func (n *Nodes) Add(name string, labels map[string]string, taints ...corev1.Tain
 	n.nodes[name] = &node{ctx, lose}
 	n.mu.Unlock()
 	lease := &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &name},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		// If the node controller first sees a lease without a time, it takes no later one for a renewal.
+		Spec: coordinationv1.LeaseSpec{HolderIdentity: &name, RenewTime: new(metav1.NowMicro())},
 	}
 	leases := n.cluster.CoordinationV1().Leases(corev1.NamespaceNodeLease)
 	_, leaseErr := leases.Create(ctx, lease, metav1.CreateOptions{})
