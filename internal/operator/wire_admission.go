@@ -1,0 +1,26 @@
+package operator
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock/webhook"
+	"github.com/paddock/paddock/webhook/inject"
+)
+
+func (p *parts) wireAdmission(ctx context.Context) error {
+	admission := &webhook.Admission{
+		Cache: p.cached, Live: p.live, Policy: p.policy,
+		Injector: inject.Injector{Installation: p.installation, Defaults: p.Defaults},
+	}
+	guard := &webhook.Guard{
+		Client: p.cached, Live: p.live, Registry: p.registry, Policy: p.policy, Installation: p.installation,
+		WaitLimit: p.Pool.BusyWaitLimit, StartDeadline: p.Pool.StartDeadline,
+	}
+	for path, handler := range webhook.Handlers(admission, guard) {
+		p.manager.GetWebhookServer().Register(path, p.server.draining(handler))
+	}
+	return errors.Join(guard.Setup(ctx, p.manager.GetCache()), p.cacheEverywhere(ctx, &corev1.Namespace{}))
+}

@@ -1,0 +1,27 @@
+package operator
+
+import (
+	"context"
+	"errors"
+
+	"github.com/paddock/paddock/reconcile/legacy"
+	"github.com/paddock/paddock/reconcile/pod"
+	"github.com/paddock/paddock/reconcile/sweep"
+)
+
+func (p *parts) wireCleanUp(ctx context.Context) error {
+	return errors.Join(
+		(&pod.Reconciler{
+			Client: p.cached, Live: p.live, Events: p.manager.GetEventRecorder("paddock"), Installation: p.installation,
+			Settings: p.Pod, Pools: p.engine,
+		}).Setup(p.manager),
+		(&legacy.Reconciler{
+			Client: p.cached, Live: p.live, Registry: p.registry, Policy: p.policy, Pods: p.Pod,
+			InstalledAt: installedAt(ctx, p.live, p.Namespace, p.installation), Interval: p.Registry.PollInterval,
+			StartDeadline: p.Pool.StartDeadline,
+		}).Setup(p.manager),
+		p.manager.Add(&sweep.Sweeper{
+			Client: p.cached, Registry: p.registry, Credentials: p.credentials, Installation: p.installation,
+			Interval: p.SweepInterval,
+		}))
+}

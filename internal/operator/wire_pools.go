@@ -1,0 +1,49 @@
+package operator
+
+import (
+	"context"
+	"errors"
+
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/paddock/paddock/internal/podlog"
+	"github.com/paddock/paddock/reconcile/account"
+	"github.com/paddock/paddock/reconcile/pod"
+	"github.com/paddock/paddock/reconcile/pool"
+	"github.com/paddock/paddock/reconcile/runner"
+	"github.com/paddock/paddock/reconcile/statefulset"
+	"github.com/paddock/paddock/reconcile/token"
+)
+
+func (p *parts) wirePools(ctx context.Context) error {
+	pods, err := corev1client.NewForConfigAndClient(p.manager.GetConfig(), p.manager.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	engine := &pool.Engine{
+		Client: p.cached, Events: p.manager.GetEventRecorder("paddock"), Registry: p.registry,
+		Accounts: account.NewChecker(p.cached, p.ProvideServiceAccount), JobLink: p.tracker.Link,
+		Policy: p.policy, Installation: p.installation, Defaults: p.Defaults, Settings: p.Pool,
+		Logs: podlog.Reader{Pods: pods},
+	}
+	p.engine = engine
+	engine.Tokens = &token.Keeper{
+		Client: p.cached, Live: p.live, Credentials: p.credentials, Registry: p.registry, Policy: p.policy,
+		Installation: p.installation,
+		MinLife:      p.TokenMinLife, Retention: p.TokenRetention, Notify: engine.Wake,
+	}
+	status := pool.NewStatusWriter(p.cached)
+	err = errors.Join(
+		engine.Setup(ctx, p.manager),
+		engine.Tokens.Setup(p.manager),
+		(&statefulset.Reconciler{Engine: engine, Status: status}).Setup(p.manager),
+		runner.Reconciler{Engine: engine}.Setup(p.manager),
+		runner.ReplicaSetReconciler{Engine: engine, Status: status}.Setup(ctx, p.manager),
+		runner.DeploymentReconciler{Client: p.cached, Policy: p.policy, Status: status}.Setup(ctx, p.manager),
+		pod.Loose{Engine: engine}.Setup(p.manager))
+	if p.ProvideServiceAccount {
+		err = errors.Join(err,
+			(&account.Provider{Client: p.cached, Policy: p.policy, Installation: p.installation}).Setup(p.manager))
+	}
+	return err
+}

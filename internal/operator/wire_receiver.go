@@ -1,0 +1,21 @@
+package operator
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/jobs"
+)
+
+func (p *parts) wireReceiver(ctx context.Context) error {
+	if p.ReceiverAddr == "" {
+		return nil
+	}
+	return errors.Join(
+		p.cacheEverywhere(ctx, &corev1.ConfigMap{}, &v1alpha1.HorizontalRunnerAutoscaler{}, &v1alpha1.RunnerSet{},
+			&v1alpha1.RunnerDeployment{}),
+		p.manager.Add(p.server.receiver(jobs.Receiver{Secret: []byte(p.ReceiverSecret), Record: p.tracker.Record})))
+}
