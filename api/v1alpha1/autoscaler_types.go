@@ -16,6 +16,8 @@ type HorizontalRunnerAutoscalerSpec struct {
 	MinReplicas *int32 `json:"minReplicas,omitempty"`
 	// MaxReplicas is the greatest number of runners.
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
+	// Priority orders the pools that could run the same job. A higher one fills first, and overflows to the next.
+	Priority int32 `json:"priority,omitempty"`
 	// ScaleDownDelaySecondsAfterScaleOut is how long the count holds after it rose. Defaults to the operator's setting.
 	ScaleDownDelaySecondsAfterScaleOut *int32 `json:"scaleDownDelaySecondsAfterScaleOut,omitempty"`
 	// Metrics holds one metric, or PercentageRunnersBusy followed by the queue metric as its fallback.

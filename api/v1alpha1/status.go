@@ -83,6 +83,11 @@ const (
 	ReasonRunnerOutdated           Reason = "RunnerOutdated"
 	ReasonNeverOnline              Reason = "NeverOnline"
 	ReasonTargetNotFound           Reason = "TargetNotFound"
+	ReasonTargetTaken              Reason = "TargetTaken"
+	ReasonNeverScalesUp            Reason = "NeverScalesUp"
+	ReasonRepositoryMoved          Reason = "RepositoryMoved"
+	ReasonUnreadable               Reason = "Unreadable"
+	ReasonTooManyReplicas          Reason = "TooManyReplicas"
 )
 
 // NeedsAction reports whether the reason lasts until a person does something, which makes a condition Stalled.
@@ -90,7 +95,8 @@ func (r Reason) NeedsAction() bool {
 	switch r {
 	case ReasonNotOptedIn, ReasonScopeNotAllowed, ReasonInvalidSpec, ReasonNameConflict, ReasonCredentialInvalid,
 		ReasonGitHubRefused, ReasonServiceAccountIncomplete, ReasonPodRefused, ReasonImagePullFailed,
-		ReasonContainerConfigInvalid, ReasonCrashLoop, ReasonRunnerOutdated, ReasonNeverOnline, ReasonTargetNotFound:
+		ReasonContainerConfigInvalid, ReasonCrashLoop, ReasonRunnerOutdated, ReasonNeverOnline, ReasonTargetNotFound,
+		ReasonTargetTaken, ReasonNeverScalesUp, ReasonRepositoryMoved, ReasonUnreadable, ReasonTooManyReplicas:
 		return true
 	default:
 		return false

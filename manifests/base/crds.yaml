@@ -156,6 +156,11 @@ spec:
                   trigger they are spare, on top of the jobs.
                 format: int32
                 type: integer
+              priority:
+                description: Priority orders the pools that could run the same job.
+                  A higher one fills first, and overflows to the next.
+                format: int32
+                type: integer
               scaleDownDelaySecondsAfterScaleOut:
                 description: ScaleDownDelaySecondsAfterScaleOut is how long the count
                   holds after it rose. Defaults to the operator's setting.
