@@ -28,6 +28,8 @@ const (
 type Job struct {
 	ID    int64    `json:"-"`
 	State JobState `json:"-"`
+	// RunID is the workflow run, or zero in what an older release stored.
+	RunID int64 `json:"run,omitempty"`
 	// Repository is owner/name, in lower case.
 	Repository string `json:"repo"`
 	Enterprise string `json:"enterprise,omitempty"`
@@ -45,7 +47,7 @@ type Job struct {
 // NewJob converts a job from the API or from a webhook delivery.
 func NewJob(repository string, wire *gogithub.WorkflowJob) Job {
 	job := Job{
-		ID: wire.GetID(), Repository: strings.ToLower(repository), Labels: wire.Labels,
+		ID: wire.GetID(), RunID: wire.GetRunID(), Repository: strings.ToLower(repository), Labels: wire.Labels,
 		CreatedAt: wire.GetCreatedAt().Time,
 	}
 	switch wire.GetStatus() {
