@@ -29,26 +29,36 @@ func lifetime(state github.JobState) time.Duration {
 
 // Compact removes what can no longer matter.
 func (s *Store) Compact(ctx context.Context, now time.Time) (err error) {
-	for index := range Shards {
-		stored, getErr := s.entries(ctx, index)
-		err = errors.Join(err, getErr)
-		change := map[string]*string{}
-		for _, key := range obsolete(stored, now) {
-			change[key] = nil
+	var stored [allShards]entries
+	for index := range stored {
+		var readErr error
+		stored[index], _, readErr = s.read(ctx, index)
+		err = errors.Join(err, readErr)
+	}
+	// The unmatched shards go first, so that a copy there never outlives the ending that hides it.
+	for index, data := range slices.Backward(stored[:]) {
+		removals := change{}
+		for _, key := range obsolete(data, now) {
+			removals[key] = nil
 		}
-		if len(change) > 0 {
-			err = errors.Join(err, s.patch(ctx, index, change))
+		for key := range data {
+			if id, state, _ := parseKey(key); index >= Shards && stored[shardOf(id)].stateOf(id) >= state {
+				removals[key] = nil
+			}
+		}
+		if len(removals) > 0 {
+			err = errors.Join(err, s.write(ctx, index, removals))
 		}
 	}
 	return err
 }
 
-func obsolete(data map[string]string, now time.Time) (keys []string) {
-	entries := decode(data)
-	jobs := highest(entries)
+func obsolete(data entries, now time.Time) (keys []string) {
+	jobs := decode(data, shard{})
 	for key := range data {
-		if entry, readable := entries[key]; !readable || entry.State < jobs[entry.ID].State ||
-			now.Sub(entry.HeardAt) > lifetime(entry.State) {
+		id, _, _ := parseKey(key)
+		if job, readable := jobs[id]; !readable || key != keyOf(id, job.State) ||
+			now.Sub(job.HeardAt) > lifetime(job.State) {
 			keys = append(keys, key)
 		}
 	}

@@ -32,7 +32,7 @@ func sign(body string) string {
 }
 
 func event(action, status string) string {
-	return fmt.Sprintf(`{"action": %q, "workflow_job": {"id": 8589934593, "status": %q, "labels": ["a"], "runner_name": null},
+	return fmt.Sprintf(`{"action": %q, "workflow_job": {"id": 8589934593, "run_id": 8589934500, "status": %q, "labels": ["a"], "runner_name": null},
 		"repository": {"full_name": "Acme/App", "owner": {"type": "Organization"}}, "enterprise": {"slug": "Big"}}`, action, status)
 }
 
@@ -80,7 +80,7 @@ func TestActionAndStatusMayDisagree(t *testing.T) {
 	} {
 		job, err := parse(jsonType, []byte(event(pair[0], pair[1])))
 		require.NoError(t, err)
-		assert.Equal(t, github.Job{ID: 8589934593, State: want, Repository: "acme/app", Enterprise: "big", Labels: []string{"a"}}, job, pair)
+		assert.Equal(t, github.Job{ID: 8589934593, RunID: 8589934500, State: want, Repository: "acme/app", Enterprise: "big", Labels: []string{"a"}}, job, pair)
 	}
 }
 
@@ -114,5 +114,5 @@ func TestCompactionKeepsOnlyWhatCanMatter(t *testing.T) {
 		data[fmt.Sprint(1000+i, ".3")] = entry(time.Duration(i) * time.Second)
 	}
 	assert.ElementsMatch(t, []string{"1.1", "2.1", "4.1", "1100.3"}, obsolete(data, now))
-	assert.Equal(t, github.Job{ID: 1, State: github.JobRunning, Repository: "acme/app", Labels: []string{"a"}}, highest(decode(data))[1].Job)
+	assert.Equal(t, github.Job{ID: 1, State: github.JobRunning, Repository: "acme/app", Labels: []string{"a"}}, decode(data, shard{})[1].Job)
 }
