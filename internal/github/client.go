@@ -71,6 +71,9 @@ func NewClient(name string, credential Credential, options Options) (*Client, er
 	}, nil
 }
 
+// Host tells one GitHub from another. It is the address at which runners register, such as https://github.com/.
+func (c *Client) Host() string { return c.Endpoint.Web.String() }
+
 // limiter splits a count into a burst and a steady rate that together never exceed it within one period.
 func limiter(count int, period time.Duration) *rate.Limiter {
 	burst := max(count/4, 1)
@@ -126,7 +129,7 @@ func getPage[Wire, Item any](
 	}
 	c.reads.Reserve()
 	if err != nil {
-		return page[Item]{}, AsError(err)
+		return page[Item]{}, c.explain(ctx, err)
 	}
 	items, wellFormed := convert(&wire)
 	if !wellFormed {

@@ -11,7 +11,7 @@ import (
 
 // Error is a failure to get an answer from GitHub. Its text holds no secret.
 type Error struct {
-	// Reason is one of CredentialInvalid, GitHubRefused, RateLimited and GitHubUnavailable.
+	// Reason is one of CredentialInvalid, GitHubRefused, RateLimited, GitHubUnavailable and RepositoryMoved.
 	Reason v1alpha1.Reason
 	// Status is the HTTP status, or zero if there was no reply.
 	Status  int
@@ -46,6 +46,11 @@ func InvalidCredential(format string, args ...any) *Error {
 func AsError(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known
+	}
+	if moved, ok := errors.AsType[*MovedError](err); ok {
+		return &Error{
+			Reason: v1alpha1.ReasonRepositoryMoved, Message: moved.Error() + "; write the new name in the spec",
+		}
 	}
 	return &Error{Reason: v1alpha1.ReasonGitHubUnavailable, Message: "GitHub cannot be reached: " + err.Error()}
 }

@@ -39,7 +39,7 @@ func (c *Client) CreateRegistrationToken(ctx context.Context, scope v1alpha1.Sco
 	}
 	var token gogithub.RegistrationToken
 	if _, err := c.api.Do(request, &token); err != nil {
-		return RegistrationToken{}, AsError(err)
+		return RegistrationToken{}, c.explain(ctx, err)
 	}
 	if token.GetToken() == "" || token.ExpiresAt == nil {
 		return RegistrationToken{}, &Error{
@@ -52,14 +52,15 @@ func (c *Client) CreateRegistrationToken(ctx context.Context, scope v1alpha1.Sco
 
 // ListRunners reads all of a scope's runners. Pages shift as runners come and go, so one may be missed.
 func (c *Client) ListRunners(ctx context.Context, scope v1alpha1.Scope) ([]Runner, error) {
-	return getAll(ctx, c, scopePath(scope)+"/actions/runners?", convertRunners)
+	return getAll(followingMoves(ctx), c, scopePath(scope)+"/actions/runners?", convertRunners)
 }
 
 // FindRunner asks for one runner by name, which is the only proof of its absence.
 func (c *Client) FindRunner(
 	ctx context.Context, scope v1alpha1.Scope, name string,
 ) (runner Runner, listed bool, err error) {
-	runners, err := getAll(ctx, c, scopePath(scope)+"/actions/runners?name="+url.QueryEscape(name)+"&", convertRunners)
+	path := scopePath(scope) + "/actions/runners?name=" + url.QueryEscape(name) + "&"
+	runners, err := getAll(followingMoves(ctx), c, path, convertRunners)
 	for _, runner := range runners {
 		if strings.EqualFold(runner.Name, name) {
 			return runner, true, nil
@@ -76,7 +77,8 @@ func (c *Client) RemoveRunner(ctx context.Context, scope v1alpha1.Scope, id int6
 			Message: "runners are being removed as fast as GitHub's limit allows",
 		}
 	}
-	request, err := c.request(ctx, http.MethodDelete, fmt.Sprintf("%s/actions/runners/%d", scopePath(scope), id))
+	path := fmt.Sprintf("%s/actions/runners/%d", scopePath(scope), id)
+	request, err := c.request(followingMoves(ctx), http.MethodDelete, path)
 	if err != nil {
 		return err
 	}

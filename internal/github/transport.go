@@ -73,6 +73,9 @@ func (t *transport) follow(request *http.Request) (*http.Response, error) {
 			return response, nil //nolint:nilerr // The reply is classified as a refusal.
 		}
 		response.Body.Close()
+		if moved := relocationOf(request.URL, target); moved != nil && !followsMoves(request) {
+			return nil, moved
+		}
 		request = request.Clone(request.Context())
 		request.URL, request.Body, request.ContentLength = target, nil, 0 // None of Paddock's requests needs a body.
 	}

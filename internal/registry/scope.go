@@ -16,6 +16,9 @@ type Sighting struct {
 	Listed bool
 	// At is when GitHub was asked. Zero means that it has never answered, so nothing is known.
 	At time.Time
+	// Host is the GitHub that answered, as github.Client.Host and the token Secret spell it. Absence from one host
+	// proves nothing about another, and the runner's ID must be used only with a client of this host.
+	Host string
 }
 
 // Scope is the view of this installation's runners in one scope.
@@ -27,9 +30,12 @@ type Scope struct {
 	usedAt time.Time // Guarded by the hub's lock.
 	hurry  chan struct{}
 
-	mu       sync.RWMutex
-	runners  map[string]github.Runner
-	listedAt time.Time
+	mu sync.RWMutex
+	// host is the GitHub that the credential has named since hostSince. All that is remembered came from it.
+	host      string
+	hostSince time.Time
+	runners   map[string]github.Runner
+	listedAt  time.Time
 	// newer holds answers about single runners, which beat an older list.
 	newer    map[string]Sighting
 	answers  map[string]answer
@@ -50,14 +56,23 @@ func (s *Scope) Sighting(name string) Sighting {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	sighting, ok := s.newer[name]
-	if !ok {
+	// A look-up may have been under way when the host changed.
+	if !ok || sighting.At.Before(s.hostSince) || sighting.Host != "" && sighting.Host != s.host {
 		sighting.Runner, sighting.Listed = s.runners[name]
 		sighting.At = s.listedAt
 	}
+	sighting.Host = s.host
 	if r := s.answers[name]; sighting.Listed && r.verdict == Busy && time.Now().Before(r.until) {
 		sighting.Busy = true
 	}
 	return sighting
+}
+
+// Host is the GitHub that the scope's sightings come from. It is empty until the credential has been read.
+func (s *Scope) Host() string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.host
 }
 
 // Offline names the listed runners that are neither connected nor on a job. It is empty while the list is in doubt.
@@ -110,9 +125,10 @@ func (s *Scope) refresh(ctx context.Context) (earliest, latest time.Duration) {
 	var all []github.Runner
 	client, err := s.client(ctx)
 	if err == nil {
+		started = time.Now()
 		all, err = client.ListRunners(ctx, s.Key.Scope)
 	}
-	failures := s.store(all, started, err)
+	failures := s.store(client, all, started, err)
 	if err != nil {
 		// GitHub's pause is kept by the client, which refuses calls until it ends.
 		wait := min(settings.FastPollInterval<<min(failures-1, 8), 2*settings.PollInterval)
@@ -124,12 +140,12 @@ func (s *Scope) refresh(ctx context.Context) (earliest, latest time.Duration) {
 	return earliest, max(earliest, settings.PollInterval)
 }
 
-func (s *Scope) store(all []github.Runner, at time.Time, err error) (failures int) {
+func (s *Scope) store(client *github.Client, all []github.Runner, at time.Time, err error) (failures int) {
 	s.mu.Lock()
 	if err != nil {
 		s.failure = github.AsError(err)
 		s.failures++
-	} else {
+	} else if client.Host() == s.host {
 		s.failure, s.failures, s.listedAt = nil, 0, at
 		s.runners = map[string]github.Runner{}
 		for _, runner := range all {
@@ -153,10 +169,24 @@ func (s *Scope) store(all []github.Runner, at time.Time, err error) (failures in
 // client falls back on a credential whose Secret is gone, because draining is always allowed.
 func (s *Scope) client(ctx context.Context) (*github.Client, error) {
 	client, err := s.hub.credentials.Client(ctx, s.Key.Credential)
-	if client != nil {
-		return client, nil
+	if client == nil {
+		return nil, err
 	}
-	return nil, err
+	s.noteHost(client.Host())
+	return client, nil
+}
+
+// noteHost forgets all that another host has said.
+func (s *Scope) noteHost(host string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.host != "" && s.host != host {
+		s.runners, s.listedAt, s.hostSince = nil, time.Time{}, time.Now()
+		clear(s.newer)
+		clear(s.answers)
+		s.Hurry()
+	}
+	s.host = host
 }
 
 // sleep reports false if ctx ended.

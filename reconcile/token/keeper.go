@@ -59,6 +59,8 @@ type issue struct {
 	token    github.RegistrationToken
 	webURL   string
 	previous string
+	// movedTo is the repository's new name, if GitHub has told of one.
+	movedTo string
 	// client was last asked for a token, and fetch is that request while it lasts.
 	// A rotated credential has another client.
 	client   *github.Client

@@ -1,6 +1,7 @@
 package token
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -13,7 +14,6 @@ import (
 	"github.com/paddock/paddock/internal/metrics"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
-	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/controller"
 )
 
@@ -40,7 +40,13 @@ func (k *Keeper) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		k.Registry.Scope(e.key)
 		return reconcile.Result{RequeueAfter: left}, nil
 	}
-	result := k.renew(ctx, name, e.key, e.issue)
+	result := k.renew(ctx, name, namespace, e.key, e.issue)
+	if denial := moveDenial(namespace, e.key, result.movedTo); denial.IsSet() {
+		result.previous = cmp.Or(result.token.Value, result.previous)
+		result.token, result.stored, result.problem = github.RegistrationToken{}, false, denial
+		k.publish(name, result)
+		return reconcile.Result{RequeueAfter: k.nextLook(result)}, k.deleteSecret(ctx, name, secret)
+	}
 	result, err = k.store(ctx, name, e.key, secret, result)
 	k.publish(name, result)
 	if err != nil {
@@ -57,49 +63,15 @@ func mayHaveToken(namespace policy.Namespace, key registry.Key) bool {
 
 func (k *Keeper) remove(ctx context.Context, name types.NamespacedName, secret *corev1.Secret) error {
 	k.publish(name, issue{})
+	return k.deleteSecret(ctx, name, secret)
+}
+
+func (k *Keeper) deleteSecret(ctx context.Context, name types.NamespacedName, secret *corev1.Secret) error {
 	metrics.TokenExpiry.DeleteLabelValues(name.Namespace, name.Name)
 	if secret == nil || secret.Type != secretType {
 		return nil
 	}
 	return controller.Delete(ctx, k.Client, secret)
-}
-
-// fetched is GitHub's answer to a request for a token.
-type fetched struct {
-	token github.RegistrationToken
-	err   error
-}
-
-// renew takes an answer that has come, and asks again when the token is old or the credential has changed.
-func (k *Keeper) renew(ctx context.Context, name types.NamespacedName, key registry.Key, current issue) issue {
-	client, err := k.Credentials.Client(ctx, key.Credential)
-	if err != nil {
-		current.problem, current.client, current.fetch = condition.FromGitHub(key.Scope, err), nil, nil
-		return current
-	}
-	if client != current.client || current.fetch == nil && !time.Now().Before(current.renewAt) {
-		current.client, current.fetch = client, controller.Start(func() (result fetched) {
-			result.token, result.err = client.CreateRegistrationToken(context.WithoutCancel(ctx), key.Scope)
-			return result
-		}, func() { k.waker.Wake(reconcile.Request{NamespacedName: name}, 0) })
-	}
-	result, answered := current.fetch.Take()
-	switch {
-	case !answered:
-		return current
-	case result.err != nil:
-		current.fetch, current.problem = nil, condition.FromGitHub(key.Scope, result.err)
-		current.renewAt = time.Now().Add(min(time.Second<<min(current.failures, 8), k.Credentials.Refresh))
-		current.failures++
-		return current
-	}
-	// The floor keeps a GitHub with short-lived tokens from being asked without pause.
-	life := time.Until(result.token.ExpiresAt)
-	renewAt := time.Now().Add(max(life-k.MinLife, life/4, time.Second))
-	return issue{
-		token: result.token, webURL: client.Endpoint.Web.String(), previous: current.token.Value, client: client,
-		renewAt: renewAt,
-	}
 }
 
 // nextLook is soon enough to notice a rotated credential, and a foreign Secret that has gone.

@@ -1,0 +1,93 @@
+package token
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/controller"
+)
+
+// fetched is GitHub's answer to a request for a token.
+type fetched struct {
+	token   github.RegistrationToken
+	movedTo string
+	err     error
+}
+
+// renew takes an answer that has come, and asks again when the token is old or the credential has changed.
+func (k *Keeper) renew(
+	ctx context.Context, name types.NamespacedName, namespace policy.Namespace, key registry.Key, current issue,
+) issue {
+	client, err := k.Credentials.Client(ctx, key.Credential)
+	if err != nil {
+		current.problem, current.client, current.fetch = condition.FromGitHub(key.Scope, err), nil, nil
+		return current
+	}
+	isNowAllowed := current.problem.Reason == v1alpha1.ReasonRepositoryMoved && current.movedTo != "" &&
+		!moveDenial(namespace, key, current.movedTo).IsSet()
+	if isNowAllowed {
+		current.problem, current.renewAt = condition.State{}, time.Time{}
+	}
+	if client != current.client || current.fetch == nil && !time.Now().Before(current.renewAt) {
+		current.client, current.fetch = client, controller.Start(func() fetched {
+			return fetch(context.WithoutCancel(ctx), client, namespace, key)
+		}, func() { k.waker.Wake(reconcile.Request{NamespacedName: name}, 0) })
+	}
+	if result, answered := current.fetch.Take(); answered {
+		return k.accept(key, current, result)
+	}
+	return current
+}
+
+// fetch follows a repository that has moved, if the namespace may use its new name.
+func fetch(ctx context.Context, client *github.Client, namespace policy.Namespace, key registry.Key) (result fetched) {
+	result.token, result.err = client.CreateRegistrationToken(ctx, key.Scope)
+	if moved, ok := errors.AsType[*github.MovedError](result.err); ok {
+		if result.movedTo = moved.To; !moveDenial(namespace, key, moved.To).IsSet() {
+			result.token, result.err = client.CreateRegistrationToken(ctx,
+				v1alpha1.NewScope(v1alpha1.ScopeRepository, moved.To))
+		}
+	}
+	return result
+}
+
+// moveDenial is set if the repository has moved to a name that the namespace may not use.
+func moveDenial(namespace policy.Namespace, key registry.Key, movedTo string) condition.State {
+	if movedTo == "" {
+		return condition.State{}
+	}
+	denial := namespace.ScopeDenial(v1alpha1.NewScope(v1alpha1.ScopeRepository, movedTo), key.Credential.Name)
+	if denial == "" {
+		return condition.State{}
+	}
+	return condition.New(v1alpha1.ReasonRepositoryMoved, "%v, and %s",
+		&github.MovedError{From: key.Scope.Name, To: movedTo}, denial)
+}
+
+// accept stores an answer, and sets the time to ask again.
+func (k *Keeper) accept(key registry.Key, current issue, result fetched) issue {
+	if result.err != nil {
+		current.fetch, current.problem = nil, condition.FromGitHub(key.Scope, result.err)
+		current.movedTo = cmp.Or(result.movedTo, current.movedTo)
+		current.renewAt = time.Now().Add(min(time.Second<<min(current.failures, 8), k.Credentials.Refresh))
+		current.failures++
+		return current
+	}
+	// The floor keeps a GitHub with short-lived tokens from being asked without pause.
+	life := time.Until(result.token.ExpiresAt)
+	return issue{
+		token: result.token, webURL: current.client.Host(), previous: cmp.Or(current.token.Value, current.previous),
+		movedTo: result.movedTo, client: current.client,
+		renewAt: time.Now().Add(max(life-k.MinLife, life/4, time.Second)),
+	}
+}
