@@ -36,6 +36,8 @@ type assignment struct {
 	loads  map[types.NamespacedName]*load
 	states map[int64]github.JobState
 	links  map[string]string
+
+	queuedSince map[targetKey]time.Time
 }
 
 // load is one autoscaler's jobs.
@@ -115,7 +117,7 @@ func (t *Tracker) tally(
 ) *assignment {
 	next := &assignment{
 		loads: map[types.NamespacedName]*load{}, states: make(map[int64]github.JobState, len(all)),
-		links: map[string]string{},
+		links: map[string]string{}, queuedSince: map[targetKey]time.Time{},
 	}
 	for _, p := range pools {
 		next.loads[p.autoscaler] = &load{generation: p.Generation, examples: map[string]github.Job{}}
@@ -137,6 +139,10 @@ func (t *Tracker) tally(
 			continue
 		}
 		next.add(placed.pool.autoscaler, job)
+		if job.State == github.JobQueued {
+			key := targetKey{placed.pool.Spec.TargetKind(), client.ObjectKeyFromObject(placed.pool.target)}
+			next.queuedSince[key] = earliest(next.queuedSince[key], job.HeardAt)
+		}
 		// The jobs that were stored before this operator led have been counted by its predecessor.
 		if previous != nil && job.State > previous.states[job.ID] && time.Since(job.HeardAt) < time.Minute {
 			countMove(placed.pool.autoscaler, previous.states[job.ID], &job.Job)
