@@ -3,16 +3,13 @@ package credentials
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net/url"
-	"os"
-	"slices"
-	"strings"
+	"maps"
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -23,25 +20,42 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
 
-// Ref names a team's credential Secret. The zero Ref is the operator's credential.
+// Ref names the credential that a namespace uses: its own Secret or, without a Name, the operator's.
 type Ref struct {
 	Namespace, Name string
 }
 
 // RefOf is the credential that an object in the namespace asks for.
 func RefOf(namespace string, from *v1alpha1.CredentialsFrom) Ref {
-	if from.SecretName() == "" {
-		return Ref{}
-	}
 	return Ref{Namespace: namespace, Name: from.SecretName()}
 }
 
+// Source is the same for all namespaces that use one credential.
+func (r Ref) Source() Ref {
+	if r.Name == "" {
+		return Ref{}
+	}
+	return r
+}
+
 func (r Ref) String() string {
-	if r == (Ref{}) {
+	if r.Name == "" {
 		return "operator"
 	}
 	return r.Namespace + "/" + r.Name
 }
+
+const (
+	// All namespaces' Secrets are read through one client, whose rate none of them may use up.
+	readsPerSecond, readBurst = 5, 20
+	readTimeout               = 20 * time.Second
+	// patience is how long a read is waited for by those who have the last one's result to go on with.
+	patience = time.Second
+	// afterError is short, since someone is probably fixing the Secret.
+	afterError = 2 * time.Second
+	// retention is how long a credential that nothing asks for is kept.
+	retention = time.Hour
+)
 
 // Store reads Secrets live and remembers them briefly, so that rotation needs no restart and no Secret is cached.
 type Store struct {
@@ -54,153 +68,123 @@ type Store struct {
 	Refresh      time.Duration
 	Options      github.Options
 
+	// mu guards the entries' fields too. It is never held across a call.
 	mu      sync.Mutex
 	entries map[Ref]*entry
+	paces   map[string]*rate.Limiter
 }
 
 type entry struct {
-	usedAt time.Time // Guarded by the store's lock.
+	usedAt, staleAt time.Time
+	// reading is closed when the read under way has ended. It is waited for until patientUntil.
+	reading      chan struct{}
+	patientUntil time.Time
 
-	mu         sync.Mutex
-	readAt     time.Time
 	credential github.Credential
 	client     *github.Client
-	err        error
+	// teams holds the client as each namespace gets it, so that it is the same until the credential changes.
+	teams map[string]*github.Client
+	err   error
 }
 
-// Client returns the credential's client. If the Secret has become unusable it returns
-// the error together with the last good client, if any, with which runners can still be drained.
+// Client returns the credential's client, whose calls count as the namespace's. If the Secret has become unusable
+// it returns the error together with the last good client, if any, with which runners can still be drained.
 func (s *Store) Client(ctx context.Context, ref Ref) (*github.Client, error) {
-	e := s.entry(ref)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	// Someone is probably fixing a broken Secret, so look again soon.
-	const afterError = 2 * time.Second
-	if age := time.Since(e.readAt); age < s.Refresh && (e.err == nil || age < afterError) {
-		return e.client, e.err
-	}
-	credential, err := s.read(ctx, ref)
-	if _, ours := err.(*github.Error); err != nil && !ours { //nolint:errorlint // read returns these unwrapped.
-		if e.client != nil {
-			return e.client, e.err // The API server is in trouble, not the credential.
-		}
-		return nil, &github.Error{Reason: v1alpha1.ReasonWaitingForToken, Message: err.Error()}
-	}
-	if err == nil && (e.client == nil || credential != e.credential) {
-		var fresh *github.Client
-		if fresh, err = github.NewClient(ref.String(), credential, s.Options); err == nil {
-			e.credential, e.client = credential, fresh
-		} else {
-			err = s.unusable(ref, err)
+	e, reading, impatience := s.entry(ctx, ref.Source())
+	if reading != nil {
+		select {
+		case <-reading:
+		case <-impatience:
+		case <-ctx.Done():
 		}
 	}
-	e.readAt, e.err = time.Now(), err
-	return e.client, e.err
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case e.client == nil && e.err == nil:
+		return nil, notRead(fmt.Errorf("the credential %s has not been read yet: %w", ref, ctx.Err()))
+	case e.client != nil && e.teams[ref.Namespace] == nil:
+		e.teams[ref.Namespace] = e.client.For(ref.Namespace)
+	}
+	return e.teams[ref.Namespace], e.err
 }
 
-func (s *Store) entry(ref Ref) *entry {
+func notRead(cause error) error {
+	return &github.Error{Reason: v1alpha1.ReasonWaitingForToken, Message: cause.Error()}
+}
+
+// entry starts a read if one is due. It returns the read under way, if any, and when to stop waiting for it.
+func (s *Store) entry(ctx context.Context, ref Ref) (e *entry, reading <-chan struct{}, impatience <-chan time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.entries == nil {
-		s.entries = map[Ref]*entry{}
+		s.entries, s.paces = map[Ref]*entry{}, map[string]*rate.Limiter{}
 	}
-	if s.entries[ref] == nil {
-		s.entries[ref] = &entry{}
+	if e = s.entries[ref]; e == nil {
+		s.forgetUnused() // A standby has no sweeper to do this.
+		e = &entry{}
+		s.entries[ref] = e
 	}
-	s.entries[ref].usedAt = time.Now()
-	return s.entries[ref]
+	if e.usedAt = time.Now(); e.reading == nil && !e.usedAt.Before(e.staleAt) {
+		if s.paces[ref.Namespace] == nil {
+			s.paces[ref.Namespace] = rate.NewLimiter(readsPerSecond, readBurst)
+		}
+		delay := s.paces[ref.Namespace].Reserve().Delay()
+		if e.reading = make(chan struct{}); delay == 0 {
+			e.patientUntil = e.usedAt.Add(patience)
+		}
+		time.AfterFunc(delay, func() { s.reread(context.WithoutCancel(ctx), ref, e) })
+	}
+	if e.reading != nil && (e.client != nil || e.err != nil) {
+		impatience = time.After(time.Until(e.patientUntil))
+	}
+	return e, e.reading, impatience
 }
 
-// ForgetUnused drops the credentials, and their metrics, that nothing has asked for in that long.
-func (s *Store) ForgetUnused(idle time.Duration) {
+// reread runs in the background, so that a caller can give up at any time, and one that does fails no other.
+func (s *Store) reread(ctx context.Context, ref Ref, e *entry) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	credential, err := s.read(ctx, ref)
+	var fresh *github.Client
+	if err == nil && (e.client == nil || credential != e.credential) { // Only this read writes those two.
+		if fresh, err = github.NewClient(ref.String(), credential, s.Options); err != nil {
+			err = s.unusable(ref, err)
+		}
+	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if fresh != nil {
+		e.credential, e.client, e.teams = credential, fresh, map[string]*github.Client{}
+	}
+	// Any other error is the API server's trouble, which changes nothing about a credential that is known.
+	if _, isUnusable := errors.AsType[*github.Error](err); err == nil || isUnusable {
+		e.err = err
+	} else if e.client == nil {
+		e.err = notRead(err)
+	}
+	if e.staleAt = time.Now().Add(s.Refresh); err != nil {
+		e.staleAt = time.Now().Add(min(s.Refresh, afterError))
+	}
+	close(e.reading)
+	e.reading = nil
+}
+
+// ForgetUnused drops the credentials, and their metrics, that nothing has asked for in an hour.
+func (s *Store) ForgetUnused() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.forgetUnused()
+}
+
+func (s *Store) forgetUnused() {
+	now := time.Now()
 	for ref, e := range s.entries {
-		if time.Since(e.usedAt) > idle {
+		if now.Sub(e.usedAt) > retention {
 			delete(s.entries, ref)
 			metrics.ForgetCredential(ref.String())
 		}
 	}
-}
-
-func (s *Store) unusable(ref Ref, cause error) error {
-	if ref == (Ref{}) {
-		return github.InvalidCredential(
-			"the operator's GitHub credential is unusable: %v; an administrator must fix it, "+
-				"or the team can bring its own with githubAPICredentialsFrom", cause)
-	}
-	return github.InvalidCredential("Secret %s is not a usable GitHub credential: %v", ref, cause)
-}
-
-func (s *Store) read(ctx context.Context, ref Ref) (github.Credential, error) {
-	if ref == (Ref{}) {
-		return s.readOwn(ctx)
-	}
-	secret := &corev1.Secret{}
-	if err := s.Reader.Get(ctx, types.NamespacedName(ref), secret); apierrors.IsNotFound(err) {
-		return github.Credential{}, github.InvalidCredential(
-			"Secret %s does not exist; create it with: kubectl -n %s create secret generic %s "+
-				"--from-literal=github_token=TOKEN", ref, ref.Namespace, ref.Name)
-	} else if err != nil {
-		return github.Credential{}, fmt.Errorf("read Secret %s: %w", ref, err)
-	}
-	credential := github.CredentialFromSecret(secret.Data)
-	if credential.EnterpriseURL == "" && credential.APIURL == "" {
-		credential.EnterpriseURL = s.Own.EnterpriseURL
-	}
-	if err := s.checkHosts(credential); err != nil {
-		return github.Credential{}, s.unusable(ref, err)
-	}
-	return credential, nil
-}
-
-func (s *Store) readOwn(ctx context.Context) (github.Credential, error) {
-	secret := &corev1.Secret{}
-	if s.OwnSecret.Name != "" {
-		if err := s.Reader.Get(ctx, s.OwnSecret, secret); client.IgnoreNotFound(err) != nil {
-			return github.Credential{}, fmt.Errorf("read Secret %s: %w", s.OwnSecret, err)
-		}
-	}
-	own := s.Own
-	if key, err := os.ReadFile(github.Clean(own.AppPrivateKey)); err == nil {
-		own.AppPrivateKey = string(key)
-	}
-	stored := github.CredentialFromSecret(secret.Data)
-	// Pods are told the operator's GitHub at admission, from the flags alone.
-	stored.EnterpriseURL, stored.APIURL, stored.RunnerURL = "", "", ""
-	return own.Over(stored), nil
-}
-
-// checkHosts keeps a team from aiming the operator at hosts that only it can reach.
-func (s *Store) checkHosts(credential github.Credential) error {
-	endpoint, err := credential.Endpoint()
-	if err != nil {
-		return err
-	}
-	own, err := s.Own.Endpoint()
-	if err != nil {
-		return err
-	}
-	for _, address := range []*url.URL{endpoint.API, endpoint.Web} {
-		isOwn := *address == *own.API || *address == *own.Web
-		if !isOwn && !slices.ContainsFunc(s.AllowedHosts, func(pattern string) bool {
-			return hostMatches(pattern, address)
-		}) {
-			return fmt.Errorf("it names %s://%s; an administrator must add that to --allowed-github-hosts",
-				address.Scheme, address.Host)
-		}
-	}
-	return nil
-}
-
-// hostMatches takes a host, or a URL's scheme and host. Plain HTTP must be spelled out.
-func hostMatches(pattern string, address *url.URL) bool {
-	scheme, host, hasScheme := strings.Cut(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(pattern)), "/"), "://")
-	if !hasScheme {
-		scheme, host = "https", scheme
-	}
-	if domain, wild := strings.CutPrefix(host, "*."); wild {
-		return scheme == address.Scheme && strings.HasSuffix(address.Host, "."+domain)
-	}
-	return scheme == address.Scheme && host == address.Host
+	maps.DeleteFunc(s.paces, func(_ string, pace *rate.Limiter) bool { return pace.TokensAt(now) == readBurst })
 }

@@ -1,6 +1,7 @@
 package github
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/url"
@@ -12,6 +13,7 @@ import (
 	gogithub "github.com/google/go-github/v93/github"
 	"github.com/jferrl/go-githubauth"
 	"golang.org/x/oauth2"
+	"golang.org/x/sync/singleflight"
 )
 
 // authenticate wraps base so that it signs each request.
@@ -39,39 +41,85 @@ func authenticate(
 		return nil, errors.New("github_app_private_key must be the App's RSA key as PEM text, in PKCS#1 or PKCS#8")
 	}
 	installation, _ := strconv.ParseInt(credential.AppInstallationID, 10, 64) // method has checked it.
-	return &appTransport{base: base, newSource: func() oauth2.TokenSource {
+	return &appTransport{base: base, mint: func() (*oauth2.Token, error) {
+		// A source holds a lock while it asks, and takes no caller's context, so each is used once.
 		return githubauth.NewInstallationTokenSource(installation, signer,
 			githubauth.WithHTTPClient(&http.Client{Transport: base, Timeout: timeout}),
 			githubauth.WithBaseURL(endpoint.API.String()),
-			githubauth.WithRetryOnThrottle(false))
+			githubauth.WithRetryOnThrottle(false)).Token()
 	}}, nil
 }
 
-// appTransport drops an installation token that GitHub has revoked, rather than use it for the rest of its hour.
-type appTransport struct {
-	base      http.RoundTripper
-	newSource func() oauth2.TokenSource
+const (
+	// renewBefore is the life at which the next token is minted, while the last still serves.
+	renewBefore = 5 * time.Minute
+	// minTokenLife keeps a token from expiring on its way to GitHub.
+	minTokenLife = 30 * time.Second
+	// settling is how long a new token may be refused. Another new one would be too.
+	settling = 5 * time.Second
+)
 
-	mu      sync.Mutex
-	source  oauth2.TokenSource
-	created time.Time
+// appTransport signs requests with an installation token. It mints in the background,
+// so that a caller can give up at any time, and one that does fails no other.
+type appTransport struct {
+	base    http.RoundTripper
+	mint    func() (*oauth2.Token, error)
+	minting singleflight.Group
+
+	mu                sync.Mutex
+	token             *oauth2.Token
+	mintedAt, renewAt time.Time
 }
 
 func (t *appTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	t.mu.Lock()
-	if t.source == nil {
-		t.source, t.created = t.newSource(), time.Now()
+	token, err := t.current(request.Context())
+	if err != nil {
+		return nil, err
 	}
-	source, created := t.source, t.created
-	t.mu.Unlock()
-
-	response, err := (&oauth2.Transport{Source: source, Base: t.base}).RoundTrip(request)
-	// A new token may be refused for a few seconds, and another new one would be too.
-	const settling = 5 * time.Second
-	if HasStatus(err, http.StatusUnauthorized) && time.Since(created) > settling {
-		t.mu.Lock()
-		t.source = nil
-		t.mu.Unlock()
+	response, err := (&oauth2.Transport{Source: oauth2.StaticTokenSource(token), Base: t.base}).RoundTrip(request)
+	if HasStatus(err, http.StatusUnauthorized) {
+		t.drop(token)
 	}
 	return response, err
+}
+
+// current waits for a new token only if the last cannot be used.
+func (t *appTransport) current(ctx context.Context) (*oauth2.Token, error) {
+	t.mu.Lock()
+	token, isDue := t.token, !time.Now().Before(t.renewAt)
+	t.mu.Unlock()
+	if token != nil && time.Until(token.Expiry) > minTokenLife {
+		if isDue {
+			t.minting.DoChan("", t.renew)
+		}
+		return token, nil
+	}
+	select {
+	case result := <-t.minting.DoChan("", t.renew):
+		token, _ = result.Val.(*oauth2.Token)
+		return token, result.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (t *appTransport) renew() (any, error) {
+	token, err := t.mint()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	if t.renewAt = now.Add(settling); err == nil {
+		life := token.Expiry.Sub(now)
+		t.token, t.mintedAt, t.renewAt = token, now, now.Add(max(life-renewBefore, life/2))
+	}
+	return token, err
+}
+
+// drop forgets a token that GitHub has revoked, rather than use it for the rest of its hour.
+func (t *appTransport) drop(token *oauth2.Token) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.token == token && time.Since(t.mintedAt) > settling {
+		t.token = nil
+	}
 }

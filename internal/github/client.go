@@ -2,12 +2,10 @@ package github
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"time"
 
 	gogithub "github.com/google/go-github/v93/github"
-	"golang.org/x/time/rate"
 	"k8s.io/utils/lru"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -31,16 +29,42 @@ type Options struct {
 	ReadsPerHour int
 	// RemovalsPerMinute keeps under GitHub's secondary limit on writes.
 	RemovalsPerMinute int
+	// Elected is closed once this replica leads. It is nil if there is no election.
+	Elected <-chan struct{}
 }
 
-// Client talks to GitHub with one credential.
+// IsStandby reports whether another replica may be the leader.
+func (o Options) IsStandby() bool {
+	select {
+	case <-o.Elected:
+		return false
+	default:
+		return o.Elected != nil
+	}
+}
+
+// portion is this replica's part of each budget, such that a leader and a standby keep to it together.
+// A standby needs little: it asks only for the busy guard, and the leader removes the pods that it refuses.
+func (o Options) portion() float64 {
+	const standby = 0.1
+	switch {
+	case o.Elected == nil:
+		return 1
+	case o.IsStandby():
+		return standby
+	default:
+		return 1 - standby
+	}
+}
+
+// Client talks to GitHub with one credential, for one team.
 type Client struct {
 	Endpoint Endpoint
 
-	api      *gogithub.Client
-	pages    *lru.Cache
-	reads    *rate.Limiter
-	removals *rate.Limiter
+	api    *gogithub.Client
+	pages  *lru.Cache
+	limits *limits
+	team   string
 }
 
 // NewClient checks the credential's form. The name labels its metrics.
@@ -49,8 +73,9 @@ func NewClient(name string, credential Credential, options Options) (*Client, er
 	if err != nil {
 		return nil, err
 	}
+	limits := newLimits(name, options)
 	signed, err := authenticate(credential, endpoint, &transport{
-		base: options.Transport, name: name, slots: make(chan struct{}, maxConcurrentRequests),
+		base: options.Transport, name: name, limits: limits,
 		secrets: []string{credential.Token, credential.BasicAuthPassword},
 	}, options.Timeout)
 	if err != nil {
@@ -64,28 +89,27 @@ func NewClient(name string, credential Credential, options Options) (*Client, er
 	if err != nil {
 		return nil, err
 	}
-	return &Client{
-		Endpoint: endpoint, api: api, pages: lru.New(cachedPages),
-		reads:    limiter(options.ReadsPerHour, time.Hour),
-		removals: limiter(options.RemovalsPerMinute, time.Minute),
-	}, nil
+	return &Client{Endpoint: endpoint, api: api, pages: lru.New(cachedPages), limits: limits}, nil
+}
+
+// For is the same credential, used by another team. Teams get equal shares of its budgets, and slots of their own.
+func (c *Client) For(team string) *Client {
+	other := *c
+	other.team = team
+	return &other
 }
 
 // Host tells one GitHub from another. It is the address at which runners register, such as https://github.com/.
 func (c *Client) Host() string { return c.Endpoint.Web.String() }
 
-// limiter splits a count into a burst and a steady rate that together never exceed it within one period.
-func limiter(count int, period time.Duration) *rate.Limiter {
-	burst := max(count/4, 1)
-	return rate.NewLimiter(rate.Limit(float64(max(count-burst, 1))/period.Seconds()), burst)
-}
-
-// ReadDebt is how long polling must pause to get back within its budget.
-func (c *Client) ReadDebt() time.Duration {
-	return time.Duration(max(-c.reads.Tokens(), 0) / float64(c.reads.Limit()) * float64(time.Second))
-}
+// ReadDebt is how long the team's reading of jobs should pause to get back within its share of the budget.
+// Lists of runners have a share of their own.
+func (c *Client) ReadDebt() time.Duration { return c.limits.reads.debt(party{c.team, forJobs}) }
 
 func (c *Client) request(ctx context.Context, method, path string) (*http.Request, error) {
+	if ctx.Value(partyKey{}) == nil {
+		ctx = c.as(ctx, forJobs)
+	}
 	return c.api.NewRequest(ctx, method, path, nil, gogithub.WithVersion(apiVersion))
 }
 
@@ -98,66 +122,4 @@ func scopePath(scope v1alpha1.Scope) string {
 	default:
 		return scope.String()
 	}
-}
-
-// page is what is kept of a reply, to answer for it when GitHub says "not modified".
-type page[Item any] struct {
-	etag  string
-	items []Item
-	more  bool
-}
-
-// getPage reads conditionally. It keeps the converted items rather than the body, which is many times larger.
-func getPage[Wire, Item any](
-	ctx context.Context, c *Client, path string, convert func(*Wire) ([]Item, bool),
-) (page[Item], error) {
-	request, err := c.request(ctx, http.MethodGet, path)
-	if err != nil {
-		return page[Item]{}, err
-	}
-	entry, _ := c.pages.Get(path)
-	cached, isCached := entry.(page[Item])
-	if isCached {
-		request.Header.Set("If-None-Match", cached.etag)
-	}
-	var wire Wire
-	response, err := c.api.Do(request, &wire)
-	if response != nil && response.StatusCode == http.StatusNotModified && isCached {
-		// A full last page can be unchanged and yet have gained a successor.
-		cached.more = cached.more || response.NextPage != 0
-		return cached, nil
-	}
-	c.reads.Reserve()
-	if err != nil {
-		return page[Item]{}, c.explain(ctx, err)
-	}
-	items, wellFormed := convert(&wire)
-	if !wellFormed {
-		return page[Item]{}, &Error{
-			Reason:  v1alpha1.ReasonGitHubUnavailable,
-			Message: "the reply is not GitHub's; check the API URL and any proxy",
-		}
-	}
-	fresh := page[Item]{etag: response.Header.Get("Etag"), items: items, more: response.NextPage != 0}
-	if fresh.etag != "" {
-		c.pages.Add(path, fresh)
-	}
-	return fresh, nil
-}
-
-// getAll reads every page, or fails. The path ends in ? or &.
-func getAll[Wire, Item any](
-	ctx context.Context, c *Client, path string, convert func(*Wire) ([]Item, bool),
-) ([]Item, error) {
-	var all []Item
-	for number := 1; number <= maxPages; number++ {
-		current, err := getPage(ctx, c, fmt.Sprintf("%sper_page=%d&page=%d", path, pageSize, number), convert)
-		if err != nil {
-			return nil, err
-		}
-		if all = append(all, current.items...); !current.more {
-			return all, nil
-		}
-	}
-	return nil, &Error{Reason: v1alpha1.ReasonGitHubUnavailable, Message: "GitHub's list does not end"}
 }

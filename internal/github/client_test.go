@@ -21,7 +21,7 @@ func clientFor(t *testing.T, handler http.HandlerFunc) *Client {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	client, err := NewClient("test", Credential{Token: "the-token", APIURL: server.URL},
-		Options{Transport: http.DefaultTransport, Timeout: time.Minute, ReadsPerHour: 8, RemovalsPerMinute: 8})
+		Options{Transport: http.DefaultTransport, Timeout: time.Minute, ReadsPerHour: 3000, RemovalsPerMinute: 8})
 	require.NoError(t, err)
 	return client
 }
@@ -136,11 +136,12 @@ func TestOnlyChangedPagesCostBudget(t *testing.T) {
 		}
 		fmt.Fprintf(w, `{"runners": [{"id": 1, "name": %q, "status": "online"}]}`, etag)
 	})
-	for _, etag = range []string{"a", "a", "a", "a", "b", "b", "c"} {
-		assert.Zero(t, client.ReadDebt())
+	client.limits.reads = newBudget("reads", 8, time.Hour, Options{})
+	for _, etag = range []string{"a", "a", "a", "a", "b"} {
+		assert.Zero(t, client.limits.reads.debt(party{purpose: forLists}))
 		runners, err := client.ListRunners(t.Context(), acme)
 		require.NoError(t, err)
 		assert.Equal(t, []Runner{{ID: 1, Name: etag, Online: true}}, runners)
 	}
-	assert.Positive(t, client.ReadDebt())
+	assert.Positive(t, client.limits.reads.debt(party{purpose: forLists}))
 }

@@ -1,5 +1,5 @@
-// Package github is Paddock's client for GitHub's REST API. It never sleeps or
-// retries: it returns typed errors, and refuses calls while GitHub has asked for a pause.
+// Package github is Paddock's client for GitHub's REST API. It never retries, and every call returns when its
+// context ends. It gives typed errors, and refuses calls while GitHub has asked for a pause.
 package github
 
 import (

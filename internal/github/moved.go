@@ -48,14 +48,11 @@ func relocationOf(from, to *url.URL) *relocation {
 	return &relocation{from: strings.TrimPrefix(before[1], "repos/"), target: after[1]}
 }
 
-type followKey struct{}
-
-// followingMoves marks the calls that concern only runners which are there already.
-func followingMoves(ctx context.Context) context.Context {
-	return context.WithValue(ctx, followKey{}, true)
+// followsMoves is true of the requests that concern only runners which are there already.
+func followsMoves(request *http.Request) bool {
+	p, _ := partyOf(request)
+	return p.purpose == forLists || p.purpose == forOneRunner
 }
-
-func followsMoves(request *http.Request) bool { return request.Context().Value(followKey{}) != nil }
 
 // explain turns the failure of a request into an *Error or a *MovedError.
 func (c *Client) explain(ctx context.Context, err error) error {
@@ -63,7 +60,7 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	if !ok {
 		return AsError(err)
 	}
-	found, err := getPage(followingMoves(ctx), c, moved.target, func(wire *gogithub.Repository) ([]string, bool) {
+	found, err := getPage(ctx, c, moved.target, func(wire *gogithub.Repository) ([]string, bool) {
 		scope := v1alpha1.NewScope(v1alpha1.ScopeRepository, wire.GetFullName())
 		return []string{scope.Name}, scope.IsValid()
 	})

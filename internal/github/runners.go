@@ -31,15 +31,21 @@ type RegistrationToken struct {
 // String keeps the token out of logs.
 func (RegistrationToken) String() string { return "[registration token]" }
 
-// CreateRegistrationToken asks for a new token.
+// CreateRegistrationToken asks for a new token, once the team's share of the budgets allows.
 func (c *Client) CreateRegistrationToken(ctx context.Context, scope v1alpha1.Scope) (RegistrationToken, error) {
-	request, err := c.request(ctx, http.MethodPost, scopePath(scope)+"/actions/runners/registration-token")
+	done, err := c.limits.await(ctx, party{c.team, forTokens}, cost{c.limits.reads: 1, c.limits.points: pointsPerWrite})
+	if err != nil {
+		return RegistrationToken{}, err
+	}
+	defer done()
+	path := scopePath(scope) + "/actions/runners/registration-token"
+	request, err := c.request(c.as(ctx, forTokens), http.MethodPost, path)
 	if err != nil {
 		return RegistrationToken{}, err
 	}
 	var token gogithub.RegistrationToken
 	if _, err := c.api.Do(request, &token); err != nil {
-		return RegistrationToken{}, c.explain(ctx, err)
+		return RegistrationToken{}, c.explain(request.Context(), err)
 	}
 	if token.GetToken() == "" || token.ExpiresAt == nil {
 		return RegistrationToken{}, &Error{
@@ -50,9 +56,14 @@ func (c *Client) CreateRegistrationToken(ctx context.Context, scope v1alpha1.Sco
 	return RegistrationToken{Value: token.GetToken(), ExpiresAt: token.GetExpiresAt().Time}, nil
 }
 
+// AwaitList waits until the team's share of the budgets allows another list. Call done when that has been read.
+func (c *Client) AwaitList(ctx context.Context) (done func(), err error) {
+	return c.limits.await(ctx, party{c.team, forLists}, cost{c.limits.reads: 1, c.limits.points: 1})
+}
+
 // ListRunners reads all of a scope's runners. Pages shift as runners come and go, so one may be missed.
 func (c *Client) ListRunners(ctx context.Context, scope v1alpha1.Scope) ([]Runner, error) {
-	return getAll(followingMoves(ctx), c, scopePath(scope)+"/actions/runners?", convertRunners)
+	return getAll(c.as(ctx, forLists), c, scopePath(scope)+"/actions/runners?", convertRunners)
 }
 
 // FindRunner asks for one runner by name, which is the only proof of its absence.
@@ -60,7 +71,7 @@ func (c *Client) FindRunner(
 	ctx context.Context, scope v1alpha1.Scope, name string,
 ) (runner Runner, listed bool, err error) {
 	path := scopePath(scope) + "/actions/runners?name=" + url.QueryEscape(name) + "&"
-	runners, err := getAll(followingMoves(ctx), c, path, convertRunners)
+	runners, err := getAll(c.as(ctx, forOneRunner), c, path, convertRunners)
 	for _, runner := range runners {
 		if strings.EqualFold(runner.Name, name) {
 			return runner, true, nil
@@ -71,14 +82,12 @@ func (c *Client) FindRunner(
 
 // RemoveRunner unregisters a runner. A busy one fails with status 422.
 func (c *Client) RemoveRunner(ctx context.Context, scope v1alpha1.Scope, id int64) error {
-	if !c.removals.Allow() {
-		return &Error{
-			Reason: v1alpha1.ReasonRateLimited, RetryAt: time.Now().Add(time.Second),
-			Message: "runners are being removed as fast as GitHub's limit allows",
-		}
+	if !c.limits.removals.take(party{c.team, forOneRunner}) {
+		return c.limits.refuse("removals", time.Now().Add(time.Second),
+			"runners are being removed as fast as GitHub's limit allows")
 	}
 	path := fmt.Sprintf("%s/actions/runners/%d", scopePath(scope), id)
-	request, err := c.request(followingMoves(ctx), http.MethodDelete, path)
+	request, err := c.request(c.as(ctx, forOneRunner), http.MethodDelete, path)
 	if err != nil {
 		return err
 	}

@@ -16,11 +16,10 @@ import (
 )
 
 const (
-	maxConcurrentRequests = 16
-	maxRedirects          = 3
-	maxErrorBody          = 16 << 10
-	maxBody               = 32 << 20
-	maxSecondaryPause     = 16 * time.Minute
+	maxRedirects      = 3
+	maxErrorBody      = 16 << 10
+	maxBody           = 32 << 20
+	maxSecondaryPause = 16 * time.Minute
 )
 
 // transport sits under both go-github and the App token source, so that all of
@@ -29,7 +28,7 @@ type transport struct {
 	base    http.RoundTripper
 	name    string
 	secrets []string
-	slots   chan struct{}
+	limits  *limits
 
 	mu             sync.Mutex
 	paused         *Error
@@ -37,12 +36,11 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	select {
-	case t.slots <- struct{}{}:
-		defer func() { <-t.slots }()
-	case <-request.Context().Done():
-		return nil, request.Context().Err()
+	done, err := t.limits.admit(request)
+	if err != nil {
+		return nil, err
 	}
+	defer done()
 	if pause := t.pause(); pause != nil {
 		return nil, pause
 	}
@@ -65,8 +63,11 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 func (t *transport) follow(request *http.Request) (*http.Response, error) {
 	for hops := 0; ; hops++ {
 		response, err := t.base.RoundTrip(request)
-		if err != nil || response.StatusCode/100 != 3 || hops == maxRedirects {
-			return response, err
+		if err != nil {
+			return nil, err
+		}
+		if t.limits.charge(request, response); response.StatusCode/100 != 3 || hops == maxRedirects {
+			return response, nil
 		}
 		target, err := response.Location()
 		if err != nil || target.Scheme != request.URL.Scheme || target.Host != request.URL.Host {
@@ -129,17 +130,12 @@ func (t *transport) classify(response *http.Response, now time.Time) *Error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	retryAfter, retryErr := strconv.Atoi(response.Header.Get("Retry-After"))
-	reset, resetErr := strconv.ParseInt(response.Header.Get("X-Ratelimit-Reset"), 10, 64)
+	resetAt, hasReset := resetOf(response.Header, now)
 	switch {
 	case retryErr == nil:
 		failure.RetryAt = now.Add(time.Duration(retryAfter) * time.Second)
-	case mayBeLimit && resetErr == nil && response.Header.Get("X-Ratelimit-Remaining") == "0":
-		// The reset is on GitHub's clock, which the Date header relates to ours.
-		theirNow, err := http.ParseTime(response.Header.Get("Date"))
-		if err != nil {
-			theirNow = now
-		}
-		failure.RetryAt = now.Add(max(time.Unix(reset, 0).Sub(theirNow), time.Second))
+	case mayBeLimit && hasReset && response.Header.Get("X-Ratelimit-Remaining") == "0":
+		failure.RetryAt = resetAt
 	case status == http.StatusTooManyRequests || mayBeLimit && isSecondaryLimit(body.Message, body.DocumentationURL):
 		if t.paused == nil || !now.Before(t.paused.RetryAt) { // Requests that were in flight together are one offence.
 			t.secondaryPause = min(max(2*t.secondaryPause, time.Minute), maxSecondaryPause)

@@ -57,6 +57,8 @@ var (
 	Deliveries     = counter("paddock_webhook_deliveries_total", "GitHub webhook deliveries by result.", "result")
 	GitHubRequests = counter("paddock_github_requests_total", "Requests to GitHub by status class.",
 		"credential", "status")
+	GitHubHeld = counter("paddock_github_requests_held_total",
+		"Requests to GitHub that one of Paddock's own budgets delayed or refused.", "credential", "budget")
 	GitHubLimit     = gauge("paddock_github_rate_limit", "A credential's hourly budget.", "credential", "resource")
 	GitHubRemaining = gauge("paddock_github_rate_limit_remaining", "What is left of a credential's hourly budget.",
 		"credential", "resource")
@@ -68,7 +70,7 @@ var (
 // ForgetCredential removes a credential's series.
 func ForgetCredential(credential string) {
 	for _, vector := range []*prometheus.MetricVec{
-		GitHubRequests.MetricVec, GitHubLimit.MetricVec, GitHubRemaining.MetricVec,
+		GitHubRequests.MetricVec, GitHubHeld.MetricVec, GitHubLimit.MetricVec, GitHubRemaining.MetricVec,
 	} {
 		vector.DeletePartialMatch(prometheus.Labels{"credential": credential})
 	}

@@ -52,6 +52,9 @@ func wire(
 		AllowedHosts: o.AllowedHosts, Refresh: o.CredentialRefresh, Options: o.GitHub,
 	}
 	p.credentials.Options.UserAgent = version.UserAgent
+	if o.LeaderElection {
+		p.credentials.Options.Elected = manager.Elected()
+	}
 	if p.credentials.Options.Transport, err = o.githubTransport(); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +18,10 @@ import (
 // linger is how long a scope is polled after its last use, which leaves the sweeper time to finish.
 const linger = 15 * time.Minute
 
-// Key identifies a list.
+// drainGap is how long a standby goes on polling after the busy guard has asked. Drains retry well within it.
+const drainGap = 30 * time.Second
+
+// Key identifies a list, and the namespace that asks for it. Those that use one credential share the list.
 type Key struct {
 	Credential credentials.Ref
 	Scope      v1alpha1.Scope
@@ -65,6 +69,8 @@ func NewHub(
 func (h *Hub) Scope(key Key) *Scope {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	team := key.Credential.Namespace
+	key.Credential = key.Credential.Source()
 	scope := h.scopes[key]
 	if scope == nil {
 		// GitHub counts registrations per scope, whatever the credential.
@@ -75,7 +81,13 @@ func (h *Hub) Scope(key Key) *Scope {
 		h.scopes[key] = scope
 		go scope.poll(h.ctx)
 	}
-	scope.usedAt = time.Now()
+	if scope.usedAt = time.Now(); team != "" {
+		scope.teams[team] = scope.usedAt
+	}
+	if scope.isResting {
+		scope.isResting = false
+		scope.Hurry()
+	}
 	return scope
 }
 
@@ -84,6 +96,25 @@ func (h *Hub) Scopes() []*Scope {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Collect(maps.Values(h.scopes))
+}
+
+// rest reports whether a scope needs no list now, which on a standby is so between drains.
+func (h *Hub) rest(scope *Scope) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	scope.isResting = h.credentials.Options.IsStandby() && time.Since(scope.usedAt) > drainGap
+	return scope.isResting
+}
+
+// payer is the team whose share of the credential a scope's requests come from. Namespaces
+// that have scopes in common count as one more team, so that none waits behind another's other scopes.
+func (h *Hub) payer(scope *Scope) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(scope.teams) > 1 {
+		maps.DeleteFunc(scope.teams, func(_ string, usedAt time.Time) bool { return time.Since(usedAt) > linger })
+	}
+	return strings.Join(slices.Sorted(maps.Keys(scope.teams)), ",")
 }
 
 // expire forgets a scope that nothing has used for a while.

@@ -1,8 +1,6 @@
 package registry
 
 import (
-	"context"
-	"maps"
 	"sync"
 	"time"
 
@@ -26,9 +24,13 @@ type Scope struct {
 	Key           Key
 	Registrations *Window
 
-	hub    *Hub
-	usedAt time.Time // Guarded by the hub's lock.
-	hurry  chan struct{}
+	hub   *Hub
+	hurry chan struct{}
+
+	// These are guarded by the hub's lock. teams holds each namespace's last use.
+	usedAt    time.Time
+	teams     map[string]time.Time
+	isResting bool
 
 	mu sync.RWMutex
 	// host is the GitHub that the credential has named since hostSince. All that is remembered came from it.
@@ -46,7 +48,7 @@ type Scope struct {
 
 func newScope(hub *Hub, key Key, window *Window) *Scope {
 	return &Scope{
-		Key: key, Registrations: window, hub: hub, hurry: make(chan struct{}, 1),
+		Key: key, Registrations: window, hub: hub, hurry: make(chan struct{}, 1), teams: map[string]time.Time{},
 		newer: map[string]Sighting{}, answers: map[string]answer{}, waiters: map[runnerpod.Pool]func(){},
 	}
 }
@@ -108,95 +110,4 @@ func (s *Scope) Hurry() {
 	case s.hurry <- struct{}{}:
 	default:
 	}
-}
-
-func (s *Scope) poll(ctx context.Context) {
-	for !s.hub.expire(s) {
-		earliest, latest := s.refresh(ctx)
-		if !sleep(ctx, earliest, nil) || !sleep(ctx, latest-earliest, s.hurry) {
-			return
-		}
-	}
-}
-
-// refresh lists the scope, and returns the bounds on the wait for the next list.
-func (s *Scope) refresh(ctx context.Context) (earliest, latest time.Duration) {
-	settings, started := s.hub.settings, time.Now()
-	var all []github.Runner
-	client, err := s.client(ctx)
-	if err == nil {
-		started = time.Now()
-		all, err = client.ListRunners(ctx, s.Key.Scope)
-	}
-	failures := s.store(client, all, started, err)
-	if err != nil {
-		// GitHub's pause is kept by the client, which refuses calls until it ends.
-		wait := min(settings.FastPollInterval<<min(failures-1, 8), 2*settings.PollInterval)
-		return wait, wait
-	}
-	// Even unchanged pages count against the secondary limit, so long lists are read less often.
-	const runnersPerInterval = 500
-	earliest = max(settings.FastPollInterval*time.Duration(1+len(all)/runnersPerInterval), client.ReadDebt())
-	return earliest, max(earliest, settings.PollInterval)
-}
-
-func (s *Scope) store(client *github.Client, all []github.Runner, at time.Time, err error) (failures int) {
-	s.mu.Lock()
-	if err != nil {
-		s.failure = github.AsError(err)
-		s.failures++
-	} else if client.Host() == s.host {
-		s.failure, s.failures, s.listedAt = nil, 0, at
-		s.runners = map[string]github.Runner{}
-		for _, runner := range all {
-			if s.hub.installation.Named(runner.Name) {
-				s.runners[runner.Name] = runner
-			}
-		}
-		maps.DeleteFunc(s.newer, func(_ string, sighting Sighting) bool { return sighting.At.Before(at) })
-		maps.DeleteFunc(s.answers, func(_ string, r answer) bool { return at.Sub(r.until) > maxAnswerAge })
-	}
-	waiters, failures := s.waiters, s.failures
-	s.waiters = map[runnerpod.Pool]func(){}
-	s.mu.Unlock()
-
-	for _, notify := range waiters {
-		notify()
-	}
-	return failures
-}
-
-// client falls back on a credential whose Secret is gone, because draining is always allowed.
-func (s *Scope) client(ctx context.Context) (*github.Client, error) {
-	client, err := s.hub.credentials.Client(ctx, s.Key.Credential)
-	if client == nil {
-		return nil, err
-	}
-	s.noteHost(client.Host())
-	return client, nil
-}
-
-// noteHost forgets all that another host has said.
-func (s *Scope) noteHost(host string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.host != "" && s.host != host {
-		s.runners, s.listedAt, s.hostSince = nil, time.Time{}, time.Now()
-		clear(s.newer)
-		clear(s.answers)
-		s.Hurry()
-	}
-	s.host = host
-}
-
-// sleep reports false if ctx ended.
-func sleep(ctx context.Context, duration time.Duration, interrupt <-chan struct{}) bool {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-interrupt:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -41,7 +41,7 @@ func (s *Sweeper) Start(ctx context.Context) error {
 			if err := s.round(ctx); err != nil {
 				ctrl.Log.WithName("sweep").Error(err, "Skipping a round")
 			}
-			s.Credentials.ForgetUnused(time.Hour)
+			s.Credentials.ForgetUnused()
 		}
 	}
 }

@@ -59,8 +59,11 @@ type issue struct {
 	token    github.RegistrationToken
 	webURL   string
 	previous string
-	// movedTo is the repository's new name, if GitHub has told of one.
-	movedTo string
+	// movedTo is the repository's new name, if GitHub has told of one. isDenied says that policy forbade it.
+	movedTo  string
+	isDenied bool
+	// reading is the look at the credential while it lasts.
+	reading controller.Task[found]
 	// client was last asked for a token, and fetch is that request while it lasts.
 	// A rotated credential has another client.
 	client   *github.Client

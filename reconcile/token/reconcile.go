@@ -43,7 +43,7 @@ func (k *Keeper) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	result := k.renew(ctx, name, namespace, e.key, e.issue)
 	if denial := moveDenial(namespace, e.key, result.movedTo); denial.IsSet() {
 		result.previous = cmp.Or(result.token.Value, result.previous)
-		result.token, result.stored, result.problem = github.RegistrationToken{}, false, denial
+		result.token, result.stored, result.problem, result.isDenied = github.RegistrationToken{}, false, denial, true
 		k.publish(name, result)
 		return reconcile.Result{RequeueAfter: k.nextLook(result)}, k.deleteSecret(ctx, name, secret)
 	}
@@ -77,6 +77,9 @@ func (k *Keeper) deleteSecret(ctx context.Context, name types.NamespacedName, se
 // nextLook is soon enough to notice a rotated credential, and a foreign Secret that has gone.
 func (k *Keeper) nextLook(result issue) time.Duration {
 	const soon = 2 * time.Second
+	if result.reading != nil {
+		return k.Credentials.Refresh // Its end brings the next look.
+	}
 	if result.client == nil || result.fetch != nil || result.problem.Reason == v1alpha1.ReasonNameConflict {
 		return min(soon, k.Credentials.Refresh)
 	}

@@ -17,6 +17,12 @@ import (
 	"github.com/paddock/paddock/reconcile/controller"
 )
 
+// found is what the store has for a credential.
+type found struct {
+	client *github.Client
+	err    error
+}
+
 // fetched is GitHub's answer to a request for a token.
 type fetched struct {
 	token   github.RegistrationToken
@@ -25,23 +31,34 @@ type fetched struct {
 }
 
 // renew takes an answer that has come, and asks again when the token is old or the credential has changed.
+// All that may wait is done in the background, so that no team's Secrets or host can occupy the workers.
 func (k *Keeper) renew(
 	ctx context.Context, name types.NamespacedName, namespace policy.Namespace, key registry.Key, current issue,
 ) issue {
-	client, err := k.Credentials.Client(ctx, key.Credential)
-	if err != nil {
-		current.problem, current.client, current.fetch = condition.FromGitHub(key.Scope, err), nil, nil
+	wake := func() { k.waker.Wake(reconcile.Request{NamespacedName: name}, 0) }
+	if current.reading == nil {
+		current.reading = controller.Start(func() (result found) {
+			result.client, result.err = k.Credentials.Client(context.WithoutCancel(ctx), key.Credential)
+			return result
+		}, wake)
 		return current
 	}
-	isNowAllowed := current.problem.Reason == v1alpha1.ReasonRepositoryMoved && current.movedTo != "" &&
-		!moveDenial(namespace, key, current.movedTo).IsSet()
-	if isNowAllowed {
-		current.problem, current.renewAt = condition.State{}, time.Time{}
+	credential, isRead := current.reading.Take()
+	if !isRead {
+		return current
+	}
+	if current.reading = nil; credential.err != nil {
+		current.problem, current.client, current.fetch = condition.FromGitHub(key.Scope, credential.err), nil, nil
+		return current
+	}
+	client := credential.client
+	if current.isDenied && !moveDenial(namespace, key, current.movedTo).IsSet() {
+		current.isDenied, current.problem, current.renewAt = false, condition.State{}, time.Time{}
 	}
 	if client != current.client || current.fetch == nil && !time.Now().Before(current.renewAt) {
 		current.client, current.fetch = client, controller.Start(func() fetched {
 			return fetch(context.WithoutCancel(ctx), client, namespace, key)
-		}, func() { k.waker.Wake(reconcile.Request{NamespacedName: name}, 0) })
+		}, wake)
 	}
 	if result, answered := current.fetch.Take(); answered {
 		return k.accept(key, current, result)

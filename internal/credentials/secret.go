@@ -1,0 +1,99 @@
+package credentials
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/internal/github"
+)
+
+func (s *Store) unusable(ref Ref, cause error) error {
+	if ref.Name == "" {
+		return github.InvalidCredential(
+			"the operator's GitHub credential is unusable: %v; an administrator must fix it, "+
+				"or the team can bring its own with githubAPICredentialsFrom", cause)
+	}
+	return github.InvalidCredential("Secret %s is not a usable GitHub credential: %v", ref, cause)
+}
+
+func (s *Store) read(ctx context.Context, ref Ref) (github.Credential, error) {
+	if ref.Name == "" {
+		return s.readOwn(ctx)
+	}
+	secret := &corev1.Secret{}
+	if err := s.Reader.Get(ctx, types.NamespacedName(ref), secret); apierrors.IsNotFound(err) {
+		return github.Credential{}, github.InvalidCredential(
+			"Secret %s does not exist; create it with: kubectl -n %s create secret generic %s "+
+				"--from-literal=github_token=TOKEN", ref, ref.Namespace, ref.Name)
+	} else if err != nil {
+		return github.Credential{}, fmt.Errorf("read Secret %s: %w", ref, err)
+	}
+	credential := github.CredentialFromSecret(secret.Data)
+	if credential.EnterpriseURL == "" && credential.APIURL == "" {
+		credential.EnterpriseURL = s.Own.EnterpriseURL
+	}
+	if err := s.checkHosts(credential); err != nil {
+		return github.Credential{}, s.unusable(ref, err)
+	}
+	return credential, nil
+}
+
+func (s *Store) readOwn(ctx context.Context) (github.Credential, error) {
+	secret := &corev1.Secret{}
+	if s.OwnSecret.Name != "" {
+		if err := s.Reader.Get(ctx, s.OwnSecret, secret); client.IgnoreNotFound(err) != nil {
+			return github.Credential{}, fmt.Errorf("read Secret %s: %w", s.OwnSecret, err)
+		}
+	}
+	own := s.Own
+	if key, err := os.ReadFile(github.Clean(own.AppPrivateKey)); err == nil {
+		own.AppPrivateKey = string(key)
+	}
+	stored := github.CredentialFromSecret(secret.Data)
+	// Pods are told the operator's GitHub at admission, from the flags alone.
+	stored.EnterpriseURL, stored.APIURL, stored.RunnerURL = "", "", ""
+	return own.Over(stored), nil
+}
+
+// checkHosts keeps a team from aiming the operator at hosts that only it can reach.
+func (s *Store) checkHosts(credential github.Credential) error {
+	endpoint, err := credential.Endpoint()
+	if err != nil {
+		return err
+	}
+	own, err := s.Own.Endpoint()
+	if err != nil {
+		return err
+	}
+	for _, address := range []*url.URL{endpoint.API, endpoint.Web} {
+		isOwn := *address == *own.API || *address == *own.Web
+		if !isOwn && !slices.ContainsFunc(s.AllowedHosts, func(pattern string) bool {
+			return hostMatches(pattern, address)
+		}) {
+			return fmt.Errorf("it names %s://%s; an administrator must add that to --allowed-github-hosts",
+				address.Scheme, address.Host)
+		}
+	}
+	return nil
+}
+
+// hostMatches takes a host, or a URL's scheme and host. Plain HTTP must be spelled out.
+func hostMatches(pattern string, address *url.URL) bool {
+	scheme, host, hasScheme := strings.Cut(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(pattern)), "/"), "://")
+	if !hasScheme {
+		scheme, host = "https", scheme
+	}
+	if domain, wild := strings.CutPrefix(host, "*."); wild {
+		return scheme == address.Scheme && strings.HasSuffix(address.Host, "."+domain)
+	}
+	return scheme == address.Scheme && host == address.Host
+}
