@@ -17,9 +17,15 @@ import (
 // account is one value of the Authorization header.
 type account struct {
 	// owners are the users, organizations and "enterprises/SLUG" whose runners it may manage.
-	owners  []string
-	isApp   bool
+	owners []string
+	// app is the App whose installation token this is, if it is one.
+	app     *App
 	expires time.Time
+	*usage
+}
+
+// usage is what a credential has spent of its rate limit. All of an App's tokens share one.
+type usage struct {
 	used    int
 	resetAt time.Time
 }
@@ -29,6 +35,8 @@ type App struct {
 	ID, InstallationID string
 	Key                *rsa.PublicKey
 	Owners             []string
+
+	usage usage
 }
 
 // AddToken issues a personal access token.
@@ -36,7 +44,7 @@ func (s *Server) AddToken(owners ...string) string {
 	token := "ghp_" + rand.Text()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.accounts["Bearer "+token] = &account{owners: owners}
+	s.accounts["Bearer "+token] = &account{owners: owners, usage: &usage{}}
 	return token
 }
 
@@ -51,7 +59,9 @@ func (s *Server) Revoke(token string) {
 func (s *Server) AddBasicAuth(user, password string, owners ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.accounts["Basic "+base64.StdEncoding.EncodeToString([]byte(user+":"+password))] = &account{owners: owners}
+	s.accounts["Basic "+base64.StdEncoding.EncodeToString([]byte(user+":"+password))] = &account{
+		owners: owners, usage: &usage{},
+	}
 }
 
 // AddApp registers an App.
@@ -97,7 +107,7 @@ func (s *Server) authorize(c call) (*account, reply) {
 		return nil, refusal(http.StatusUnauthorized, "Bad credentials")
 	case a.used >= s.settings.RateLimit && time.Now().Before(a.resetAt):
 		return a, refusal(http.StatusForbidden, "API rate limit exceeded")
-	case a.isApp && isEnterprise:
+	case a.app != nil && isEnterprise:
 		return a, refusal(http.StatusForbidden, "Resource not accessible by integration")
 	case !slices.Contains(a.owners, owner) || slices.Contains(s.settings.Missing, c.scope):
 		return a, notFound()
@@ -120,14 +130,6 @@ func (s *Server) charge(a *account, header http.Header, costs bool) {
 	header.Set("X-Ratelimit-Resource", "core")
 }
 
-// SpendBudget uses up a token's budget until the given time, as another program of the same user might.
-func (s *Server) SpendBudget(token string, until time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	a := s.accounts["Bearer "+token]
-	a.used, a.resetAt = s.settings.RateLimit, until
-}
-
 func (s *Server) createInstallationToken(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -148,7 +150,8 @@ func (s *Server) createInstallationToken(w http.ResponseWriter, r *http.Request)
 		write(w, notFound())
 	default:
 		token, expires := "ghs_"+rand.Text()+"."+rand.Text(), time.Now().Add(s.settings.TokenLife)
-		s.accounts["Bearer "+token] = &account{owners: s.apps[claims.Issuer].Owners, isApp: true, expires: expires}
+		app := s.apps[claims.Issuer]
+		s.accounts["Bearer "+token] = &account{owners: app.Owners, app: app, expires: expires, usage: &app.usage}
 		write(w, reply{
 			http.StatusCreated, map[string]string{"token": token, "expires_at": expires.UTC().Format(time.RFC3339)},
 		})

@@ -1,6 +1,7 @@
 package githubsim
 
 import (
+	"io"
 	"math"
 	"net/http"
 	"net/http/httptest"
@@ -20,6 +21,19 @@ func When(matches func(*http.Request) bool, fault Fault) Fault {
 		} else {
 			next.ServeHTTP(w, r)
 		}
+	}
+}
+
+// InTurn puts several faults in front of GitHub. The first sees each request first.
+func InTurn(faults ...Fault) Fault {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if len(faults) == 0 {
+			next.ServeHTTP(w, r)
+			return
+		}
+		faults[0](w, r, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			InTurn(faults[1:]...)(w, r, next)
+		}))
 	}
 }
 
@@ -54,7 +68,10 @@ func LostReplies() Fault {
 
 // Hang never answers an API call.
 func Hang() Fault {
-	return When(IsAPI, func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() })
+	return When(IsAPI, func(_ http.ResponseWriter, r *http.Request, _ http.Handler) {
+		_, _ = io.Copy(io.Discard, r.Body) // Until then the server would not notice that the caller has gone.
+		<-r.Context().Done()
+	})
 }
 
 // RefusedTokens makes GitHub take every registration token for a wrong one.

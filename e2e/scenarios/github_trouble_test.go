@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
@@ -114,4 +115,28 @@ func TestRegistrationsStayWithinASlidingWindow(t *testing.T) {
 	for i := limit; i < len(times); i++ {
 		assert.GreaterOrEqual(t, times[i].Sub(times[i-limit]), window)
 	}
+}
+
+func TestAnAppInTroubleCostsOnlyItsTeamAndNoJob(t *testing.T) {
+	t.Parallel()
+	tm := start(t, args("--github-timeout=2s", "--github-reads-per-hour=3000", "--github-removals-per-minute=170"))
+	troubled := tm.other("")
+	app, err := tm.GiveApp(tm.ctx, troubled.namespace, "github", "acme")
+	require.NoError(t, err)
+	own := troubled.up(pool{name: "own", replicas: 1, config: ownCredential})
+	job := troubled.hold("own-0")
+
+	tm.GitHub.SetFault(githubsim.When(tm.GitHub.Uses(app), githubsim.Hang()))
+	own.untilReason(v1alpha1.ReasonGitHubUnavailable)
+	_, err = troubled.tryKubectl("delete", "pod", "own-0", "--wait=false")
+	require.ErrorContains(t, err, "TooManyRequests")
+	shared := tm.up(pool{replicas: 2})
+
+	tm.GitHub.RevokeAppTokens(app)
+	tm.GitHub.SpendBudget(app, time.Now().Add(time.Hour))
+	tm.GitHub.SetFault(nil)
+	own.untilReason(v1alpha1.ReasonRateLimited) // The limit is the installation's, so a new token does not lift it.
+	shared.scale(1)
+	shared.untilSettled()
+	troubled.finish(job)
 }
