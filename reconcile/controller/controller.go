@@ -25,11 +25,12 @@ import (
 // Queue is a controller's work queue.
 type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// New starts a controller's definition. It has many workers, so that one slow
-// object delays no other, and a short cap on retries, so that recovery is prompt.
+// New starts a controller's definition. It has many workers, shared fairly between namespaces,
+// so that one slow object or team delays no other, and a short cap on retries, so that recovery is prompt.
 func New(manager ctrl.Manager, name string) *builder.Builder {
 	return ctrl.NewControllerManagedBy(manager).Named(name).WithOptions(controller.Options{
-		MaxConcurrentReconciles: 32,
+		MaxConcurrentReconciles: workers,
+		NewQueue:                newFairQueue,
 		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](
 			20*time.Millisecond, 30*time.Second),
 	})
@@ -134,12 +135,12 @@ func AddFinalizer(ctx context.Context, writer client.Writer, object client.Objec
 	if object.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	return patchFinalizers(ctx, writer, object, func() bool { return controllerutil.AddFinalizer(object, finalizer) })
+	return PatchMetadata(ctx, writer, object, func() bool { return controllerutil.AddFinalizer(object, finalizer) })
 }
 
 // RemoveFinalizers removes finalizers.
 func RemoveFinalizers(ctx context.Context, writer client.Writer, object client.Object, finalizers ...string) error {
-	return IgnoreStale(patchFinalizers(ctx, writer, object, func() (changed bool) {
+	return IgnoreStale(PatchMetadata(ctx, writer, object, func() (changed bool) {
 		for _, finalizer := range finalizers {
 			changed = controllerutil.RemoveFinalizer(object, finalizer) || changed
 		}
@@ -147,12 +148,20 @@ func RemoveFinalizers(ctx context.Context, writer client.Writer, object client.O
 	}))
 }
 
-func patchFinalizers(ctx context.Context, writer client.Writer, object client.Object, change func() bool) error {
+// PatchMetadata stores what change does to the object, if it reports a change. It fails if the object is stale.
+func PatchMetadata(ctx context.Context, writer client.Writer, object client.Object, change func() bool) error {
 	before, _ := object.DeepCopyObject().(client.Object)
 	if !change() {
 		return nil
 	}
 	return writer.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// Some does as many of the writes as one pass may, and reports whether any are left for the next.
+func Some(writes []func() error) (more bool, err error) {
+	const perPass = 100
+	err = Each(writes[:min(len(writes), perPass)], func(write func() error) error { return write() })
+	return len(writes) > perPass, err
 }
 
 // Each runs do for all items, several at a time, and returns the first error once all are done.
