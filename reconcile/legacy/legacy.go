@@ -3,9 +3,9 @@
 package legacy
 
 import (
-	"cmp"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -39,29 +39,21 @@ func IsRunner(runner *v1alpha1.Runner) bool {
 	return IsReplica(runner) || slices.Contains(runner.Finalizers, finalizerRunner)
 }
 
-func runnerEnv(pod *corev1.Pod, name string) (value string) {
-	if runner := v1alpha1.FindContainer(pod.Spec.Containers, v1alpha1.ContainerRunner); runner != nil {
-		for _, variable := range runner.Env {
-			if variable.Name == name {
-				value = variable.Value // The last one wins in the container.
-			}
-		}
-	}
-	return value
+func isStatefulSet(set *appsv1.StatefulSet) bool {
+	owner := metav1.GetControllerOfNoCopy(set)
+	return isOfKind(owner, v1alpha1.KindRunnerSet) && owner.Name != set.Name
 }
 
-// configOf reads the scope and credential from one of ARC's pods.
-func configOf(pod *corev1.Pod) *v1alpha1.RunnerConfig {
-	return &v1alpha1.RunnerConfig{
-		Repository: runnerEnv(pod, "RUNNER_REPO"), Organization: runnerEnv(pod, "RUNNER_ORG"),
-		Enterprise: runnerEnv(pod, "RUNNER_ENTERPRISE"),
-		GitHubAPICredentialsFrom: &v1alpha1.CredentialsFrom{
-			SecretRef: v1alpha1.SecretReference{Name: pod.Annotations[annotationCredential]},
-		},
-	}
+// isPod reports whether a pod is ARC's, given the namespace's StatefulSets. The label proves nothing, since
+// teams put it on runners of their own. A deleted pod's owner may be gone, and then ARC's finalizers tell.
+func isPod(pod *corev1.Pod, sets []appsv1.StatefulSet) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	isOwner := func(set appsv1.StatefulSet) bool { return metav1.IsControlledBy(pod, &set) && isStatefulSet(&set) }
+	isHeld := slices.Contains(pod.Finalizers, finalizerPod) || slices.Contains(pod.Finalizers, finalizerLinkedResources)
+	return isOfKind(owner, v1alpha1.KindRunner) || isOfKind(owner, v1alpha1.KindRunnerSet) ||
+		slices.ContainsFunc(sets, isOwner) || isHeld && pod.DeletionTimestamp != nil
 }
 
-// hasOwnName reports whether the runner registered under another name than its pod's.
-func hasOwnName(pod *corev1.Pod) bool {
-	return cmp.Or(runnerEnv(pod, "RUNNER_NAME"), pod.Name) != pod.Name
+func isOfKind(owner *metav1.OwnerReference, kind string) bool {
+	return owner != nil && owner.APIVersion == v1alpha1.GroupVersion.String() && owner.Kind == kind
 }

@@ -3,6 +3,7 @@ package legacy
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -55,30 +56,26 @@ func (r *Reconciler) Setup(manager ctrl.Manager) error {
 		Complete(r)
 }
 
-func isStatefulSet(set *appsv1.StatefulSet) bool {
-	owner := metav1.GetControllerOfNoCopy(set)
-	return owner != nil && owner.Kind == v1alpha1.KindRunnerSet && owner.Name != set.Name
-}
-
 // Reconcile retires the pods that have no job, and then the owners that have no pod.
+// In a namespace that this installation does not serve, it only frees what has been deleted.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	namespace, err := r.Policy.Read(ctx, r.Client, request.Name)
-	if err != nil || namespace.Foreign || namespace.Unwatched {
+	if err != nil || namespace.Unwatched {
 		return reconcile.Result{}, err
 	}
-	selector, err := labels.Parse(podSelector)
+	// One list serves both steps, or a set could go whose pod was not known to be ARC's.
+	var sets appsv1.StatefulSetList
+	if err := r.Client.List(ctx, &sets, client.InNamespace(request.Name)); err != nil {
+		return reconcile.Result{}, err
+	}
+	pods, err := r.pods(ctx, request.Name, sets.Items)
 	if err != nil {
-		return reconcile.Result{}, err
-	}
-	var pods corev1.PodList
-	if err := r.Live.List(ctx, &pods, client.InNamespace(request.Name),
-		client.MatchingLabelsSelector{Selector: selector}); err != nil {
 		return reconcile.Result{}, err
 	}
 	var done []*corev1.Pod
 	held := map[types.UID]bool{}
-	for i := range pods.Items {
-		switch legacyPod := &pods.Items[i]; {
+	for i := range pods {
+		switch legacyPod := &pods[i]; {
 		case r.isDone(ctx, namespace, legacyPod):
 			done = append(done, legacyPod)
 		case metav1.GetControllerOfNoCopy(legacyPod) != nil:
@@ -86,28 +83,37 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	}
 	// Owners go first, or a StatefulSet would bring its pod back.
-	err = errors.Join(r.removeOwners(ctx, namespace, held), controller.Each(done, func(p *corev1.Pod) error {
-		return r.removePod(ctx, p)
-	}))
-	if err != nil || len(pods.Items) == 0 {
+	err = errors.Join(r.removeOwners(ctx, namespace, sets.Items, held),
+		controller.Each(done, func(p *corev1.Pod) error { return r.removePod(ctx, p) }))
+	if err != nil || len(pods) == 0 {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: r.Interval}, nil
 }
 
+func (r *Reconciler) pods(ctx context.Context, namespace string, sets []appsv1.StatefulSet) ([]corev1.Pod, error) {
+	selector, err := labels.Parse(podSelector)
+	if err != nil {
+		return nil, err
+	}
+	var pods corev1.PodList
+	err = r.Live.List(ctx, &pods, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: selector})
+	return slices.DeleteFunc(pods.Items, func(p corev1.Pod) bool { return !isPod(&p, sets) }), err
+}
+
 // isDone unregisters the runner if it may, and reports whether the pod can have no job.
 func (r *Reconciler) isDone(ctx context.Context, namespace policy.Namespace, legacyPod *corev1.Pod) bool {
-	config, owner := configOf(legacyPod), metav1.GetControllerOfNoCopy(legacyPod)
+	config := configOf(legacyPod)
 	switch {
 	case legacyPod.DeletionTimestamp != nil:
 		return runnerpod.HasEnded(legacyPod) || time.Now().After(legacyPod.DeletionTimestamp.Time)
-	case !namespace.OptedIn || owner == nil || !config.Scope().IsValid():
+	case !namespace.OptedIn:
 		return false
-	case runnerEnv(legacyPod, "RUNNER_TOKEN") == "":
-		return true // Its StatefulSet made it after ARC's webhook had gone.
-	case !legacyPod.CreationTimestamp.Time.Before(r.InstalledAt), hasOwnName(legacyPod),
+	case hasNoToken(legacyPod):
+		return true
+	case config == nil, !legacyPod.CreationTimestamp.Time.Before(r.InstalledAt),
 		namespace.ScopeDenial(config.Scope(), config.GitHubAPICredentialsFrom.SecretName()) != "":
-		return runnerpod.HasEnded(legacyPod)
+		return runnerpod.HasEnded(legacyPod) || isBetweenCrashes(legacyPod)
 	}
 	verdict, err := r.Registry.Scope(registry.KeyOf(namespace.Namespace, config)).Retire(ctx, registry.Retirement{
 		Name:      legacyPod.Name,
@@ -131,23 +137,22 @@ func (r *Reconciler) removePod(ctx context.Context, legacyPod *corev1.Pod) error
 	return controller.Delete(ctx, r.Client, legacyPod, runnerpod.ShortGrace(legacyPod, r.Pods.RemovalGrace))
 }
 
-func (r *Reconciler) removeOwners(ctx context.Context, namespace policy.Namespace, held map[types.UID]bool) error {
-	var (
-		sets    appsv1.StatefulSetList
-		runners v1alpha1.RunnerList
-	)
-	in := client.InNamespace(namespace.Namespace)
-	err := errors.Join(r.Client.List(ctx, &sets, in), r.Client.List(ctx, &runners, in))
-	for i := range sets.Items {
-		if set := &sets.Items[i]; namespace.OptedIn && isStatefulSet(set) && !held[set.UID] {
+func (r *Reconciler) removeOwners(
+	ctx context.Context, namespace policy.Namespace, sets []appsv1.StatefulSet, held map[types.UID]bool,
+) error {
+	var runners v1alpha1.RunnerList
+	err := r.Client.List(ctx, &runners, client.InNamespace(namespace.Namespace))
+	for i := range sets {
+		if set := &sets[i]; namespace.OptedIn && isStatefulSet(set) && !held[set.UID] {
 			err = errors.Join(err,
 				controller.Delete(ctx, r.Client, set, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 		}
 	}
 	for i := range runners.Items {
 		runner := &runners.Items[i]
-		mayGo := namespace.OptedIn && !held[runner.UID] || !namespace.OptedIn && runner.DeletionTimestamp != nil
-		if !IsRunner(runner) || !mayGo {
+		// Another installation may be waiting for the job of a deleted Runner.
+		mustWait := held[runner.UID] && (namespace.OptedIn || namespace.Foreign)
+		if !IsRunner(runner) || mustWait || !namespace.OptedIn && runner.DeletionTimestamp == nil {
 			continue
 		}
 		// Without the finalizer, a Runner that a user wrote gets its next pod from Paddock.
