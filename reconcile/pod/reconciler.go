@@ -64,6 +64,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case pod == nil || !r.Installation.Injected(pod):
 		return reconcile.Result{}, err
 	case pod.DeletionTimestamp == nil && runnerpod.PhaseOf(pod) == runnerpod.Over:
+		if wait := finalPhaseWait(pod, r.Settings, time.Now()); wait > 0 {
+			return reconcile.Result{RequeueAfter: wait}, nil
+		}
 		if r.Pools != nil && runnerpod.HasEnded(pod) {
 			r.Pools.AwaitLastWords(ctx, pod)
 		}
