@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -11,10 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/reconcile/controller"
 )
 
-// +kubebuilder:rbac:groups="",resources=serviceaccounts,verbs=get;list;watch;create;delete,roleName=accounts
+// +kubebuilder:rbac:groups="",resources=serviceaccounts,verbs=get;list;watch;create;update;delete,roleName=accounts
 // +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=roles;rolebindings,verbs=get;list;watch;create;update;delete,roleName=accounts
 
 // Grant is a Role, and its binding to one service account.
@@ -24,23 +26,27 @@ type Grant struct {
 	Rules []rbacv1.PolicyRule
 	// Account gets the Role. It is created if it has the Grant's own name.
 	Account string
+
+	// live, if set, finds the objects that another installation made, so that they can be taken over.
+	live client.Reader
 }
 
 // Ensure creates or repairs the objects. It stops at one that exists and is
-// not in the cache, since binding to someone else's account would hand them the Role.
+// not Paddock's, since binding to someone else's account would hand them the Role.
 func (g Grant) Ensure(ctx context.Context, c client.Client) error {
 	key := client.ObjectKey{Namespace: g.Meta.Namespace, Name: g.Meta.Name}
 	if g.Account == key.Name {
-		if err := ensure(ctx, c, &corev1.ServiceAccount{ObjectMeta: *g.Meta.DeepCopy()},
+		if err := ensure(ctx, c, g.live, &corev1.ServiceAccount{ObjectMeta: *g.Meta.DeepCopy()},
 			func(*corev1.ServiceAccount) {}); err != nil {
 			return err
 		}
 	}
-	if err := ensure(ctx, c, &rbacv1.Role{ObjectMeta: *g.Meta.DeepCopy()},
+	if err := ensure(ctx, c, g.live, &rbacv1.Role{ObjectMeta: *g.Meta.DeepCopy()},
 		func(role *rbacv1.Role) { role.Rules = g.Rules }); err != nil {
 		return err
 	}
-	return ensure(ctx, c, &rbacv1.RoleBinding{ObjectMeta: *g.Meta.DeepCopy()}, func(binding *rbacv1.RoleBinding) {
+	fresh := &rbacv1.RoleBinding{ObjectMeta: *g.Meta.DeepCopy()}
+	return ensure(ctx, c, g.live, fresh, func(binding *rbacv1.RoleBinding) {
 		binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: key.Name}
 		binding.Subjects = []rbacv1.Subject{
 			{Kind: rbacv1.ServiceAccountKind, Namespace: key.Namespace, Name: g.Account},
@@ -51,12 +57,15 @@ func (g Grant) Ensure(ctx context.Context, c client.Client) error {
 func ensure[T any, P interface {
 	*T
 	client.Object
-}](ctx context.Context, c client.Client, fresh P, shape func(P)) error {
+}](ctx context.Context, c client.Client, live client.Reader, fresh P, shape func(P)) error {
 	current, err := controller.Get[T, P](ctx, c, client.ObjectKeyFromObject(fresh))
+	if err == nil && current == nil && live != nil {
+		current, err = controller.Get[T, P](ctx, live, client.ObjectKeyFromObject(fresh))
+	}
 	if err != nil {
 		return err
 	}
-	if current == nil {
+	if current == nil || current.GetLabels()[v1alpha1.LabelInstallation] == "" {
 		shape(fresh)
 		if err := c.Create(ctx, fresh); err != nil {
 			return fmt.Errorf("provide access: %w", err)
@@ -64,13 +73,14 @@ func ensure[T any, P interface {
 		return nil
 	}
 	before := current.DeepCopyObject()
+	maps.Copy(current.GetLabels(), fresh.GetLabels())
 	if shape(current); equality.Semantic.DeepEqual(before, current) {
 		return nil
 	}
 	return c.Update(ctx, current)
 }
 
-// remove deletes those of the objects that are in the cache.
+// remove deletes those of the objects that are in the cache, unless another installation has just taken them over.
 func (g Grant) remove(ctx context.Context, c client.Client) (err error) {
 	for _, object := range grantKinds() {
 		if getErr := c.Get(ctx, client.ObjectKey{Namespace: g.Meta.Namespace, Name: g.Meta.Name},
@@ -78,7 +88,8 @@ func (g Grant) remove(ctx context.Context, c client.Client) (err error) {
 			err = errors.Join(err, client.IgnoreNotFound(getErr))
 			continue
 		}
-		err = errors.Join(err, controller.Delete(ctx, c, object))
+		err = errors.Join(err, controller.IgnoreStale(c.Delete(ctx, object,
+			client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())})))
 	}
 	return err
 }

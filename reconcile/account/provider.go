@@ -33,10 +33,13 @@ type Provider struct {
 	Client       client.Client
 	Policy       policy.Settings
 	Installation runnerpod.Installation
+
+	live client.Reader
 }
 
 // Setup registers the controller, whose requests name a namespace.
 func (p *Provider) Setup(manager ctrl.Manager) error {
+	p.live = manager.GetAPIReader()
 	toNamespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context,
 		object client.Object) []reconcile.Request {
 		return []reconcile.Request{controller.Request("", object.GetNamespace())}
@@ -70,7 +73,7 @@ func (p *Provider) Reconcile(ctx context.Context, request reconcile.Request) (re
 			Namespace: request.Name, Name: v1alpha1.ProvidedServiceAccount,
 			Labels: map[string]string{v1alpha1.LabelInstallation: p.Installation.Mark},
 		},
-		Account: v1alpha1.ProvidedServiceAccount,
+		Account: v1alpha1.ProvidedServiceAccount, live: p.live,
 	}
 	switch users, err := p.users(ctx, namespace); {
 	case err != nil:
