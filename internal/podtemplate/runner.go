@@ -36,6 +36,7 @@ func ForRunner(runner *v1alpha1.Runner, defaults Defaults) corev1.PodTemplateSpe
 			runner.Annotations
 	}
 	template.Labels, template.Annotations = merged(labels, template.Labels), merged(annotations, template.Annotations)
+	delete(template.Annotations, v1alpha1.AnnotationServedBy)
 	template.Labels[v1alpha1.LabelTemplateHash], template.Labels[v1alpha1.LabelPodTemplateHash] = sum, sum
 	return *template
 }

@@ -70,7 +70,12 @@ func (s Settings) Of(namespace *corev1.Namespace) Namespace {
 		Terminating: namespace.DeletionTimestamp != nil,
 		PodSecurity: namespace.Labels["pod-security.kubernetes.io/enforce"],
 	}
-	if !standing.OptedIn {
+	if standing.Foreign {
+		standing.OptInHint = fmt.Sprintf(
+			"namespace %[1]s asks for the installation %[2]q, so %[3]q does not serve it; if that is a mistake, "+
+				"an administrator can run: kubectl label namespace %[1]s %[4]s=%[3]s --overwrite",
+			namespace.Name, value, s.OptIn, v1alpha1.LabelOptIn)
+	} else if !standing.OptedIn {
 		standing.OptInHint = fmt.Sprintf("namespace %[1]s has not opted in to runners; an administrator can run: "+
 			"kubectl label namespace %[1]s %s=%s",
 			namespace.Name, v1alpha1.LabelOptIn, s.OptIn)

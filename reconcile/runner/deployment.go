@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/controller"
+	"github.com/paddock/paddock/reconcile/internal/owner"
 	"github.com/paddock/paddock/reconcile/pool"
 )
 
@@ -51,14 +53,18 @@ func (r DeploymentReconciler) Setup(ctx context.Context, manager ctrl.Manager) e
 func (r DeploymentReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	namespace, namespaceErr := r.Policy.Read(ctx, r.Client, request.Namespace)
 	deployment, err := controller.Get[v1alpha1.RunnerDeployment](ctx, r.Client, request.NamespacedName)
-	if err = errors.Join(err, namespaceErr); err != nil || deployment == nil || deployment.DeletionTimestamp != nil ||
-		namespace.Foreign {
+	if err = errors.Join(err, namespaceErr); err != nil || deployment == nil || deployment.DeletionTimestamp != nil {
 		metrics.RunnerDeploymentReplicas.DeleteLabelValues(request.Name, request.Namespace)
 		return reconcile.Result{}, err
 	}
+	tooMany := owner.CapReplicas(deployment.Spec.Replicas)
 	sets, err := r.sets(ctx, deployment)
 	if err != nil {
 		return reconcile.Result{}, err
+	}
+	if namespace.Foreign {
+		metrics.RunnerDeploymentReplicas.DeleteLabelValues(request.Name, request.Namespace)
+		return r.reportStop(ctx, deployment, sets)
 	}
 	report := pool.Report{State: condition.FromFindings(deployment.Validate(namespace.Policy))}
 	switch {
@@ -71,9 +77,23 @@ func (r DeploymentReconciler) Reconcile(ctx context.Context, request reconcile.R
 			report.RequeueAfter, err = time.Minute, nil
 		}
 	}
+	report.State = cmp.Or(report.State, tooMany)
 	sets.summarize(deployment, &report)
 	metrics.RunnerDeploymentReplicas.WithLabelValues(request.Name, request.Namespace).Set(float64(sets.desired))
 	err = errors.Join(err, r.Status.Write(ctx, deployment, &deployment.Status, &report))
+	return pool.Result(report, err)
+}
+
+// reportStop is for a namespace that asks for another installation. The sets tell whether one has come.
+func (r DeploymentReconciler) reportStop(
+	ctx context.Context, deployment *v1alpha1.RunnerDeployment, sets rollout,
+) (reconcile.Result, error) {
+	report := pool.Report{State: sets.stop()}
+	if !report.State.IsSet() {
+		return reconcile.Result{}, nil
+	}
+	sets.summarize(deployment, &report)
+	err := r.Status.Write(ctx, deployment, &deployment.Status, &report)
 	return pool.Result(report, err)
 }
 

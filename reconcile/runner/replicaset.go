@@ -1,10 +1,10 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -12,7 +12,6 @@ import (
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -57,7 +56,8 @@ type replicaSetOwner struct {
 	namespace policy.Namespace
 	set       *v1alpha1.RunnerReplicaSet
 	problem   condition.State
-	// runners belong to the cache. legacy counts those that actions-runner-controller made.
+	// pods and runners belong to the cache. legacy counts those that actions-runner-controller made.
+	pods    []corev1.Pod
 	runners map[string]*v1alpha1.Runner
 	legacy  int32
 	// model is what each Runner should be, but for its name.
@@ -99,7 +99,8 @@ func (o *replicaSetOwner) isCurrent(runner *v1alpha1.Runner) bool {
 		equality.Semantic.DeepEqual(&runner.Spec, &o.model.Spec)
 }
 
-func (o *replicaSetOwner) Describe(context.Context) pool.Spec {
+func (o *replicaSetOwner) Describe(ctx context.Context) pool.Spec {
+	tooMany := owner.CapReplicas(o.set.Spec.Replicas)
 	o.model, o.problem = podtemplate.ReplicaRunner(o.set, 0), condition.FromFindings(o.set.Validate(o.namespace.Policy))
 	newPod := func(slot int) *corev1.Pod {
 		runner := podtemplate.ReplicaRunner(o.set, slot)
@@ -110,8 +111,8 @@ func (o *replicaSetOwner) Describe(context.Context) pool.Spec {
 	}
 	hash := newPod(0).Labels[v1alpha1.LabelTemplateHash]
 	spec := pool.Spec{
-		Pool: o.key, Owner: o.set, Desired: int(ptr.Deref(o.set.Spec.Replicas, 1)), Hash: hash, NewPod: newPod,
-		Problem:  o.problem,
+		Pool: o.key, Owner: o.set, Hash: hash, NewPod: newPod,
+		Problem:  cmp.Or(o.problem, tooMany),
 		WasReady: condition.Get(o.set.Status.Conditions, o.set.Generation).IsReady(),
 		Place: func(pod *corev1.Pod) plan.Pod {
 			slot, _ := runnerpod.Ordinal(pod.Name)
@@ -124,58 +125,38 @@ func (o *replicaSetOwner) Describe(context.Context) pool.Spec {
 			return plan.Pod{Slot: slot, Outdated: pod.Labels[v1alpha1.LabelTemplateHash] != hash && o.isCurrent(runner)}
 		},
 	}
-	if legacy.IsReplicaSet(o.set) {
-		spec.Desired = 0 // Its deployment makes a new set.
-	}
+	owner.Want(ctx, o.Engine, &spec, o.replicas())
+	o.pods = spec.Pods
 	return spec
 }
 
-func (o *replicaSetOwner) Apply(ctx context.Context, report *pool.Report) (err error) {
-	if o.namespace.OptedIn && !o.namespace.Terminating && !o.problem.IsSet() {
-		err = o.createAndUpdate(ctx, report.Wanted)
+func (o *replicaSetOwner) replicas() int32 {
+	if legacy.IsReplicaSet(o.set) {
+		return 0 // Its deployment makes a new set.
 	}
-	report.Status.Selector = v1alpha1.LabelReplicaSet + "=" + o.set.Name
+	return ptr.Deref(o.set.Spec.Replicas, 1)
+}
+
+func (o *replicaSetOwner) Apply(ctx context.Context, report *pool.Report) error {
+	var writes []func() error
+	if o.namespace.OptedIn && !o.namespace.Terminating && !o.problem.IsSet() {
+		writes = append(o.creations(ctx, report.Wanted), o.updates(ctx, report.Wanted)...)
+	}
+	more, err := controller.Some(append(writes, o.deletions(ctx, report.Wanted)...))
+	if more {
+		report.WakeWithin(100 * time.Millisecond)
+	}
+	return errors.Join(err, o.Publish(ctx, report))
+}
+
+func (o *replicaSetOwner) Publish(ctx context.Context, report *pool.Report) error {
+	report.Status.DesiredReplicas, report.Status.Selector = o.replicas(), v1alpha1.LabelReplicaSet+"="+o.set.Name
 	report.Status.Replicas += o.legacy
 	report.Status.OutdatedReplicas += o.legacy
-	return errors.Join(err, o.deleteUnwanted(ctx, report.Wanted), o.Status.Write(ctx, o.set, &o.set.Status, report))
+	return o.Status.Write(ctx, o.set, &o.set.Status, report)
 }
 
-func (o *replicaSetOwner) createAndUpdate(ctx context.Context, wanted []int) error {
-	var work []func() error
-	for _, slot := range wanted {
-		switch current := o.runners[podtemplate.ReplicaName(o.set, slot)]; {
-		case current == nil:
-			work = append(work, func() error {
-				runner := podtemplate.ReplicaRunner(o.set, slot)
-				runner.Finalizers = []string{v1alpha1.FinalizerDrain}
-				return client.IgnoreAlreadyExists(o.Client.Create(ctx, runner))
-			})
-		case current.DeletionTimestamp == nil && !o.isCurrent(current):
-			work = append(work, func() error {
-				runner, model := current.DeepCopy(), o.model.DeepCopy()
-				runner.Labels, runner.Annotations, runner.Spec = model.Labels, model.Annotations, model.Spec
-				return o.Client.Update(ctx, runner)
-			})
-		}
-	}
-	return controller.Each(work, func(do func() error) error { return do() })
-}
-
-// deleteUnwanted removes the Runners of empty slots. The pool has unregistered their pods first.
-func (o *replicaSetOwner) deleteUnwanted(ctx context.Context, wanted []int) error {
-	unwanted := slices.DeleteFunc(slices.Collect(maps.Values(o.runners)), func(runner *v1alpha1.Runner) bool {
-		slot, _ := runnerpod.Ordinal(runner.Name)
-		_, isWanted := slices.BinarySearch(wanted, slot)
-		return isWanted || runner.DeletionTimestamp != nil
-	})
-	return controller.Each(unwanted, func(runner *v1alpha1.Runner) error {
-		pod, err := controller.Get[corev1.Pod](ctx, o.Client, client.ObjectKeyFromObject(runner))
-		if err != nil || isReleased(pod) {
-			return err
-		}
-		return controller.Delete(ctx, o.Client, runner)
-	})
-}
+func (o *replicaSetOwner) Conditions() []metav1.Condition { return o.set.Status.Conditions }
 
 // IsDrained leaves actions-runner-controller's pods to their Runners' own finalizers.
 func (o *replicaSetOwner) IsDrained(_ context.Context, report *pool.Report) bool {

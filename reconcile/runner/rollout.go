@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"slices"
 
 	"k8s.io/utils/ptr"
 
@@ -25,6 +26,19 @@ func (r rollout) currentState() condition.State {
 		return condition.State{}
 	}
 	return condition.Get(r.current.Status.Conditions, r.current.Generation)
+}
+
+// stop is what the sets say if no installation serves any of them, or else the zero State.
+func (r rollout) stop() (state condition.State) {
+	for _, set := range append(slices.Clip(r.old), r.current) {
+		if set == nil {
+			continue
+		}
+		if state = condition.Get(set.Status.Conditions, set.Generation); state.Reason != v1alpha1.ReasonNotOptedIn {
+			return condition.State{}
+		}
+	}
+	return state
 }
 
 // oldSizes shrinks the old sets by one for each new runner that is online, so capacity never drops.

@@ -8,17 +8,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/reconcile/account"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/controller"
 	"github.com/paddock/paddock/reconcile/internal/owner"
@@ -34,16 +34,29 @@ import (
 // Reconciler keeps each Runner's pod. A Runner outside a set is also its own pool.
 type Reconciler struct {
 	*pool.Engine
+
+	refusals *refusals
 }
 
 // Setup registers the controller.
 func (r Reconciler) Setup(manager ctrl.Manager) error {
+	r.refusals = newRefusals(r.longestPause(), func(runner types.NamespacedName) {
+		r.Wake(runnerpod.Pool{Namespace: runner.Namespace, Kind: v1alpha1.KindRunner, Name: runner.Name})
+	})
+	podGone := handler.Funcs{DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ controller.Queue) {
+		pod, _ := e.Object.(*corev1.Pod)
+		r.refusals.freed(runnerpod.PoolOf(pod))
+	}}
 	return r.Controller(manager, "runner", v1alpha1.KindRunner).
 		For(&v1alpha1.Runner{}).
 		Owns(&corev1.Pod{}).
+		Watches(&corev1.Pod{}, podGone).
 		Watches(&corev1.Namespace{}, controller.AllInNamespace(r.Client, &v1alpha1.RunnerList{})).
 		Complete(r)
 }
+
+// longestPause is how long a Runner goes without a pod before it is tried again, if no event tells of room.
+func (r Reconciler) longestPause() time.Duration { return min(r.Settings.Patience, 5*time.Second) }
 
 // Reconcile keeps one Runner's pod and status.
 func (r Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -54,13 +67,20 @@ func (r Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (r
 	if err := errors.Join(runnerErr, podErr, namespaceErr); err != nil {
 		return reconcile.Result{}, err
 	}
+	o := &runnerOwner{Reconciler: r, key: key, namespace: namespace, runner: runner, pod: pod}
 	if runner == nil || legacy.IsRunner(runner) {
-		runner = nil
+		o.runner = nil
 	} else if pod != nil && !metav1.IsControlledBy(pod, runner) {
-		pod = nil
+		o.pod, o.nameIsTaken = nil, true
 	}
-	return owner.Run(ctx, owner.Subject{Engine: r.Engine, Pool: key, Namespace: namespace}, runner,
-		&runnerOwner{Reconciler: r, key: key, namespace: namespace, runner: runner, pod: pod})
+	if !o.needsPod() {
+		r.refusals.leave(request.NamespacedName)
+	}
+	subject := owner.Subject{Engine: r.Engine, Pool: key, Namespace: namespace}
+	if set := poolOf(key, runner); set != key {
+		subject.Parent = set
+	}
+	return owner.Run(ctx, subject, o.runner, o)
 }
 
 // runnerOwner is one reconcile of a Runner.
@@ -72,6 +92,8 @@ type runnerOwner struct {
 	// pod is nil if the Runner has none, and refusal then says why it could not be created.
 	pod     *corev1.Pod
 	refusal condition.State
+	// nameIsTaken is true while the cache holds another owner's pod of this name.
+	nameIsTaken bool
 }
 
 func poolOf(own runnerpod.Pool, runner *v1alpha1.Runner) runnerpod.Pool {
@@ -81,42 +103,6 @@ func poolOf(own runnerpod.Pool, runner *v1alpha1.Runner) runnerpod.Pool {
 		}
 	}
 	return own
-}
-
-// ensurePod creates a missing pod, and returns why it could not.
-func (o *runnerOwner) ensurePod(ctx context.Context) condition.State {
-	if o.pod != nil || o.runner.DeletionTimestamp != nil || !o.namespace.OptedIn || o.namespace.Terminating {
-		return condition.State{}
-	}
-	pod := podtemplate.RunnerPod(o.runner, o.Defaults)
-	if o.Defaults.StatusUpdateHook {
-		if err := o.statusGrant(o.runner, pod).Ensure(ctx, o.Client); err != nil {
-			ctrl.LoggerFrom(ctx).Info("The status hook may lack access", "error", err.Error())
-		}
-	}
-	switch err := o.Client.Create(ctx, pod); {
-	case err == nil:
-		return condition.State{}
-	case apierrors.IsAlreadyExists(err):
-		return condition.New(v1alpha1.ReasonStarting, "waiting for the previous pod of this name to go")
-	default:
-		return pool.Refusal(err)
-	}
-}
-
-// statusGrant lets the image's hook patch this Runner's status, and no other's.
-func (r Reconciler) statusGrant(runner *v1alpha1.Runner, pod *corev1.Pod) account.Grant {
-	return account.Grant{
-		Meta: metav1.ObjectMeta{
-			Namespace: runner.Namespace, Name: runner.Name, OwnerReferences: pod.OwnerReferences,
-			Labels: map[string]string{v1alpha1.LabelInstallation: r.Installation.Mark},
-		},
-		Account: pod.Spec.ServiceAccountName,
-		Rules: []rbacv1.PolicyRule{{
-			APIGroups: []string{v1alpha1.GroupVersion.Group}, Resources: []string{"runners/status"},
-			ResourceNames: []string{runner.Name}, Verbs: []string{"get", "update", "patch"},
-		}},
-	}
 }
 
 func (o *runnerOwner) Describe(ctx context.Context) pool.Spec {
@@ -143,6 +129,8 @@ func (o *runnerOwner) Describe(ctx context.Context) pool.Spec {
 func (o *runnerOwner) Apply(ctx context.Context, report *pool.Report) error {
 	switch set := poolOf(o.key, o.runner); {
 	case set == o.key:
+	case o.isInLine():
+		// It is woken in its turn. Thousands may wait, so they do not follow the set's every word.
 	case o.pod != nil && runnerpod.IsReady(o.pod):
 		report.State = condition.New(v1alpha1.ReasonRunnersOnline, "the pod is ready")
 	default:
@@ -151,15 +139,12 @@ func (o *runnerOwner) Apply(ctx context.Context, report *pool.Report) error {
 			report.State = condition.New(v1alpha1.ReasonStarting, "the pod is not ready yet")
 		}
 	}
-	if o.refusal.IsSet() {
-		report.WakeWithin(min(o.Settings.Patience, 5*time.Second))
+	if o.refusal.IsSet() && !o.isInLine() {
+		report.WakeWithin(o.longestPause())
 	}
-	return o.writeStatus(ctx, report.State)
+	return o.Publish(ctx, report)
 }
 
-func (o *runnerOwner) IsDrained(context.Context, *pool.Report) bool { return !isReleased(o.pod) }
+func (o *runnerOwner) Conditions() []metav1.Condition { return o.runner.Status.Conditions }
 
-// isReleased reports whether the pod has left its gate and is not over, so that only its pool may remove it.
-func isReleased(pod *corev1.Pod) bool {
-	return pod != nil && runnerpod.PhaseOf(pod) != runnerpod.Gated && runnerpod.PhaseOf(pod) != runnerpod.Over
-}
+func (o *runnerOwner) IsDrained(context.Context, *pool.Report) bool { return !owner.IsReleased(o.pod) }

@@ -12,11 +12,13 @@ import (
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/controller"
+	"github.com/paddock/paddock/reconcile/pool"
 )
 
-func (o *runnerOwner) writeStatus(ctx context.Context, state condition.State) error {
+func (o *runnerOwner) Publish(ctx context.Context, report *pool.Report) error {
+	state := report.State
 	// A name that is still taken is part of every replacement, and no news.
-	if o.refusal.IsSet() && o.refusal.Reason != v1alpha1.ReasonStarting && !state.Reason.NeedsAction() {
+	if o.isInLine() && !state.Reason.NeedsAction() {
 		state = o.refusal
 	}
 	next := runnerStatus(o.runner, o.pod, state, o.Defaults.StatusUpdateHook)

@@ -1,17 +1,32 @@
 package statefulset
 
 import (
+	"context"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/internal/owner"
 	"github.com/paddock/paddock/reconcile/pool"
 )
 
+// syncHandWritten also says why the runners go when the namespace asks for another installation.
+func (r *Reconciler) syncHandWritten(
+	ctx context.Context, subject owner.Subject, set *appsv1.StatefulSet,
+) (reconcile.Result, error) {
+	spec, before := r.handWritten(ctx, subject.Pool, set), r.State(subject.Pool)
+	if subject.Namespace.Foreign && spec.Owner != nil && before.IsSet() && before.Reason != v1alpha1.ReasonDraining {
+		subject.Announce(set)
+	}
+	return pool.Result(r.Sync(ctx, spec, subject.Namespace))
+}
+
 // handWritten describes the pool of a StatefulSet that Paddock does not own, and never writes to.
-func (r *Reconciler) handWritten(key runnerpod.Pool, set *appsv1.StatefulSet) pool.Spec {
+func (r *Reconciler) handWritten(ctx context.Context, key runnerpod.Pool, set *appsv1.StatefulSet) pool.Spec {
 	if set == nil || !v1alpha1.AsksToBeRunner(set.Spec.Template.Labels) || ownedByRunnerSet(set) {
 		return pool.Spec{Pool: key}
 	}
@@ -21,16 +36,18 @@ func (r *Reconciler) handWritten(key runnerpod.Pool, set *appsv1.StatefulSet) po
 		set.Spec.Template.Labels[v1alpha1.LabelTemplateHash] == "" {
 		hash, comparesHash = r.Defaults.RevisionHash(set.Status.UpdateRevision, config), true
 	}
+	problem := owner.CapReplicas(set.Spec.Replicas)
+	replicas := ptr.Deref(set.Spec.Replicas, 1)
 	// The StatefulSet controller gives up on a surplus pod for minutes once the busy guard has refused it.
-	replicas := int(ptr.Deref(set.Spec.Replicas, 1))
-	spec := specOf(key, set, replicas, func(pod *corev1.Pod, slot int) bool {
+	spec := specOf(key, set, int(replicas), func(pod *corev1.Pod, slot int) bool {
 		if !comesBackUpdated(set, slot) || !r.Installation.Injected(pod) {
 			return false
 		}
 		return pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision ||
 			comparesHash && pod.Labels[v1alpha1.LabelTemplateHash] != hash
 	})
-	spec.Owner, spec.Hash, spec.Desired = set, hash, replicas
+	spec.Owner, spec.Hash, spec.Problem = set, hash, problem
+	owner.Want(ctx, r.Engine, &spec, replicas)
 	return spec
 }
 

@@ -5,6 +5,7 @@ package statefulset
 import (
 	"context"
 	"errors"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -36,11 +37,15 @@ type Reconciler struct {
 	*pool.Engine
 	Status *pool.StatusWriter
 
+	live    client.Reader
 	written writtenSets
+	// settled holds, by name, the custody that each RunnerSet's claims were last seen to be in.
+	settled sync.Map
 }
 
 // Setup registers the controller.
 func (r *Reconciler) Setup(manager ctrl.Manager) error {
+	r.live = manager.GetAPIReader()
 	// A StatefulSet's counts change with every job, and the pods have told of that already.
 	revisionChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, _ := e.ObjectOld.(*appsv1.StatefulSet)
@@ -68,19 +73,23 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := errors.Join(namespaceErr, runnerSetErr, setErr); err != nil {
 		return reconcile.Result{}, err
 	}
-	switch {
-	case runnerSet == nil || namespace.Foreign:
+	if runnerSet == nil || namespace.Foreign {
 		metrics.RunnerSetReplicas.DeleteLabelValues(request.Name, request.Namespace)
 		r.written.forget(request.NamespacedName)
-	case set == nil || metav1.IsControlledBy(set, runnerSet):
-		return owner.Run(ctx, owner.Subject{Engine: r.Engine, Pool: key, Namespace: namespace}, runnerSet,
+		r.settled.Delete(request.NamespacedName)
+	}
+	subject := owner.Subject{Engine: r.Engine, Pool: key, Namespace: namespace}
+	switch {
+	case runnerSet == nil:
+	case set == nil || metav1.IsControlledBy(set, runnerSet) || namespace.Foreign:
+		return owner.Run(ctx, subject, runnerSet,
 			&runnerSetOwner{Reconciler: r, key: key, namespace: namespace, runnerSet: runnerSet, set: set})
 	default:
 		if err := r.reportConflict(ctx, runnerSet); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
-	return pool.Result(r.Sync(ctx, r.handWritten(key, set), namespace))
+	return r.syncHandWritten(ctx, subject, set)
 }
 
 // specOf describes a StatefulSet's pool.

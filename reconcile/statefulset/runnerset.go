@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
+	"fmt"
 	"slices"
 	"time"
 
@@ -21,6 +21,7 @@ import (
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/controller"
+	"github.com/paddock/paddock/reconcile/internal/owner"
 	"github.com/paddock/paddock/reconcile/pool"
 )
 
@@ -35,6 +36,10 @@ type runnerSetOwner struct {
 	problem      condition.State
 	// templateErr is a failure to store the template, which must not keep the pool from its pass.
 	templateErr error
+	// planned is the count that the pool was given.
+	planned int
+	// hasUnsettledClaims keeps the StatefulSet and the RunnerSet from going.
+	hasUnsettledClaims bool
 }
 
 func (o *runnerSetOwner) isDeleted() bool { return o.runnerSet.DeletionTimestamp != nil }
@@ -50,13 +55,15 @@ func (o *runnerSetOwner) mustRecreate() bool {
 // Describe follows the StatefulSet as it is, so a RunnerSet with a bad edit keeps running its last good template.
 func (o *runnerSetOwner) Describe(ctx context.Context) pool.Spec {
 	o.catchUp()
+	tooMany := owner.CapReplicas(o.runnerSet.Spec.Replicas)
 	o.templateErr = o.applyTemplate(ctx)
 	set := cmp.Or(o.set, o.desired)
 	hash := podtemplate.Hash(&set.Spec.Template)
-	spec := specOf(o.key, set, math.MaxInt, func(pod *corev1.Pod, _ int) bool {
+	spec := specOf(o.key, set, v1alpha1.MaxReplicas, func(pod *corev1.Pod, _ int) bool {
 		return pod.Labels[v1alpha1.LabelTemplateHash] != hash
 	})
-	spec.Owner, spec.Hash, spec.Desired, spec.Problem = o.runnerSet, hash, int(o.replicas()), o.problem
+	spec.Owner, spec.Hash, spec.Problem = o.runnerSet, hash, cmp.Or(o.problem, tooMany)
+	owner.Want(ctx, o.Engine, &spec, o.replicas())
 	spec.WasReady = condition.Get(o.runnerSet.Status.Conditions, o.runnerSet.Generation).IsReady()
 	if o.mustRecreate() {
 		spec.Desired = 0
@@ -64,15 +71,25 @@ func (o *runnerSetOwner) Describe(ctx context.Context) pool.Spec {
 			"volumeClaimTemplates, serviceName or ordinals; the runners drain first, "+
 			"and new ones start after the last job")
 	}
+	o.planned = spec.Desired
 	return spec
 }
 
 func (o *runnerSetOwner) Apply(ctx context.Context, report *pool.Report) error {
 	metrics.RunnerSetReplicas.WithLabelValues(o.runnerSet.Name, o.runnerSet.Namespace).Set(float64(o.replicas()))
-	report.Status.DesiredReplicas, report.Status.Selector = o.replicas(), v1alpha1.LabelRunnerSet+"="+o.runnerSet.Name
-	return errors.Join(o.templateErr, o.resize(ctx, *report),
-		o.Status.Write(ctx, o.runnerSet, &o.runnerSet.Status, report))
+	isSettled, claimsErr := o.settleClaims(ctx, report)
+	if o.hasUnsettledClaims = !isSettled; claimsErr != nil && (o.mustRecreate() || o.isDeleted()) {
+		report.State.Message = fmt.Sprintf("the StatefulSet stays until its claims are safe: %v", claimsErr)
+	}
+	return errors.Join(o.templateErr, claimsErr, o.resize(ctx, *report), o.Publish(ctx, report))
 }
+
+func (o *runnerSetOwner) Publish(ctx context.Context, report *pool.Report) error {
+	report.Status.DesiredReplicas, report.Status.Selector = o.replicas(), v1alpha1.LabelRunnerSet+"="+o.runnerSet.Name
+	return o.Status.Write(ctx, o.runnerSet, &o.runnerSet.Status, report)
+}
+
+func (o *runnerSetOwner) Conditions() []metav1.Condition { return o.runnerSet.Status.Conditions }
 
 func (o *runnerSetOwner) resize(ctx context.Context, report pool.Report) error {
 	switch {
@@ -80,12 +97,12 @@ func (o *runnerSetOwner) resize(ctx context.Context, report pool.Report) error {
 		return nil
 	case o.isDeleted():
 		return nil // Shrinking would apply the claims' whenScaled policy, where whenDeleted is meant.
-	case o.mustRecreate() && report.Size > 0:
-		return nil
+	case o.mustRecreate() && (report.Size > 0 || o.hasUnsettledClaims):
+		return nil // The set does not shrink meanwhile, for the same reason.
 	case o.mustRecreate():
 		return controller.Delete(ctx, o.Client, o.set, client.PropagationPolicy(metav1.DeletePropagationForeground))
-	case int(ptr.Deref(o.set.Spec.Replicas, 1)) != nextSize(o.set, report):
-		return o.patch(ctx, setField("/spec/replicas", nextSize(o.set, report)))
+	case int(ptr.Deref(o.set.Spec.Replicas, 1)) != o.nextSize(report):
+		return o.patch(ctx, setField("/spec/replicas", o.nextSize(report)))
 	case report.Unblocked:
 		// After refusals the StatefulSet controller waits up to 1,000 s, unless its object changes.
 		return o.patch(ctx, setAnnotation(annotationRetried, time.Now().UTC().Format(time.RFC3339)))
@@ -94,21 +111,29 @@ func (o *runnerSetOwner) resize(ctx context.Context, report pool.Report) error {
 	}
 }
 
-// nextSize is the planner's, with one exception. The StatefulSet controller deletes an ordinal's
-// claims only together with its pod, so where it should, the set shrinks only over pods that are back and parked.
-func nextSize(set *appsv1.StatefulSet, report pool.Report) int {
-	retention := set.Spec.PersistentVolumeClaimRetentionPolicy
-	if retention == nil || retention.WhenScaled != appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
-		return report.Size
+// nextSize is the planner's, unless shrinking deletes claims. The StatefulSet controller deletes an ordinal's
+// claims only together with its pod, so the set then shrinks only over pods that are back and parked.
+func (o *runnerSetOwner) nextSize(report pool.Report) int {
+	replicas, current := int(o.replicas()), min(int(ptr.Deref(o.set.Spec.Replicas, 1)), v1alpha1.MaxReplicas)
+	size := min(report.Size, v1alpha1.MaxReplicas)
+	if size >= o.planned {
+		size = max(size, replicas) // The pool plans only so far beyond its pods.
 	}
-	size := max(int(ptr.Deref(set.Spec.Replicas, 1)), report.Size)
-	for slices.Contains(report.Parked, size-1) {
-		size--
+	switch {
+	case !deletesWhenScaled(o.set.Spec.PersistentVolumeClaimRetentionPolicy):
+		return size
+	case !deletesWhenScaled(o.runnerSet.Spec.PersistentVolumeClaimRetentionPolicy):
+		return max(size, current) // The set has yet to get the policy that keeps them.
 	}
-	return size
+	// A pool that policy has drained still declares its claims.
+	size = max(size, min(current, replicas))
+	for current > size && slices.Contains(report.Parked, current-1) {
+		current--
+	}
+	return max(size, current)
 }
 
-// IsDrained also waits for the pods of actions-runner-controller's StatefulSets.
+// IsDrained also waits for the claims, and for the pods of actions-runner-controller's StatefulSets.
 func (o *runnerSetOwner) IsDrained(ctx context.Context, report *pool.Report) bool {
 	report.WakeWithin(o.Settings.Patience) // No event tells of those sets' end.
 	var sets appsv1.StatefulSetList
@@ -119,8 +144,9 @@ func (o *runnerSetOwner) IsDrained(ctx context.Context, report *pool.Report) boo
 	isLegacy := func(set appsv1.StatefulSet) bool {
 		return set.Name != o.runnerSet.Name && metav1.IsControlledBy(&set, o.runnerSet)
 	}
-	return !o.namespace.OptedIn || !slices.ContainsFunc(sets.Items, isLegacy) ||
-		time.Since(o.runnerSet.DeletionTimestamp.Time) >= o.Settings.BusyWaitLimit
+	mayBeServed := o.namespace.OptedIn || o.namespace.Foreign && o.isDeleted()
+	mustWait := o.hasUnsettledClaims || mayBeServed && slices.ContainsFunc(sets.Items, isLegacy)
+	return !mustWait || time.Since(o.runnerSet.DeletionTimestamp.Time) >= o.Settings.BusyWaitLimit
 }
 
 func (r *Reconciler) reportConflict(ctx context.Context, runnerSet *v1alpha1.RunnerSet) error {

@@ -9,6 +9,7 @@ accounts:
   - delete
   - get
   - list
+  - update
   - watch
 - apiGroups:
   - rbac.authorization.k8s.io
@@ -143,6 +144,14 @@ runners:
   - resourcequotas
   verbs:
   - list
+- apiGroups:
+  - ""
+  resources:
+  - persistentvolumeclaims
+  verbs:
+  - delete
+  - list
+  - patch
 - apiGroups:
   - ""
   resources:

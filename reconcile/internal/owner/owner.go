@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -22,7 +23,10 @@ type Owner interface {
 	Describe(ctx context.Context) pool.Spec
 	// Apply resizes the object's children to the report, and writes its status.
 	Apply(ctx context.Context, report *pool.Report) error
-	// IsDrained reports whether none of a deleted object's pods can have a job any more.
+	// Publish only writes the status, and Conditions are those that it has.
+	Publish(ctx context.Context, report *pool.Report) error
+	Conditions() []metav1.Condition
+	// IsDrained reports whether none of a deleted or abandoned object's pods can have a job any more.
 	IsDrained(ctx context.Context, report *pool.Report) bool
 }
 
@@ -31,6 +35,8 @@ type Subject struct {
 	Engine    *pool.Engine
 	Pool      runnerpod.Pool
 	Namespace policy.Namespace
+	// Parent is the pool that the object's pods are in, if that is another object's.
+	Parent runnerpod.Pool
 }
 
 // Run syncs the pool of an object, and holds the object until its jobs have ended. If it is nil, its pods drain.
@@ -40,11 +46,16 @@ func Run[T any, P interface {
 }](ctx context.Context, s Subject, object P, owner Owner) (reconcile.Result, error) {
 	switch {
 	case object == nil || s.Namespace.Foreign:
-		return pool.Result(s.Engine.Sync(ctx, pool.Spec{Pool: s.Pool}, s.Namespace))
+		report, err := s.Engine.Sync(ctx, pool.Spec{Pool: s.Pool}, s.Namespace)
+		if err == nil && object != nil {
+			err = s.letGo(ctx, object, owner, &report)
+		}
+		return pool.Result(report, err)
 	case pool.IsBeingOrphaned(object):
 		return reconcile.Result{}, controller.RemoveFinalizers(ctx, s.Engine.Client, object, v1alpha1.FinalizerDrain)
 	case s.Namespace.OptedIn:
-		if err := controller.AddFinalizer(ctx, s.Engine.Client, object, v1alpha1.FinalizerDrain); err != nil {
+		hold := func() bool { return Hold(object, s.Engine.Installation) }
+		if err := controller.PatchMetadata(ctx, s.Engine.Client, object, hold); err != nil {
 			return reconcile.Result{}, controller.IgnoreStale(err)
 		}
 	}
