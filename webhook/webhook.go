@@ -31,10 +31,10 @@ type Admission struct {
 func Handlers(a *Admission, guard *Guard) map[string]http.Handler {
 	handlers := map[string]http.Handler{}
 	for name, handle := range map[string]admission.HandlerFunc{
-		"mutate-pod":     a.mutatePod,
-		"mutate-job-pod": a.mutateJobPod,
-		"validate-pod":   a.validateFinalPod,
-		"validate":       a.validateObject,
+		"mutate-pod":     screened(a.mutatePod),
+		"mutate-job-pod": screened(a.mutateJobPod),
+		"validate-pod":   screened(a.validateFinalPod),
+		"validate":       screened(a.validateObject),
 		"guard":          guard.Handle,
 	} {
 		handlers["/"+name] = &admission.Webhook{Handler: counted(name, handle)}

@@ -176,6 +176,9 @@ type HorizontalRunnerAutoscaler struct {
 	Spec HorizontalRunnerAutoscalerSpec `json:"spec,omitempty"`
 	// +kubebuilder:default={observedGeneration:-1}
 	Status HorizontalRunnerAutoscalerStatus `json:"status,omitempty"`
+
+	// Unreadable is set if the stored spec could not be decoded.
+	Unreadable *Unreadable `json:"-"`
 }
 
 // HorizontalRunnerAutoscalerList is a list of HorizontalRunnerAutoscalers.

@@ -5,16 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 )
-
-// hugeQuantity finds a field such as "storage": "1e-2000000000", on which the quantity parser would spend minutes.
-var hugeQuantity = regexp.MustCompile(`"\s*:\s*"?\s*[-+.0-9]+[eE][-+]?[0-9]{4,}\s*["},]`)
 
 // ParseConfig reads the runner-config annotation, strictly: field names are case-sensitive and must be known.
 func ParseConfig(text string) (*RunnerConfig, error) {
@@ -32,14 +29,13 @@ func ParseConfig(text string) (*RunnerConfig, error) {
 			return nil, err
 		}
 	}
-	if hugeQuantity.Match(data) && hugeQuantity.Match(withoutFreeText(data)) {
-		return nil, errors.New("has a size with an exponent that is out of range; write it as, say, 10Gi")
-	}
 	config := &RunnerConfig{}
+	if problem := Screen(data, config, nil); problem != nil {
+		return nil, unreadableConfig(problem)
+	}
 	strict, err := kjson.UnmarshalStrict(data, config)
 	if err != nil {
-		return nil, fmt.Errorf("has a value of the wrong type (quote text that looks like a number or a boolean): %w",
-			err)
+		return nil, fmt.Errorf("cannot be read: %w", err)
 	}
 	if len(strict) > 0 {
 		return nil, fmt.Errorf("%s; the known fields are %s",
@@ -48,14 +44,12 @@ func ParseConfig(text string) (*RunnerConfig, error) {
 	return config, nil
 }
 
-// freeText matches the fields whose text may look like a quantity, as a commit's hash
-// can: a variable's value, and maps of strings.
-var freeText = regexp.MustCompile(`"value"\s*:\s*` + jsonString +
-	`|"(labels|annotations|nodeSelector|matchLabels)"\s*:\s*\{([\s:,]|` + jsonString + `)*\}`)
-
-const jsonString = `"([^"\\]|\\.)*"`
-
-func withoutFreeText(data []byte) []byte { return freeText.ReplaceAll(data, nil) }
+func unreadableConfig(problem *field.Error) error {
+	if problem.Field == (*field.Path)(nil).String() {
+		return errors.New(`is not a set of fields; give at least a scope, such as "repository: acme/app"`)
+	}
+	return fmt.Errorf("has a value that cannot be read in %s; %s", problem.Field, problem.Detail)
+}
 
 // Annotation is the config as ParseConfig reads it.
 func (c *RunnerConfig) Annotation() string {

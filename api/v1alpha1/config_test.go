@@ -35,14 +35,19 @@ func TestParseConfigNamesTheMistake(t *testing.T) {
 		"group: a\ngroup: b":                        `key "group" already set`,
 		`{"group": "a", "group": "b"}`:              `duplicate field "group"`,
 		"labels: [22.04]":                           "quote text that looks like a number",
-		"labels: a":                                 "labels of type []string",
+		"labels: a":                                 "in labels; write a list",
 		"labels: [a":                                "not valid YAML or JSON",
 		"group: a\n---\nlabels: [a]":                "several YAML documents",
 		bomb:                                        "alias on line 2",
 		strings.Repeat("#", MaxConfigBytes+1):       "shorten it to 32768",
 		"volumeSizeLimit: 1e2000000000":             "exponent",
 		`{"volumeSizeLimit": "1e-2000000000"}`:      "exponent",
-		`{"volumeSizeLimit": "1\u0065-2000000000"}`: "quantities must match",
+		`{"volumeSizeLimit": "1\u0065-2000000000"}`: "in volumeSizeLimit; write a quantity",
+		`{"volumeSizeLimit": "1e-2000000000", "volumeSizeLimit": 1}`:      "exponent",
+		"{\"volumeSizeLimit\": \"1e-2000000000\u00a0\"}":                  "exponent",
+		"jobPodTemplate: {resources: {limits: {value: '1e-2000000000'}}}": "jobPodTemplate.resources.limits[value]",
+		"volumeSizeLimit: '" + strings.Repeat("7", 30000) + "'":           "at most 64 characters",
+		"acme/app": "is not a set of fields",
 	} {
 		_, err := ParseConfig(text)
 		assert.ErrorContains(t, err, want)

@@ -17,6 +17,8 @@ type Findings struct {
 	Denials field.ErrorList
 	// Warnings name what is accepted but has no effect, or is unwise.
 	Warnings []string
+	// Unreadable is true if the spec could not be decoded. Errors then names the value at fault.
+	Unreadable bool
 }
 
 // Refusals are the errors and the denials.

@@ -127,6 +127,9 @@ type Runner struct {
 	Spec RunnerSpec `json:"spec,omitempty"`
 	// +kubebuilder:default={observedGeneration:-1}
 	Status RunnerStatus `json:"status,omitempty"`
+
+	// Unreadable is set if the stored spec could not be decoded.
+	Unreadable *Unreadable `json:"-"`
 }
 
 // RunnerList is a list of Runners.

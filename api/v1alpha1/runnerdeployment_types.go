@@ -31,6 +31,9 @@ type RunnerDeployment struct {
 	Spec RunnerDeploymentSpec `json:"spec,omitempty"`
 	// +kubebuilder:default={observedGeneration:-1}
 	Status PoolStatus `json:"status,omitempty"`
+
+	// Unreadable is set if the stored spec could not be decoded.
+	Unreadable *Unreadable `json:"-"`
 }
 
 // RunnerDeploymentList is a list of RunnerDeployments.

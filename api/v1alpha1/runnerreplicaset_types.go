@@ -46,6 +46,9 @@ type RunnerReplicaSet struct {
 	Spec RunnerReplicaSetSpec `json:"spec,omitempty"`
 	// +kubebuilder:default={observedGeneration:-1}
 	Status PoolStatus `json:"status,omitempty"`
+
+	// Unreadable is set if the stored spec could not be decoded.
+	Unreadable *Unreadable `json:"-"`
 }
 
 // RunnerReplicaSetList is a list of RunnerReplicaSets.

@@ -61,6 +61,9 @@ type RunnerSet struct {
 	Spec RunnerSetSpec `json:"spec,omitempty"`
 	// +kubebuilder:default={observedGeneration:-1}
 	Status PoolStatus `json:"status,omitempty"`
+
+	// Unreadable is set if the stored spec could not be decoded.
+	Unreadable *Unreadable `json:"-"`
 }
 
 // RunnerSetList is a list of RunnerSets.

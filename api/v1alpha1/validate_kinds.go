@@ -16,6 +16,9 @@ var specPath = field.NewPath("spec")
 
 // Validate checks a RunnerSet.
 func (s *RunnerSet) Validate(policy Policy) Findings {
+	if s.Unreadable != nil {
+		return s.Unreadable.Findings()
+	}
 	var f Findings
 	f.check(subject{
 		&s.Spec.RunnerConfig, specPath, &s.Spec.Template.Spec, specPath.Child("template", "spec"), stageAuthored,
@@ -59,6 +62,9 @@ func ValidatePod(pod *corev1.Pod, policy Policy) (*RunnerConfig, Findings) {
 
 // Validate checks a Runner.
 func (r *Runner) Validate(policy Policy) Findings {
+	if r.Unreadable != nil {
+		return r.Unreadable.Findings()
+	}
 	f := r.Spec.validate(specPath, policy)
 	if r.Spec.Mode() == ModeKubernetes {
 		f.checkNameLength(r.Name, MaxKubernetesModePodName, jobPodNamesCollide)
@@ -67,10 +73,20 @@ func (r *Runner) Validate(policy Policy) Findings {
 }
 
 // Validate checks a RunnerReplicaSet.
-func (s *RunnerReplicaSet) Validate(policy Policy) Findings { return s.Spec.validate(s.Name, policy) }
+func (s *RunnerReplicaSet) Validate(policy Policy) Findings {
+	if s.Unreadable != nil {
+		return s.Unreadable.Findings()
+	}
+	return s.Spec.validate(s.Name, policy)
+}
 
 // Validate checks a RunnerDeployment.
-func (d *RunnerDeployment) Validate(policy Policy) Findings { return d.Spec.validate(d.Name, policy) }
+func (d *RunnerDeployment) Validate(policy Policy) Findings {
+	if d.Unreadable != nil {
+		return d.Unreadable.Findings()
+	}
+	return d.Spec.validate(d.Name, policy)
+}
 
 func (s *RunnerReplicaSetSpec) validate(name string, policy Policy) Findings {
 	f := s.Template.Spec.validate(specPath.Child("template", "spec"), policy)

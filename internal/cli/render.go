@@ -15,7 +15,6 @@ import (
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -128,7 +127,7 @@ func (r *renderer) render(where string, document manifest.Document) {
 		}
 		return
 	}
-	strict, err := kjson.UnmarshalStrict(document.JSON, object)
+	strict, err := v1alpha1.UnmarshalStrict(document.JSON, object)
 	if err != nil {
 		r.fail(where, err)
 		return

@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/cache"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -24,6 +25,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/internal/version"
 )
@@ -108,8 +110,15 @@ func (o *Options) newManager(
 	if err != nil {
 		return nil, err
 	}
-	return ctrl.NewManager(config, ctrl.Options{
+	careful := &carefulClient{
+		policy: policy.Settings{OptIn: o.OptIn, Namespaces: o.WatchNamespaces}, told: cache.NewExpiring(),
+	}
+	manager, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme: Scheme(), Cache: cacheOptions,
+		NewClient: func(config *rest.Config, options client.Options) (_ client.Client, err error) {
+			careful.Client, err = client.New(config, options)
+			return careful, err
+		},
 		WebhookServer: server.webhooks, Metrics: server.metricsOptions(),
 		HealthProbeBindAddress: o.ProbeAddr, PprofBindAddress: o.PprofAddr,
 		LeaderElection: o.LeaderElection, LeaderElectionID: o.LeaderElectionID, LeaderElectionNamespace: o.Namespace,
@@ -117,6 +126,10 @@ func (o *Options) newManager(
 		// With these a standby leads within 16 s of a leader's death.
 		LeaseDuration: new(12 * time.Second), RenewDeadline: new(10 * time.Second), RetryPeriod: new(time.Second),
 	})
+	if err == nil {
+		careful.events = manager.GetEventRecorder("paddock")
+	}
+	return manager, err
 }
 
 // githubTransport honours the usual proxy variables, and trusts a private CA if one is given.

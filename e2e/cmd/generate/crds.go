@@ -40,6 +40,7 @@ func (g *generator) crds(ctx context.Context) error {
 			reflect.TypeOf(webhook.NewObject(crd.Spec.Names.Kind)).Elem(), crd.Spec.Versions[0].Schema.OpenAPIV3Schema,
 		}
 		slim(kind.schema, kind.goType)
+		narrow(kind.schema)
 		kinds = append(kinds, kind)
 		// Removing a CRD would delete every user's objects.
 		crd.Annotations = map[string]string{"helm.sh/resource-policy": "keep"}
