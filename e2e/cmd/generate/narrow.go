@@ -25,7 +25,8 @@ func narrow(s *schema) {
 	case s.XIntOrString, s.Format == "int32": // The API server does not enforce that format.
 		s.Minimum, s.Maximum = orElse(s.Minimum, math.MinInt32), orElse(s.Maximum, math.MaxInt32)
 	case s.Format == "date-time":
-		s.Pattern = timePattern
+		// The API server takes a list for any text that has a format. No list is within these limits.
+		s.Pattern, s.MinItems, s.MaxItems = timePattern, new(int64(1)), new(int64(0))
 	}
 	for name, property := range s.Properties {
 		narrow(&property)
