@@ -21,13 +21,8 @@ import (
 	"github.com/paddock/paddock/internal/metrics"
 )
 
-const (
-	// MaxBody is far above any workflow_job event.
-	// GitHub's own limit of 25 MB would let strangers fill the operator's memory.
-	MaxBody = 1 << 20
-	// GitHub waits ten seconds for an answer.
-	recordTimeout = 9 * time.Second
-)
+// GitHub waits ten seconds for an answer.
+const recordTimeout = 9 * time.Second
 
 // Receiver is the endpoint for GitHub's webhook deliveries.
 type Receiver struct {
@@ -39,6 +34,7 @@ type Receiver struct {
 // ServeHTTP serves every path, as actions-runner-controller does.
 func (r Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if request.Method == http.MethodGet || request.Method == http.MethodHead {
+		w.Header().Set("Connection", "close")
 		_, _ = io.WriteString(w, "ok\n") // For load balancers.
 		return
 	}
@@ -47,18 +43,37 @@ func (r Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	http.Error(w, message, status)
 }
 
-func (r Receiver) receive(w http.ResponseWriter, request *http.Request) (status int, message string) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, MaxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return http.StatusRequestEntityTooLarge,
-			fmt.Sprintf("the body is over %d bytes; subscribe the hook to workflow jobs only", MaxBody)
-	} else if err != nil {
-		return http.StatusBadRequest, "the body could not be read"
-	}
+// signedBody returns the body, or the status and the message with which to refuse it.
+func (r Receiver) signedBody(request *http.Request) (body []byte, status int, message string) {
+	const unsigned = "the signature is missing or wrong; give the hook the secret that Paddock has"
 	signature := request.Header.Get(gogithub.SHA256SignatureHeader)
-	if !strings.HasPrefix(signature, "sha256=") || gogithub.ValidateSignature(signature, body, r.Secret) != nil {
-		return http.StatusUnauthorized, "the signature is missing or wrong; give the hook the secret that Paddock has"
+	if !strings.HasPrefix(signature, "sha256=") {
+		return nil, http.StatusUnauthorized, unsigned
 	}
+	body, release, err := readBody(request)
+	defer release()
+	switch {
+	case errors.Is(err, errTooLarge):
+		return nil, http.StatusRequestEntityTooLarge,
+			fmt.Sprintf("the body is over %d bytes; subscribe the hook to workflow jobs only", MaxBody)
+	case errors.Is(err, errNoRoom):
+		return nil, http.StatusServiceUnavailable, err.Error() + "; deliver this one again"
+	case err != nil:
+		return nil, http.StatusBadRequest, "the body could not be read"
+	case gogithub.ValidateSignature(signature, body, r.Secret) != nil:
+		return nil, http.StatusUnauthorized, unsigned
+	default:
+		return body, http.StatusOK, ""
+	}
+}
+
+func (r Receiver) receive(w http.ResponseWriter, request *http.Request) (status int, message string) {
+	body, status, message := r.signedBody(request)
+	if status != http.StatusOK {
+		w.Header().Set("Connection", "close")
+		return status, message
+	}
+	trust(request)
 	switch gogithub.WebHookType(request) {
 	case "workflow_job":
 	case "ping":

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/paddock/paddock/certs"
+	"github.com/paddock/paddock/internal/jobs"
 )
 
 // server is everything that the operator listens on, and the order in which that starts and stops.
@@ -93,10 +95,12 @@ func (s *server) setUp(m ctrl.Manager) error {
 }
 
 // receiver serves GitHub's deliveries on every replica.
-func (s *server) receiver(handler http.Handler) manager.Runnable {
-	return &manager.Server{Name: "receiver", ShutdownTimeout: new(10 * time.Second), Server: &http.Server{
-		Addr: s.options.ReceiverAddr, Handler: s.draining(handler),
-		ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 2 * time.Minute,
-		MaxHeaderBytes: 64 << 10,
-	}}
+func (s *server) receiver(handler http.Handler) (manager.Runnable, error) {
+	server, listener, err := jobs.Listen(s.options.ReceiverAddr, s.draining(handler))
+	if err != nil {
+		return nil, fmt.Errorf("--webhook-addr: %w", err)
+	}
+	return &manager.Server{
+		Name: "receiver", Server: server, Listener: listener, ShutdownTimeout: new(10 * time.Second),
+	}, nil
 }

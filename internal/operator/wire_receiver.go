@@ -15,8 +15,12 @@ func (p *parts) wireReceiver(ctx context.Context) error {
 	if err := p.cacheEverywhere(ctx, &corev1.ConfigMap{}); err != nil || p.ReceiverAddr == "" {
 		return err
 	}
+	receiver, err := p.server.receiver(jobs.Receiver{Secret: []byte(p.ReceiverSecret), Record: p.tracker.Record})
+	if err != nil {
+		return err
+	}
 	return errors.Join(
 		p.cacheEverywhere(ctx, &v1alpha1.HorizontalRunnerAutoscaler{}, &v1alpha1.RunnerSet{},
 			&v1alpha1.RunnerDeployment{}),
-		p.manager.Add(p.server.receiver(jobs.Receiver{Secret: []byte(p.ReceiverSecret), Record: p.tracker.Record})))
+		p.manager.Add(receiver))
 }

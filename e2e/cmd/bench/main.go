@@ -34,6 +34,7 @@ func run(ctx context.Context, names []string) error {
 		{"jobs", (*bench).jobs},
 		{"admission", (*bench).admission},
 		{"autoscale", (*bench).autoscale},
+		{"burst", (*bench).burst},
 		{"failover", (*bench).failover},
 		{"idle", (*bench).idle},
 		{"unrelated", (*bench).unrelated},
