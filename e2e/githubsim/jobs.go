@@ -1,6 +1,7 @@
 package githubsim
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -29,10 +30,14 @@ const (
 	ConclusionCancelled = "cancelled"
 )
 
-// Job is a workflow job. Each has a run of its own, with the same id.
+// Job is a workflow job.
 type Job struct {
 	Repository string
 	Labels     []string
+	// Group, if set, is the runner group that the job asks for. No event or reply shows it.
+	Group string
+	// Run is the id of the run's first job. Left at zero, the job gets a run of its own.
+	Run int64
 	// Steps are shell scripts. Only the real agent runs them.
 	Steps []string
 	// Duration, unless it is zero, adds a last step that takes this long.
@@ -60,6 +65,8 @@ type Job struct {
 	guid            string
 	runner          *Runner
 	isCancelled     bool
+	isStranded      bool
+	updated         time.Time
 	heldToItsEnd    bool
 	release         func()
 	released, ended chan struct{}
@@ -71,7 +78,8 @@ func (j *Job) name() string { return "build " + strconv.FormatInt(j.ID, 10) }
 func (s *Server) Queue(job Job) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	job.ID, job.Created, job.guid = s.newID(), time.Now(), uuid.NewString()
+	job.ID, job.Created, job.guid = s.newID(), cmp.Or(job.Created, time.Now()), uuid.NewString()
+	job.Repository = s.presentName(job.Repository)
 	job.released, job.ended = make(chan struct{}), make(chan struct{})
 	job.release = sync.OnceFunc(func() { close(job.released) })
 	s.jobs[job.ID] = &job
@@ -89,7 +97,16 @@ func (s *Server) Queue(job Job) int64 {
 func (s *Server) Approve(id int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.jobs[id].updated = time.Now()
 	s.enqueue(s.jobs[id])
+}
+
+// Strand ends a queued job's run without an event. The job needs no runner, but reads as queued for good.
+func (s *Server) Strand(id int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.jobs[id].isStranded = true
+	s.queue = slices.DeleteFunc(s.queue, func(queued *Job) bool { return queued.ID == id })
 }
 
 func (s *Server) enqueue(job *Job) {
@@ -184,6 +201,7 @@ func (s *Server) qualifies(runner *Runner, job *Job) bool {
 		return false
 	}
 	return inScope && strings.HasPrefix(runner.Name, job.OnlyOn) &&
+		(job.Group == "" || strings.EqualFold(job.Group, cmp.Or(runner.Group, "Default"))) &&
 		!slices.ContainsFunc(job.Labels, func(wanted string) bool {
 			return !slices.ContainsFunc(runner.Labels, func(label string) bool {
 				return strings.EqualFold(label, wanted)

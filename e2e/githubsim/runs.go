@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 )
 
 // The replies here have every field that GitHub's OpenAPI description requires, though Paddock reads few of them.
@@ -40,24 +41,48 @@ func (j *Job) restJSON() object {
 		runner.Group = cmp.Or(runner.Group, "Default")
 	}
 	return withLinks(fmt.Sprintf("%srepos/%s/actions/jobs/%d", apiBase, j.Repository, j.ID), object{
-		"id": j.ID, "run_id": j.ID, "node_id": j.guid, "name": j.name(), "workflow_name": "CI", "head_branch": "main",
-		"head_sha": headSHA,
-		"status":   j.Status, "conclusion": orNull(j.Conclusion), "labels": append([]string{}, j.Labels...),
+		"id": j.ID, "run_id": j.runID(), "node_id": j.guid, "name": j.name(), "workflow_name": "CI",
+		"head_branch": "main",
+		"head_sha":    headSHA,
+		"status":      j.Status, "conclusion": orNull(j.Conclusion), "labels": append([]string{}, j.Labels...),
 		"runner_id": orNull(runner.ID), "runner_name": orNull(j.Runner), "runner_group_id": orNull(runner.groupID),
 		"runner_group_name": orNull(runner.Group),
-		"html_url":          fmt.Sprintf("%s%s/actions/runs/%d/job/%d", webBase, j.Repository, j.ID, j.ID),
+		"html_url":          fmt.Sprintf("%s%s/actions/runs/%d/job/%d", webBase, j.Repository, j.runID(), j.ID),
 		// started_at is filled in while the job is still queued.
 		"created_at": j.Created, "started_at": cmp.Or(j.Started, j.Created), "completed_at": orNull(j.Stopped),
 	}, "run check_run")
 }
 
-func (j *Job) runJSON() object {
+func (j *Job) runID() int64 { return cmp.Or(j.Run, j.ID) }
+
+// run is the jobs of a workflow run, the first of which has its id.
+type run []*Job
+
+// status is "waiting" while any job awaits approval, whatever the others do.
+func (r run) status() string {
+	for _, status := range []string{StatusWaiting, StatusRunning, StatusQueued} {
+		if slices.ContainsFunc(r, func(job *Job) bool { return job.Status == status && !job.isStranded }) {
+			return status
+		}
+	}
+	return StatusCompleted
+}
+
+func (r run) restJSON() object {
+	j, times := r[0], []time.Time{}
+	for _, job := range r {
+		times = append(times, job.Created, job.updated, job.Started, job.Stopped)
+	}
+	conclusion := ""
+	if r.status() == StatusCompleted {
+		conclusion = cmp.Or(j.Conclusion, ConclusionCancelled)
+	}
 	repository := repositoryJSON(j.Repository)
 	return withLinks(fmt.Sprintf("%srepos/%s/actions/runs/%d", apiBase, j.Repository, j.ID), object{
 		"id": j.ID, "node_id": j.guid, "run_number": 1, "workflow_id": 1, "display_title": j.name(),
 		"path":  ".github/workflows/ci.yml",
-		"event": "push", "status": j.Status, "conclusion": orNull(j.Conclusion), "created_at": j.Created,
-		"updated_at":  j.Created,
+		"event": "push", "status": r.status(), "conclusion": orNull(conclusion), "created_at": j.Created,
+		"updated_at":  slices.MaxFunc(times, time.Time.Compare),
 		"head_branch": "main", "head_sha": headSHA, "head_commit": nil, "pull_requests": []object{},
 		"repository": repository, "head_repository": repository,
 		"html_url": fmt.Sprintf("%s%s/actions/runs/%d", webBase, j.Repository, j.ID),
@@ -93,21 +118,38 @@ func (s *Server) getJob(c call) reply {
 	return notFound()
 }
 
+func (s *Server) runsIn(repository string) map[int64]run {
+	runs := map[int64]run{}
+	for _, id := range slices.Sorted(maps.Keys(s.jobs)) {
+		if job := s.jobs[id]; strings.EqualFold(job.Repository, repository) {
+			runs[job.runID()] = append(runs[job.runID()], job)
+		}
+	}
+	return runs
+}
+
+func (s *Server) getRun(c call) reply {
+	if found := s.runsIn(c.scope)[pathID(c)]; found != nil {
+		return reply{http.StatusOK, found.restJSON()}
+	}
+	return notFound()
+}
+
 func (s *Server) listRunJobs(c call) reply {
-	if job := s.jobIn(c); job != nil {
-		return paged(c, "jobs", []*Job{job}, (*Job).restJSON)
+	if found := s.runsIn(c.scope)[pathID(c)]; found != nil {
+		return paged(c, "jobs", found, (*Job).restJSON)
 	}
 	return notFound()
 }
 
 func (s *Server) listRuns(c call) reply {
 	const filteredLimit = 1000
-	var runs []*Job
-	for _, id := range slices.Backward(slices.Sorted(maps.Keys(s.jobs))) {
-		if job := s.jobs[id]; strings.EqualFold(job.Repository, c.scope) && job.Status == c.URL.Query().Get("status") &&
-			len(runs) < filteredLimit {
-			runs = append(runs, job)
+	var listed []run
+	runs, status := s.runsIn(c.scope), c.URL.Query().Get("status")
+	for _, id := range slices.Backward(slices.Sorted(maps.Keys(runs))) {
+		if runs[id].status() == status && len(listed) < filteredLimit {
+			listed = append(listed, runs[id])
 		}
 	}
-	return paged(c, "workflow_runs", runs, (*Job).runJSON)
+	return paged(c, "workflow_runs", listed, run.restJSON)
 }

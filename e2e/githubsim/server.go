@@ -37,6 +37,8 @@ type Server struct {
 	// registrations holds the time of each, by scope.
 	registrations map[string][]time.Time
 	hook          *Hook
+	// moved holds the names that each renamed repository has had, the present one last.
+	moved [][]string
 }
 
 // Settings vary GitHub's behaviour.
@@ -86,9 +88,11 @@ func New() *Server {
 		s.route("DELETE", scope+"/actions/runners/{id}", s.deleteRunner)
 	}
 	s.route("GET", "/repos/{owner}/{repo}/actions/runs", s.listRuns)
+	s.route("GET", "/repos/{owner}/{repo}/actions/runs/{id}", s.getRun)
 	s.route("GET", "/repos/{owner}/{repo}/actions/runs/{id}/jobs", s.listRunJobs)
 	s.route("GET", "/repos/{owner}/{repo}/actions/jobs/{id}", s.getJob)
 	s.mux.HandleFunc("POST /api/v3/app/installations/{id}/access_tokens", s.createInstallationToken)
+	s.routeMoves()
 	s.routeRegistration()
 	s.routeBroker()
 	s.routeRunService()
@@ -181,6 +185,10 @@ func (s *Server) route(method, path string, handle func(call) reply) {
 			c.scope = "enterprises/" + strings.ToLower(slug)
 		}
 		s.mu.Lock()
+		if s.redirectMoved(w, c) {
+			s.mu.Unlock()
+			return
+		}
 		account, result := s.authorize(c)
 		if result.status == 0 {
 			result = handle(c)
