@@ -2,7 +2,6 @@ package github
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 	"strings"
 	"time"
@@ -62,63 +61,6 @@ func NewJob(repository string, wire *gogithub.WorkflowJob) Job {
 		job.StartedAt, job.EndedAt = wire.GetStartedAt().Time, wire.GetCompletedAt().Time
 	}
 	return job
-}
-
-// GetJob reads one job.
-func (c *Client) GetJob(ctx context.Context, repository string, id int64) (Job, error) {
-	result, err := getPage(ctx, c, fmt.Sprintf("repos/%s/actions/jobs/%d", repository, id),
-		func(wire *gogithub.WorkflowJob) ([]Job, bool) {
-			return []Job{NewJob(repository, wire)}, wire.GetID() == id
-		})
-	if err != nil {
-		return Job{}, err
-	}
-	return result.items[0], nil
-}
-
-// ActiveJobs lists a repository's queued and running jobs. A run in progress can hold queued jobs too.
-func (c *Client) ActiveJobs(ctx context.Context, repository string) ([]Job, error) {
-	var active []Job
-	visited := map[int64]bool{}
-	for _, status := range []string{"queued", "in_progress"} {
-		runs, err := getAll(ctx, c, "repos/"+repository+"/actions/runs?status="+status+"&", convertRunIDs)
-		if err != nil {
-			return nil, err
-		}
-		for _, run := range runs {
-			if visited[run] { // It started between the two lists.
-				continue
-			}
-			visited[run] = true
-			jobs, err := getAll(ctx, c, fmt.Sprintf("repos/%s/actions/runs/%d/jobs?", repository, run),
-				convertActiveJobs(repository))
-			if err != nil {
-				return nil, err
-			}
-			active = append(active, jobs...)
-		}
-	}
-	return active, nil
-}
-
-func convertRunIDs(list *gogithub.WorkflowRuns) ([]int64, bool) {
-	ids := make([]int64, len(list.WorkflowRuns))
-	for i, run := range list.WorkflowRuns {
-		ids[i] = run.GetID()
-	}
-	return ids, list.TotalCount != nil
-}
-
-func convertActiveJobs(repository string) func(*gogithub.Jobs) ([]Job, bool) {
-	return func(list *gogithub.Jobs) ([]Job, bool) {
-		var jobs []Job
-		for _, wire := range list.Jobs {
-			if job := NewJob(repository, wire); job.State == JobQueued || job.State == JobRunning {
-				jobs = append(jobs, job)
-			}
-		}
-		return jobs, list.TotalCount != nil
-	}
 }
 
 // Group is a runner group.
