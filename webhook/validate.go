@@ -87,6 +87,9 @@ func (a *Admission) validateObject(ctx context.Context, request admission.Reques
 	if err != nil {
 		return internalError(err)
 	}
+	if autoscaler, ok := object.(*v1alpha1.HorizontalRunnerAutoscaler); ok && len(findings.Errors) == 0 {
+		findings.Warnings = append(findings.Warnings, a.adviseAutoscaler(ctx, request.Namespace, autoscaler)...)
+	}
 	return respond(request, object, findings)
 }
 

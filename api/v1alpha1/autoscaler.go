@@ -3,10 +3,14 @@ package v1alpha1
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"k8s.io/utils/ptr"
 )
 
 const defaultTriggerDuration = 10 * time.Minute
@@ -61,18 +65,75 @@ func parseRatio(text string) (float64, error) {
 	return value, nil
 }
 
-// Location is the zone in which the override recurs.
-func (o *ScheduledOverride) Location() (*time.Location, error) {
-	if o.TimeZone == "" {
-		return time.Local, nil
+// Metric returns the metric of that type, or nil.
+func (s *HorizontalRunnerAutoscalerSpec) Metric(kind string) *MetricSpec {
+	if i := slices.IndexFunc(s.Metrics, func(m MetricSpec) bool { return m.Type == kind }); i >= 0 {
+		return &s.Metrics[i]
 	}
-	return time.LoadLocation(o.TimeZone)
+	return nil
 }
 
-// Frequency is how often the override recurs, or empty if it happens once.
-func (o *ScheduledOverride) Frequency() string {
-	if o.RecurrenceRule == nil {
-		return ""
+// WhyNeverRises says why nothing can raise the pool above minReplicas from now on, and what to do.
+// It is empty if something can, or if maxReplicas leaves no room anyway.
+func (s *HorizontalRunnerAutoscalerSpec) WhyNeverRises(hasReceiver bool, now time.Time) string {
+	minimum := ptr.Deref(s.MinReplicas, 0)
+	_, hasTrigger := s.JobTrigger()
+	busy := s.Metric(MetricPercentageBusy)
+	isReserved := func(r CapacityReservation) bool {
+		return r.Replicas > 0 && r.ExpirationTime != nil && r.ExpirationTime.After(now)
 	}
-	return o.RecurrenceRule.Frequency
+	isScheduled := func(o ScheduledOverride) bool { return ptr.Deref(o.MinReplicas, 0) > minimum && !o.isOver(now) }
+	switch {
+	case ptr.Deref(s.MaxReplicas, 0) <= minimum, hasTrigger && hasReceiver, s.Metric(MetricQueuedJobs) != nil,
+		busy != nil && minimum > 0 && busy.BusyRule().canRaise(),
+		slices.ContainsFunc(s.CapacityReservations, isReserved), slices.ContainsFunc(s.ScheduledOverrides, isScheduled):
+		return ""
+	case hasTrigger:
+		return "no job's event can raise the pool, because the operator's receiver is off; an administrator can set " +
+			"the chart value githubWebhookServer.enabled, or you can add the metric " + MetricQueuedJobs
+	case busy != nil && minimum == 0:
+		return MetricPercentageBusy + " cannot raise the pool from zero; set minReplicas to 1, or add a workflowJob " +
+			"trigger or the metric " + MetricQueuedJobs
+	case busy != nil:
+		return MetricPercentageBusy + " cannot raise the pool; give a scaleUpThreshold of at most 1, and a " +
+			"scaleUpFactor above 1"
+	default:
+		return "nothing can raise the pool above minReplicas; add a workflowJob trigger, a metric or a schedule"
+	}
+}
+
+func (r BusyRule) canRaise() bool {
+	return r.UpThreshold <= 1 && (r.UpAdjustment > 0 || r.UpFactor > 1)
+}
+
+// Precedes reports whether this autoscaler would keep a target that both name: the older does, or else by name.
+func (a *HorizontalRunnerAutoscaler) Precedes(other *HorizontalRunnerAutoscaler) bool {
+	return cmp.Or(a.CreationTimestamp.Compare(other.CreationTimestamp.Time), cmp.Compare(a.Name, other.Name)) < 0
+}
+
+// Rival returns the autoscaler, of those in the same namespace, that has this one's target before it, or nil.
+func (a *HorizontalRunnerAutoscaler) Rival(all []HorizontalRunnerAutoscaler) *HorizontalRunnerAutoscaler {
+	first := a
+	for i := range all {
+		if other := &all[i]; a.SharesTarget(other) && other.Precedes(first) {
+			first = other
+		}
+	}
+	if first == a {
+		return nil
+	}
+	return first
+}
+
+// SharesTarget reports whether another autoscaler of the same namespace, not being deleted, names the same pool.
+func (a *HorizontalRunnerAutoscaler) SharesTarget(other *HorizontalRunnerAutoscaler) bool {
+	return other.Name != a.Name && other.DeletionTimestamp == nil &&
+		other.Spec.ScaleTargetRef.Name == a.Spec.ScaleTargetRef.Name && other.Spec.TargetKind() == a.Spec.TargetKind()
+}
+
+// YieldsTo says that the rival has this autoscaler's target, and what to do.
+func (a *HorizontalRunnerAutoscaler) YieldsTo(rival *HorizontalRunnerAutoscaler) string {
+	return fmt.Sprintf("autoscaler %s scales %s %s, so autoscaler %s does nothing; delete one of them, and use "+
+		"scheduledOverrides for different sizes at different times",
+		rival.Name, a.Spec.TargetKind(), a.Spec.ScaleTargetRef.Name, a.Name)
 }

@@ -31,7 +31,9 @@ func (a *HorizontalRunnerAutoscaler) Validate(Policy) Findings {
 		f.checkReplicas(&spec.CapacityReservations[i].Replicas,
 			specPath.Child("capacityReservations").Index(i).Child("replicas"))
 	}
-	for i := range spec.ScheduledOverrides {
+	// Looking for a zone that does not exist is slow, and an object has room for thousands.
+	const enoughErrors = 20
+	for i := 0; i < len(spec.ScheduledOverrides) && len(f.Errors) < enoughErrors; i++ {
 		f.checkOverride(&spec.ScheduledOverrides[i], spec.MaxReplicas, specPath.Child("scheduledOverrides").Index(i))
 	}
 	return f

@@ -42,6 +42,8 @@ func For(object client.Object, policy v1alpha1.Policy) []string {
 		spec   *corev1.PodSpec
 	)
 	switch object := object.(type) {
+	case *v1alpha1.HorizontalRunnerAutoscaler:
+		return NeverRises(object, true)
 	case *v1alpha1.RunnerSet:
 		config, spec, r.configAt = &object.Spec.RunnerConfig, object.Spec.Template.Spec.DeepCopy(), at
 	case *appsv1.StatefulSet:

@@ -1,0 +1,63 @@
+package v1alpha1
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/lru"
+)
+
+// zones saves reading a zone's file for each window.
+var zones = lru.New(1024)
+
+// UnmarshalJSON keeps the offset in which startTime is written, which metav1.Time would drop.
+func (o *ScheduledOverride) UnmarshalJSON(data []byte) error {
+	type plain ScheduledOverride
+	var written struct {
+		StartTime string `json:"startTime"`
+	}
+	if err := json.Unmarshal(data, (*plain)(o)); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, &written); err != nil {
+		return err
+	}
+	if start, err := time.Parse(time.RFC3339, written.StartTime); err == nil {
+		o.StartTime.Time = start
+	}
+	return nil
+}
+
+// Location is the zone in which the override recurs: its timeZone, or else the offset of its startTime.
+func (o *ScheduledOverride) Location() (*time.Location, error) {
+	if o.TimeZone == "" {
+		_, offset := o.StartTime.Zone()
+		return time.FixedZone("", offset), nil
+	}
+	entry, _ := zones.Get(o.TimeZone)
+	if zone, ok := entry.(*time.Location); ok {
+		return zone, nil
+	}
+	zone, err := time.LoadLocation(o.TimeZone)
+	if err == nil {
+		zones.Add(o.TimeZone, zone)
+	}
+	return zone, err
+}
+
+// Frequency is how often the override recurs, or empty if it happens once.
+func (o *ScheduledOverride) Frequency() string {
+	if o.RecurrenceRule == nil {
+		return ""
+	}
+	return o.RecurrenceRule.Frequency
+}
+
+// isOver reports whether every window has surely ended.
+func (o *ScheduledOverride) isOver(now time.Time) bool {
+	if o.Frequency() == "" {
+		return !now.Before(o.EndTime.Time)
+	}
+	until := o.RecurrenceRule.UntilTime
+	return until != nil && now.After(until.Add(o.EndTime.Sub(o.StartTime.Time)))
+}
