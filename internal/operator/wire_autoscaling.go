@@ -2,6 +2,7 @@ package operator
 
 import (
 	"errors"
+	"time"
 
 	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/reconcile/autoscale"
@@ -12,7 +13,10 @@ func (p *parts) wireAutoscaling() error {
 		Catalog: autoscale.Catalog{
 			Client: p.cached, Credentials: p.credentials, Policy: p.policy, CommonLabels: p.Defaults.CommonLabels,
 		},
-		Store: &jobs.Store{Client: p.cached, Namespace: p.Namespace, Mark: p.installation.Mark},
+		Store:    &jobs.Store{Client: p.cached, Namespace: p.Namespace, Mark: p.installation.Mark},
+		Registry: p.registry, Installation: p.installation,
+		// Two minutes by default, in which a node autoscaler usually brings a node.
+		OverflowAfter: max(8*p.Pool.Patience, time.Second),
 	}
 	return errors.Join(
 		p.tracker.Setup(p.manager),
@@ -21,5 +25,6 @@ func (p *parts) wireAutoscaling() error {
 		}).Setup(p.manager),
 		(&autoscale.Reconciler{
 			Tracker: p.tracker, SyncPeriod: p.SyncPeriod, DefaultScaleDownDelay: p.ScaleDownDelay,
+			HasReceiver: p.ReceiverAddr != "",
 		}).Setup(p.manager))
 }

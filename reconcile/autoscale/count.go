@@ -4,10 +4,8 @@ package autoscale
 
 import (
 	"fmt"
-	"math"
+	"slices"
 	"time"
-
-	"github.com/paddock/paddock/api/v1alpha1"
 )
 
 // demand is everything that decides a count.
@@ -16,8 +14,8 @@ type demand struct {
 	// readings are those of its sources, the first of which gives the minimum if nothing else.
 	readings []reading
 
-	// previous is the last count, which holds until holdUntil.
-	previous  *int32
+	// previous is the last count, or the target's size if there is none. It holds until holdUntil.
+	previous  int32
 	holdUntil time.Time
 }
 
@@ -25,18 +23,22 @@ type demand struct {
 type decision struct {
 	// necessary is the count before bounds and delay.
 	necessary, replicas int32
+	isHeld              bool
 	why                 string
 }
 
 func decide(d demand, now time.Time) decision {
-	var result decision
+	var (
+		result   decision
+		mayBeLow bool
+	)
 	for i, part := range d.readings {
 		if i == 0 {
 			result.why = part.why
 		} else if part.count > 0 {
 			result.why += " + " + part.why
 		}
-		result.necessary += part.count
+		result.necessary, mayBeLow = result.necessary+part.count, mayBeLow || part.mayBeLow
 	}
 	switch result.replicas = result.necessary; {
 	case result.replicas < d.min:
@@ -44,33 +46,16 @@ func decide(d demand, now time.Time) decision {
 	case result.replicas > d.max:
 		result.replicas, result.why = d.max, result.why+", capped at the maximum"
 	}
-	if d.previous != nil && result.replicas < *d.previous && now.Before(d.holdUntil) {
-		result.why += fmt.Sprintf(", held above %d by the scale-down delay until %s", result.replicas,
-			d.holdUntil.UTC().Format(time.RFC3339))
-		result.replicas = *d.previous
+	if held := min(d.previous, d.max); result.replicas < held && (mayBeLow || now.Before(d.holdUntil)) {
+		cause := "until GitHub has answered"
+		if now.Before(d.holdUntil) {
+			cause = "by the scale-down delay until " + d.holdUntil.UTC().Format(time.RFC3339)
+		}
+		result.why += fmt.Sprintf(", held above %d %s", result.replicas, cause)
+		result.replicas, result.isHeld = held, true
 	}
 	result.why = fmt.Sprintf("%d runners: %s", result.replicas, result.why)
 	return result
-}
-
-// busyReading applies PercentageRunnersBusy to a pool's asked size and its busy runners.
-func busyReading(rule v1alpha1.BusyRule, replicas, busy int32) reading {
-	// Products such as 10 × 1.1 come out a hair above the whole number that they are.
-	const hair = 1e-9
-	count := replicas
-	switch share := float64(busy) / float64(replicas); {
-	case replicas == 0 && busy == 0:
-	case share >= rule.UpThreshold && rule.UpAdjustment > 0:
-		count += rule.UpAdjustment
-	case share >= rule.UpThreshold:
-		count = int32(math.Ceil(float64(replicas)*rule.UpFactor - hair))
-	case share < rule.DownThreshold && rule.DownAdjustment > 0:
-		count -= rule.DownAdjustment
-	case share < rule.DownThreshold:
-		count = int32(math.Floor(float64(replicas)*rule.DownFactor + hair))
-	}
-	count = max(count, 0)
-	return reading{count: count, why: fmt.Sprintf("%d for %d of %d runners busy", count, busy, replicas)}
 }
 
 // earliest takes the zero time for never.
@@ -80,3 +65,5 @@ func earliest(a, b time.Time) time.Time {
 	}
 	return a
 }
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
-	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/reconcile/controller"
 )
 
@@ -37,6 +36,8 @@ type Healer struct {
 
 // healing is what is remembered for one autoscaler.
 type healing struct {
+	// round is the one that is under way, which alone touches the fields below.
+	round controller.Task[struct{}]
 	// checked is when GitHub was last asked about a job, and confirmed when it was last known to be there.
 	checked, confirmed map[int64]time.Time
 	searched           map[string]time.Time
@@ -49,7 +50,7 @@ func (h *Healer) Setup(manager ctrl.Manager) error {
 		Complete(h)
 }
 
-// Reconcile makes one round for one autoscaler.
+// Reconcile starts a round for one autoscaler, unless the last still waits for GitHub.
 func (h *Healer) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	autoscaler, err := controller.Get[v1alpha1.HorizontalRunnerAutoscaler](ctx, h.Tracker.Client,
 		request.NamespacedName)
@@ -57,37 +58,48 @@ func (h *Healer) Reconcile(ctx context.Context, request reconcile.Request) (reco
 		h.memories.Delete(request.NamespacedName)
 		return reconcile.Result{}, err
 	}
-	p, err := h.Tracker.read(ctx, autoscaler)
+	p, err := h.Tracker.readOne(ctx, autoscaler)
 	if err != nil || !p.followsEvents() {
 		return reconcile.Result{}, err
 	}
 	if l := h.Tracker.current.Load().load(request.NamespacedName); l != nil && !p.problem.IsSet() {
 		entry, _ := h.memories.LoadOrStore(request.NamespacedName, &healing{searched: map[string]time.Time{}})
 		memory, _ := entry.(*healing)
-		if err := errors.Join(h.checkQuiet(ctx, p, l, memory), h.discover(ctx, p, l, memory)); err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "A correction could not be stored")
+		if _, hasEnded := memory.round.Take(); hasEnded || memory.round == nil {
+			memory.round = controller.Start(func() struct{} {
+				h.heal(context.WithoutCancel(ctx), p, l, memory)
+				return struct{}{}
+			}, func() {})
 		}
 	}
-	return reconcile.Result{RequeueAfter: min(h.QuietAfter, h.DiscoveryInterval) / 4}, nil
+	return reconcile.Result{RequeueAfter: min(h.QuietAfter, h.DiscoveryInterval, h.Tracker.OverflowAfter) / 4}, nil
+}
+
+func (h *Healer) heal(ctx context.Context, p *scaledPool, l *load, memory *healing) {
+	if err := errors.Join(h.checkQuiet(ctx, p, l, memory), h.discover(ctx, p, l, memory)); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "A correction could not be stored")
+	}
 }
 
 // checkQuiet asks about the jobs that hold a runner.
 // The backlog behind them costs nothing, so it is neither checked nor expired.
 func (h *Healer) checkQuiet(ctx context.Context, p *scaledPool, l *load, memory *healing) (err error) {
 	now := time.Now()
-	front := slices.SortedFunc(slices.Values(l.active), func(a, b jobs.Tracked) int {
-		return cmp.Or(cmp.Compare(b.State, a.State), cmp.Compare(a.ID, b.ID))
-	})
-	front = front[:min(len(front), int(*p.Spec.MaxReplicas))]
 	checked, confirmed := map[int64]time.Time{}, map[int64]time.Time{}
-	for _, job := range front {
+	for _, job := range l.watched {
 		checked[job.ID] = latest(memory.checked[job.ID], job.HeardAt)
 		confirmed[job.ID] = latest(cmp.Or(memory.confirmed[job.ID], now), job.HeardAt)
 	}
 	memory.checked, memory.confirmed = checked, confirmed
 
-	quiet := slices.DeleteFunc(front, func(job jobs.Tracked) bool { return now.Sub(checked[job.ID]) < h.QuietAfter })
-	slices.SortStableFunc(quiet, func(a, b jobs.Tracked) int { return checked[a.ID].Compare(checked[b.ID]) })
+	quiet := slices.DeleteFunc(slices.Clone(l.watched), func(job watchedJob) bool {
+		// Before an idle runner is blamed for a job, make sure that it was not just an event that got lost.
+		isSuspect := job.isIgnored && checked[job.ID].Equal(job.HeardAt)
+		return !isSuspect && now.Sub(checked[job.ID]) < h.QuietAfter
+	})
+	slices.SortFunc(quiet, func(a, b watchedJob) int {
+		return cmp.Or(checked[a.ID].Compare(checked[b.ID]), cmp.Compare(a.ID, b.ID))
+	})
 	duration, _ := p.Spec.JobTrigger()
 	for _, job := range quiet[:min(len(quiet), checksPerRound)] {
 		checked[job.ID] = now
@@ -122,7 +134,9 @@ func (h *Healer) lookUp(ctx context.Context, p *scaledPool, job github.Job) (git
 	case api.ReadDebt() > 0:
 		return job, postponed
 	}
-	current, err := api.GetJob(ctx, job.Repository, job.ID)
+	current, err := follow(h.Tracker, p, p.anyCredential(), job.Repository, func(name string) (github.Job, error) {
+		return api.GetJob(ctx, name, job.ID)
+	})
 	switch {
 	case err == nil:
 		current.Enterprise, current.Personal = job.Enterprise, job.Personal
@@ -136,32 +150,39 @@ func (h *Healer) lookUp(ctx context.Context, p *scaledPool, job github.Job) (git
 
 // discover looks for jobs whose "queued" event was lost. GitHub lists jobs only by repository.
 func (h *Healer) discover(ctx context.Context, p *scaledPool, l *load, memory *healing) (err error) {
-	known := append(slices.Collect(maps.Keys(l.examples)), p.namedRepositories()...)
+	known := slices.Concat(slices.Collect(maps.Keys(l.examples)), p.named)
+	slices.Sort(known)
+	known = slices.Compact(known)
 	maps.DeleteFunc(memory.searched, func(repository string, _ time.Time) bool {
-		return !slices.Contains(known, repository)
+		_, isKnown := slices.BinarySearch(known, repository)
+		return !isKnown
 	})
 	slices.SortFunc(known, func(a, b string) int { return memory.searched[a].Compare(memory.searched[b]) })
 	for _, repository := range known[:min(len(known), repositoriesPerRound)] {
+		if time.Since(memory.searched[repository]) < h.DiscoveryInterval {
+			break
+		}
 		api, problem := h.Tracker.reader(ctx, p, p.anyCredential(), repository)
-		if time.Since(memory.searched[repository]) < h.DiscoveryInterval || !problem.IsSet() && api.ReadDebt() > 0 {
+		if !problem.IsSet() && api.ReadDebt() > 0 {
 			continue
 		}
 		if memory.searched[repository] = time.Now(); problem.IsSet() {
 			continue
 		}
-		active, listErr := api.ActiveJobs(ctx, repository)
+		active, listErr := follow(h.Tracker, p, p.anyCredential(), repository, func(name string) ([]github.Job, error) {
+			return api.ActiveJobs(ctx, name)
+		})
 		if listErr != nil {
 			ctrl.LoggerFrom(ctx).V(1).Info("A repository's jobs cannot be listed", "repository", repository, "error",
 				listErr.Error())
 		}
 		for _, job := range active {
 			job.Enterprise, job.Personal = l.examples[repository].Enterprise, l.examples[repository].Personal
-			if p.couldRun(&job) {
+			underOldName := job
+			if underOldName.Repository = repository; p.runners.CouldRun(&underOldName) {
 				err = errors.Join(err, h.Tracker.Store.Record(ctx, job))
 			}
 		}
 	}
 	return err
 }
-
-func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

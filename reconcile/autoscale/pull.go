@@ -2,8 +2,7 @@ package autoscale
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"errors"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -14,109 +13,94 @@ import (
 	"github.com/paddock/paddock/reconcile/controller"
 )
 
-// poll is the outcome of reading the pull metrics. It stands for a sync period, since
-// the busy metric multiplies the count each time that it is applied.
-type poll struct {
-	generation int64
-	// reading has no why if the minimum applies. Its next is when the poll is due again.
-	reading
-}
-
-// polling is one autoscaler's last poll, and the next while that is under way.
+// polling is what is remembered of one autoscaler's pull metrics.
 type polling struct {
+	generation int64
+	dueAt      time.Time
+	// busy stands until it is due again, since the metric multiplies the count each time that it is applied.
+	busy reading
+	// last is the last poll of the queue, and next the one that is under way.
 	last poll
 	next controller.Task[poll]
 }
 
-// pulled is the source that the pull metrics give, or else the minimum. It starts another poll when one is due.
-func (r *Reconciler) pulled(ctx context.Context, p *scaledPool, now time.Time) reading {
-	var last poll
-	if len(p.Spec.Metrics) > 0 {
-		last = r.poll(ctx, p, now)
-		last.isUnknown = last.generation != p.Generation
-	}
-	if last.why == "" {
-		last.count, last.why = p.schedule.min, fmt.Sprintf("minimum %d", p.schedule.min)
-	}
-	return last.reading
+// poll is the outcome of listing an autoscaler's repositories. The jobs themselves go to the tracker.
+type poll struct {
+	generation int64
+	endedAt    time.Time
+	problem    condition.State
 }
 
-func (r *Reconciler) poll(ctx context.Context, p *scaledPool, now time.Time) poll {
+// pull reads the pull metrics when they are due. It returns the busy metric's count,
+// together with whatever speaks against trusting that or the polled jobs.
+func (r *Reconciler) pull(ctx context.Context, p *scaledPool, now time.Time) reading {
+	if len(p.Spec.Metrics) == 0 {
+		return reading{}
+	}
 	entry, _ := r.polls.LoadOrStore(p.autoscaler, &polling{})
 	state, _ := entry.(*polling)
 	if result, ok := state.next.Take(); ok {
 		state.last, state.next = result, nil
-	} else if state.next == nil && (state.last.generation != p.Generation || !now.Before(state.last.next)) {
-		own := *p // The reconcile goes on to write the status and the scale into its objects.
-		own.HorizontalRunnerAutoscaler, own.config, own.targetStatus = p.DeepCopy(), p.config.DeepCopy(),
-			p.targetStatus.DeepCopy()
-		state.next = controller.Start(func() poll { return r.readMetrics(context.WithoutCancel(ctx), &own) },
-			func() { r.Tracker.notify.Wake(reconcile.Request{NamespacedName: own.autoscaler}, 0) })
 	}
-	last := state.last
-	if state.next != nil {
-		last.next = time.Time{} // Its end brings the next pass.
+	if state.next == nil && (state.generation != p.Generation || !now.Before(state.dueAt)) {
+		r.readMetrics(ctx, p, state, now)
 	}
-	return last
-}
-
-func (r *Reconciler) readMetrics(ctx context.Context, p *scaledPool) poll {
-	result := poll{generation: p.Generation, reading: reading{next: time.Now().Add(r.SyncPeriod)}}
-	for i := range p.Spec.Metrics {
-		var current reading
-		if metric := &p.Spec.Metrics[i]; metric.Type == v1alpha1.MetricPercentageBusy {
-			current = r.readBusy(p, metric, &result)
-		} else {
-			current = r.readQueue(ctx, p, &result)
+	result := state.busy
+	if state.next == nil { // Otherwise its end brings the next pass.
+		result.next = state.dueAt
+	}
+	if result.count == 0 && p.pollsQueue() && !result.mayBeLow {
+		if state.last.generation == p.Generation {
+			result.problem = state.last.problem
 		}
-		// A first metric that says none falls back on the second, or on the minimum.
-		if current.count > 0 || i > 0 {
-			result.count, result.why = current.count, current.why
-		}
-		if result.why != "" || result.problem.IsSet() {
-			break
-		}
+		result.mayBeLow = state.last.generation != p.Generation || result.problem.IsSet() ||
+			now.Sub(state.last.endedAt) > r.listingLife()/2
 	}
 	return result
 }
 
-// readBusy takes the target's own count, which comes from the shared runner list and costs no request.
-func (r *Reconciler) readBusy(p *scaledPool, metric *v1alpha1.MetricSpec, result *poll) reading {
-	switch reason := p.targetReason(); reason { //nolint:exhaustive // Every other reason leaves the count sound.
-	case v1alpha1.ReasonGitHubUnavailable, v1alpha1.ReasonRateLimited, v1alpha1.ReasonGitHubRefused,
-		v1alpha1.ReasonCredentialInvalid:
-		result.problem = condition.New(reason,
-			"the target's runners cannot be listed, so its size stays as it is; see the target's conditions")
+// listingLife is how long the jobs of a poll count if no other follows it.
+func (r *Reconciler) listingLife() time.Duration { return 3*r.SyncPeriod + time.Minute }
+
+func (r *Reconciler) readMetrics(ctx context.Context, p *scaledPool, state *polling, now time.Time) {
+	state.generation, state.dueAt = p.Generation, now.Add(r.SyncPeriod)
+	if state.busy = readBusy(p, state.busy.count, now); state.busy.mayBeLow {
+		const soon = 5 * time.Second
+		state.dueAt = now.Add(min(soon, r.SyncPeriod))
+		return
 	}
-	return busyReading(metric.BusyRule(), p.replicas, p.targetStatus.BusyReplicas)
+	if state.busy.count > 0 || !p.pollsQueue() {
+		state.last = poll{}
+		return
+	}
+	own := *p // The reconcile goes on to write the status into its object.
+	own.HorizontalRunnerAutoscaler = p.DeepCopy()
+	state.next = controller.Start(func() poll { return r.pollQueue(context.WithoutCancel(ctx), &own) },
+		func() { r.Tracker.notify.Wake(reconcile.Request{NamespacedName: own.autoscaler}, 0) })
 }
 
-func (p *scaledPool) pollsQueue() bool {
-	return slices.ContainsFunc(p.Spec.Metrics, func(m v1alpha1.MetricSpec) bool {
-		return m.Type == v1alpha1.MetricQueuedJobs
-	})
-}
-
-func (r *Reconciler) readQueue(ctx context.Context, p *scaledPool, result *poll) reading {
-	repositories := p.namedRepositories()
-	if len(repositories) == 0 {
+func (r *Reconciler) pollQueue(ctx context.Context, p *scaledPool) poll {
+	result := poll{generation: p.Generation}
+	if len(p.named) == 0 {
 		result.problem = condition.New(v1alpha1.ReasonInvalidSpec,
 			"%s needs a repository target, or an organization target and "+
 				"spec.metrics[].repositoryNames; GitHub lists jobs only by repository", v1alpha1.MetricQueuedJobs)
 	}
-	for _, repository := range repositories {
-		if result.problem = r.countJobs(ctx, p, repository, result); result.problem.IsSet() {
+	for _, repository := range p.named {
+		if result.problem = r.pollRepository(ctx, p, repository); result.problem.IsSet() {
 			break
 		}
 	}
-	return reading{
-		count: result.queued + result.running,
-		why:   fmt.Sprintf("%d queued and %d running jobs at the last poll", result.queued, result.running),
-	}
+	counted := r.Tracker.listings.nextCount()
+	r.Tracker.wake()
+	<-counted
+	result.endedAt = time.Now()
+	return result
 }
 
-func (r *Reconciler) countJobs(ctx context.Context, p *scaledPool, repository string, result *poll) condition.State {
-	api, problem := r.Tracker.reader(ctx, p, p.Spec.GitHubAPICredentialsFrom, repository)
+func (r *Reconciler) pollRepository(ctx context.Context, p *scaledPool, repository string) condition.State {
+	from := p.Spec.GitHubAPICredentialsFrom
+	api, problem := r.Tracker.reader(ctx, p, from, repository)
 	if problem.IsSet() {
 		return problem
 	}
@@ -124,28 +108,18 @@ func (r *Reconciler) countJobs(ctx context.Context, p *scaledPool, repository st
 		return condition.New(v1alpha1.ReasonRateLimited,
 			"the credential's budget for polling is spent; use a workflowJob trigger, or raise --sync-period")
 	}
-	active, err := api.ActiveJobs(ctx, repository)
-	if err != nil {
-		return condition.FromGitHub(v1alpha1.NewScope(v1alpha1.ScopeRepository, repository), err)
-	}
-	rivals, err := r.Tracker.pools(ctx, func(other *scaledPool) bool {
-		return other.autoscaler == p.autoscaler ||
-			other.pollsQueue() && other.mayRegister() && slices.Contains(other.namedRepositories(), repository)
+	startedAt, name := time.Now(), repository
+	active, err := follow(r.Tracker, p, from, repository, func(current string) ([]github.Job, error) {
+		name = current
+		return api.ActiveJobs(ctx, current)
 	})
+	if moved, hasMoved := errors.AsType[*github.MovedError](err); hasMoved &&
+		p.moveDenial(p.anyCredential(), moved.To) != "" {
+		return condition.State{} // The move is reported, and the other repositories still count.
+	}
 	if err != nil {
-		return condition.New(v1alpha1.ReasonStarting, "%v", err)
+		return condition.FromGitHub(repositoryScope(repository), err)
 	}
-	for i, placed := range r.Tracker.groups.place(ctx, rivals, active) {
-		switch {
-		case placed.reason == awaitingGroups:
-			result.next = time.Now().Add(min(time.Second, r.SyncPeriod))
-			return condition.New(v1alpha1.ReasonStarting, "asking GitHub which runner groups %s may use", repository)
-		case placed.pool == nil || placed.pool.autoscaler != p.autoscaler:
-		case active[i].State == github.JobRunning:
-			result.running++
-		default:
-			result.queued++
-		}
-	}
+	r.Tracker.listings.put(listingKey{api.Host(), name}, active, startedAt, r.listingLife())
 	return condition.State{}
 }

@@ -1,8 +1,8 @@
 package autoscale
 
 import (
+	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"time"
 
@@ -34,6 +34,8 @@ type Reconciler struct {
 	// SyncPeriod is the time between readings of the pull metrics.
 	SyncPeriod            time.Duration
 	DefaultScaleDownDelay time.Duration
+	// HasReceiver says whether GitHub's events can arrive.
+	HasReceiver bool
 
 	polls sync.Map
 }
@@ -42,12 +44,16 @@ type Reconciler struct {
 func (r *Reconciler) Setup(manager ctrl.Manager) error {
 	reader := r.Tracker.Client
 	toAutoscalers := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context,
-		target client.Object) (requests []reconcile.Request) {
+		object client.Object) (requests []reconcile.Request) {
+		target := object.GetName()
+		if rival, ok := object.(*v1alpha1.HorizontalRunnerAutoscaler); ok {
+			target = rival.Spec.ScaleTargetRef.Name
+		}
 		var list v1alpha1.HorizontalRunnerAutoscalerList
 		// The next sync makes up for a failure.
-		_ = reader.List(ctx, &list, client.InNamespace(target.GetNamespace()), client.UnsafeDisableDeepCopy)
+		_ = reader.List(ctx, &list, client.InNamespace(object.GetNamespace()), client.UnsafeDisableDeepCopy)
 		for i := range list.Items {
-			if autoscaler := &list.Items[i]; autoscaler.Spec.ScaleTargetRef.Name == target.GetName() {
+			if autoscaler := &list.Items[i]; autoscaler.Spec.ScaleTargetRef.Name == target {
 				requests = append(requests, controller.Request(autoscaler.Namespace, autoscaler.Name))
 			}
 		}
@@ -56,6 +62,7 @@ func (r *Reconciler) Setup(manager ctrl.Manager) error {
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	return controller.New(manager, "autoscaler").
 		For(&v1alpha1.HorizontalRunnerAutoscaler{}).
+		Watches(&v1alpha1.HorizontalRunnerAutoscaler{}, toAutoscalers, specChanged).
 		Watches(&v1alpha1.RunnerSet{}, toAutoscalers, specChanged).
 		Watches(&v1alpha1.RunnerDeployment{}, toAutoscalers, specChanged).
 		Watches(&corev1.Namespace{}, controller.AllInNamespace(reader, &v1alpha1.HorizontalRunnerAutoscalerList{})).
@@ -69,11 +76,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		request.NamespacedName)
 	if autoscaler == nil {
 		r.polls.Delete(request.NamespacedName)
+		r.Tracker.moves.forget(request.NamespacedName)
 		metrics.ForgetAutoscaler(request.Namespace, request.Name)
 		metrics.ForgetJobs(request.Namespace, request.Name)
 		return reconcile.Result{}, err
 	}
-	p, err := r.Tracker.read(ctx, autoscaler)
+	p, err := r.Tracker.readOne(ctx, autoscaler)
 	if err != nil || p.namespace.Foreign {
 		return reconcile.Result{}, err
 	}
@@ -96,20 +104,23 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 func (r *Reconciler) evaluate(ctx context.Context, p *scaledPool, now time.Time) evaluation {
 	if p.problem.IsSet() {
-		return evaluation{problem: p.problem}
+		return evaluation{problem: p.problem, isStopped: true}
 	}
 	var err error
 	if p.schedule, err = evaluateSchedule(&p.Spec, now); err != nil {
-		return evaluation{problem: condition.New(v1alpha1.ReasonInvalidSpec, "%v", err)}
+		return evaluation{problem: condition.New(v1alpha1.ReasonInvalidSpec, "%v", err), isStopped: true}
 	}
-	d := demand{min: p.schedule.min, max: *p.Spec.MaxReplicas, previous: p.Status.DesiredReplicas}
+	d := demand{
+		min: p.schedule.min, max: *p.Spec.MaxReplicas, previous: ptr.Deref(p.Status.DesiredReplicas, p.replicas),
+	}
 	if last := p.Status.LastSuccessfulScaleOutTime; last != nil {
 		d.holdUntil = last.Add(r.scaleDownDelay(p))
 	}
-	for _, read := range r.sources() {
-		d.readings = append(d.readings, read(ctx, p, now))
-	}
+	pulled := r.pull(ctx, p, now)
+	current := r.Tracker.current.Load() // Read after the poll's result, it has that poll's jobs.
+	d.readings = sources(p, pulled, current.load(p.autoscaler), now)
 	result := sum(d, now)
+	r.remark(&result, p, current, now)
 	result.next = earliest(result.next, p.schedule.next)
 	return result
 }
@@ -122,16 +133,16 @@ func (r *Reconciler) scaleDownDelay(p *scaledPool) time.Duration {
 }
 
 func (r *Reconciler) writeStatus(ctx context.Context, p *scaledPool, result evaluation, now time.Time) error {
-	status, state := p.Status.DeepCopy(), result.problem
+	status := p.Status.DeepCopy()
 	status.ObservedGeneration, status.ScheduledOverridesSummary = p.Generation, p.schedule.summary
-	if !state.IsSet() {
-		if result.replicas > ptr.Deref(status.DesiredReplicas, 1) {
+	if !result.isStopped {
+		if result.replicas > ptr.Deref(status.DesiredReplicas, 1) && !result.isHeld {
 			status.LastSuccessfulScaleOutTime = new(metav1.NewTime(now))
 		}
-		status.DesiredReplicas, state = &result.replicas,
-			condition.State{Reason: v1alpha1.ReasonScaled, Message: result.why}
+		status.DesiredReplicas = &result.replicas
 	}
-	condition.Set(&status.Conditions, p.Generation, state)
+	condition.Set(&status.Conditions, p.Generation,
+		cmp.Or(result.problem, condition.State{Reason: v1alpha1.ReasonScaled, Message: result.why}))
 	if equality.Semantic.DeepEqual(status, &p.Status) {
 		return nil
 	}
@@ -141,7 +152,7 @@ func (r *Reconciler) writeStatus(ctx context.Context, p *scaledPool, result eval
 
 func (r *Reconciler) scale(ctx context.Context, p *scaledPool, result evaluation) error {
 	metrics.ForgetAutoscaler(p.Namespace, p.Name) // The target's labels may have changed.
-	if result.problem.IsSet() {
+	if result.isStopped {
 		return nil
 	}
 	exportMetrics(p, result)
@@ -149,23 +160,6 @@ func (r *Reconciler) scale(ctx context.Context, p *scaledPool, result evaluation
 		return nil
 	}
 	scale := &autoscalingv1.Scale{Spec: autoscalingv1.ScaleSpec{Replicas: result.replicas}}
-	return r.Tracker.Client.SubResource("scale").Update(ctx, p.target, client.WithSubResourceBody(scale))
-}
-
-func exportMetrics(p *scaledPool, result evaluation) {
-	own := []string{p.Name, p.Namespace}
-	metrics.AutoscalerMin.WithLabelValues(own...).Set(float64(*p.Spec.MinReplicas))
-	metrics.AutoscalerMax.WithLabelValues(own...).Set(float64(*p.Spec.MaxReplicas))
-	metrics.AutoscalerDesired.WithLabelValues(own...).Set(float64(result.replicas))
-	target := []string{
-		p.Name, p.Namespace, p.config.Enterprise, p.config.Organization, p.config.Repository,
-		strings.ToLower(p.Spec.TargetKind()), p.Spec.ScaleTargetRef.Name,
-	}
-	metrics.TargetReplicas.WithLabelValues(target...).Set(float64(p.replicas))
-	metrics.TargetRunners.WithLabelValues(target...).Set(float64(p.targetStatus.Replicas))
-	metrics.TargetRegistered.WithLabelValues(target...).Set(float64(p.targetStatus.AvailableReplicas))
-	metrics.TargetBusy.WithLabelValues(target...).Set(float64(p.targetStatus.BusyReplicas))
-	metrics.TargetNecessary.WithLabelValues(target...).Set(float64(result.necessary))
-	metrics.TargetJobsQueued.WithLabelValues(target...).Set(float64(result.queued))
-	metrics.TargetJobsRunning.WithLabelValues(target...).Set(float64(result.running))
+	target, _ := p.target.DeepCopyObject().(client.Object)
+	return r.Tracker.Client.SubResource("scale").Update(ctx, target, client.WithSubResourceBody(scale))
 }

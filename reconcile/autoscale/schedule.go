@@ -2,10 +2,8 @@ package autoscale
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
-	"github.com/teambition/rrule-go"
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -46,35 +44,49 @@ func minimumAt(spec *v1alpha1.HorizontalRunnerAutoscalerSpec, at time.Time) (min
 }
 
 // windows returns the end of the window that holds at, and the start of the next. Either may be zero.
+// Its work does not depend on how far off the dates are.
 func windows(override *v1alpha1.ScheduledOverride, at time.Time) (activeUntil, nextStart time.Time, err error) {
 	location, err := override.Location()
 	if err != nil {
 		return time.Time{}, time.Time{}, err
 	}
 	first, firstEnd := override.StartTime.In(location), override.EndTime.In(location)
-	options := rrule.ROption{Dtstart: first, Freq: rrule.DAILY, Count: 1}
-	if frequency := override.Frequency(); frequency != "" {
-		if options.Freq, err = rrule.StrToFreq(strings.ToUpper(frequency)); err != nil {
-			return time.Time{}, time.Time{}, err
-		}
-		if options.Count = 0; override.RecurrenceRule.UntilTime != nil {
-			options.Until = override.RecurrenceRule.UntilTime.Time
-		}
+	period, recurs := periods[override.Frequency()]
+	switch {
+	case at.Before(first):
+		return time.Time{}, first, nil
+	case !recurs && at.Before(firstEnd):
+		return firstEnd, time.Time{}, nil
+	case !recurs:
+		return time.Time{}, time.Time{}, nil
 	}
-	rule, err := rrule.NewRRule(options)
-	if err != nil {
-		return time.Time{}, time.Time{}, err
-	}
-	if start := rule.Before(at, true); !start.IsZero() {
+	until := override.RecurrenceRule.UntilTime
+	for n := max((at.Unix()-first.Unix())/period.seconds()-2, 0); ; n++ {
+		day := wallClock(first).AddDate(0, int(n)*period.months, int(n)*period.days)
+		if period.months > 0 && day.Day() != first.Day() {
+			continue // The month is too short.
+		}
+		start := inZone(day, location)
+		if until != nil && start.After(until.Time) {
+			return activeUntil, time.Time{}, nil
+		}
+		if start.After(at) {
+			return activeUntil, start, nil
+		}
 		// The length is measured on the wall clock, so that a window which spans a
 		// change of daylight saving keeps its end too.
-		end := inZone(wallClock(start).Add(wallClock(firstEnd).Sub(wallClock(first))), location)
-		if at.Before(end) {
+		if end := inZone(day.Add(wallClock(firstEnd).Sub(wallClock(first))), location); at.Before(end) {
 			activeUntil = end
 		}
 	}
-	return activeUntil, rule.After(at, false), nil
 }
+
+type period struct{ months, days int }
+
+var periods = map[string]period{"Daily": {days: 1}, "Weekly": {days: 7}, "Monthly": {months: 1}, "Yearly": {months: 12}}
+
+// seconds is the period's mean length in the Gregorian calendar.
+func (p period) seconds() int64 { return int64(p.months)*2629746 + int64(p.days)*86400 }
 
 func wallClock(t time.Time) time.Time { return inZone(t, time.UTC) }
 

@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/reconcile/condition"
 )
 
@@ -18,7 +18,7 @@ var now = time.Unix(1000, 0)
 func TestSourcesAreSummedAndBounded(t *testing.T) {
 	const held = "4 runners: minimum 0, held above 0 by the scale-down delay until 1970-01-01T00:16:41Z"
 	from := func(count int32, why string) reading { return reading{count: count, why: why} }
-	none, four := from(0, "minimum 0"), new(int32(4))
+	none, four := from(0, "minimum 0"), int32(4)
 	for _, c := range []struct {
 		want string
 		demand
@@ -32,7 +32,9 @@ func TestSourcesAreSummedAndBounded(t *testing.T) {
 		{"9 runners: metric, capped at the maximum", demand{readings: []reading{from(20, "metric")}, previous: four}},
 		{"0 runners: minimum 0", demand{readings: []reading{none}, previous: four, holdUntil: now}},
 		{held, demand{readings: []reading{none}, previous: four, holdUntil: now.Add(time.Second)}},
-		{held, demand{readings: []reading{none, {mayBeLow: true}}, previous: four}},
+		{"4 runners: minimum 0, held above 0 until GitHub has answered", demand{readings: []reading{none, {mayBeLow: true}}, previous: four}},
+		{"9" + held[1:], demand{readings: []reading{none}, previous: 20, holdUntil: now.Add(time.Second)}},
+		{"9 runners: metric, capped at the maximum", demand{readings: []reading{from(20, "metric")}, previous: 20, holdUntil: now.Add(time.Second)}},
 	} {
 		c.max = 9
 		assert.Equal(t, c.want, sum(c.demand, now).why)
@@ -52,27 +54,99 @@ func TestOneSourceSpeaksForAll(t *testing.T) {
 
 func TestReservationsCountUntilTheyExpire(t *testing.T) {
 	at := func(seconds int64) *metav1.Time { return new(metav1.Unix(seconds, 0)) }
-	p := autoscaled("ci", v1alpha1.RunnerConfig{})
+	p := autoscaled(t, "")
 	p.Spec.CapacityReservations = []v1alpha1.CapacityReservation{
 		{Replicas: 1, ExpirationTime: at(1000)}, {Replicas: 2, ExpirationTime: at(1002)},
 		{Replicas: 4, ExpirationTime: at(1001)},
 	}
-	assert.Equal(t, reading{count: 6, why: "6 reserved", next: at(1001).Time}, reserved(t.Context(), p, now))
+	assert.Equal(t, reading{count: 6, why: "6 reserved", next: at(1001).Time}, reserved(p, now))
 }
 
-func TestTrackedJobsAreUnknownUntilARoundHasSeenTheSpec(t *testing.T) {
-	tracker, p := &Tracker{}, autoscaled("ci", v1alpha1.RunnerConfig{})
-	assert.Equal(t, reading{}, tracker.tracked(t.Context(), p, now), "it follows no events")
-	p.Spec.ScaleUpTriggers = []v1alpha1.ScaleUpTrigger{
-		{GitHubEvent: &v1alpha1.GitHubEventTrigger{WorkflowJob: &v1alpha1.AnyEvent{}}},
-	}
-	assert.True(t, tracker.tracked(t.Context(), p, now).isUnknown)
+const (
+	trigger     = "scaleUpTriggers: [{githubEvent: {workflowJob: {}}}]"
+	busyMetric  = "metrics: [{type: PercentageRunnersBusy}]"
+	queueMetric = "metrics: [{type: TotalNumberOfQueuedAndInProgressWorkflowRuns}]"
+)
 
-	tracker.current.Store(&assignment{
-		loads: map[types.NamespacedName]*load{p.autoscaler: {active: make([]jobs.Tracked, 3), running: 1}},
-	})
-	assert.Equal(t, reading{count: 3, why: "3 queued or running jobs", queued: 2, running: 1},
-		tracker.tracked(t.Context(), p, now))
-	p.Generation++
-	assert.True(t, tracker.tracked(t.Context(), p, now).isUnknown)
+// autoscaled is a pool whose runners are online.
+func autoscaled(t *testing.T, spec string) *scaledPool {
+	p := &scaledPool{
+		HorizontalRunnerAutoscaler: &v1alpha1.HorizontalRunnerAutoscaler{}, config: &v1alpha1.RunnerConfig{},
+		targetStatus: &v1alpha1.PoolStatus{},
+	}
+	require.NoError(t, yaml.UnmarshalStrict([]byte("{"+spec+"}"), &p.Spec))
+	condition.Set(&p.targetStatus.Conditions, 0, condition.State{Reason: v1alpha1.ReasonRunnersOnline})
+	return p
+}
+
+func TestJobsAreUnknownUntilARoundHasSeenTheSpec(t *testing.T) {
+	isUnknown := func(p *scaledPool, jobs *load) bool {
+		return sum(demand{readings: sources(p, reading{}, jobs, now)}, now).isUnknown
+	}
+	assert.False(t, isUnknown(autoscaled(t, busyMetric), nil), "it counts no jobs")
+	for _, p := range []*scaledPool{autoscaled(t, trigger), autoscaled(t, queueMetric)} {
+		assert.True(t, isUnknown(p, nil))
+		assert.False(t, isUnknown(p, &load{}))
+		p.Generation++
+		assert.True(t, isUnknown(p, &load{}))
+	}
+}
+
+func TestAJobIsDemandOnce(t *testing.T) {
+	const reservation = "capacityReservations: [{replicas: 2, expirationTime: '2100-01-01T00:00:00Z'}]"
+	for spec, want := range map[string]int32{
+		trigger: 6, queueMetric: 5, busyMetric: 8, trigger + "," + queueMetric: 6, trigger + "," + busyMetric: 7,
+		busyMetric + "," + reservation: 10,
+	} {
+		// Five long jobs run on whatever runners there are, for an hour of readings.
+		p, busy := autoscaled(t, spec), reading{}
+		p.schedule.min, p.replicas = 1, 1
+		for range 60 {
+			running := min(p.replicas, 5)
+			p.targetStatus.AvailableReplicas, p.targetStatus.BusyReplicas = p.replicas, running
+			busy = readBusy(p, busy.count, now)
+			jobs := &load{counts: counts{running: running, queued: 5 - running}}
+			p.replicas = sum(demand{min: 1, max: 40, readings: sources(p, busy, jobs, now)}, now).replicas
+		}
+		assert.Equal(t, want, p.replicas, spec)
+	}
+}
+
+func TestTheBusyMetricWaitsForCountsThatAreKnown(t *testing.T) {
+	size := func(change func(*v1alpha1.PoolStatus)) int32 {
+		p := autoscaled(t, busyMetric)
+		p.replicas, p.targetStatus.ReadyReplicas, p.targetStatus.AvailableReplicas = 10, 10, 10
+		change(p.targetStatus)
+		return sum(demand{max: 40, previous: 10, readings: sources(p, readBusy(p, 0, now), nil, now)}, now).replicas
+	}
+	assert.EqualValues(t, 7, size(func(*v1alpha1.PoolStatus) {}), "all are known to be idle")
+	assert.EqualValues(t, 10, size(func(s *v1alpha1.PoolStatus) { s.AvailableReplicas = 0 }), "no list has come")
+	assert.EqualValues(t, 10, size(func(s *v1alpha1.PoolStatus) { *s = v1alpha1.PoolStatus{} }), "no status has come")
+	assert.EqualValues(t, 10, size(func(s *v1alpha1.PoolStatus) {
+		condition.Set(&s.Conditions, 0, condition.State{Reason: v1alpha1.ReasonRateLimited})
+	}))
+}
+
+func TestAnAutoscalerThatNothingCanRaise(t *testing.T) {
+	window := func(rest string) string {
+		return "scheduledOverrides: [{startTime: '1970-01-01T00:00:00Z', endTime: '1970-01-01T00:01:00Z', minReplicas: 2" + rest + "}]"
+	}
+	for _, c := range []struct {
+		spec        string
+		hasReceiver bool
+		want        string
+	}{
+		{trigger, true, ""}, {trigger, false, "receiver is off"}, {trigger + "," + queueMetric, false, ""}, {queueMetric, false, ""},
+		{busyMetric, true, "from zero"}, {busyMetric + ", minReplicas: 1", true, ""},
+		{"minReplicas: 1, metrics: [{type: PercentageRunnersBusy, scaleUpThreshold: '80'}]", true, "scaleUpThreshold"},
+		{"minReplicas: 5", true, ""}, {"minReplicas: 3", true, "nothing can raise"},
+		{"scaleUpTriggers: [{githubEvent: {push: {}}}]", true, "nothing can raise"},
+		{window(""), true, "nothing can raise"}, {window(", recurrenceRule: {frequency: Daily}"), true, ""},
+		{window(", recurrenceRule: {frequency: Daily, untilTime: '1970-01-01T00:02:00Z'}"), true, "nothing can raise"},
+		{"capacityReservations: [{replicas: 2, expirationTime: '2100-01-01T00:00:00Z'}]", true, ""},
+	} {
+		got := autoscaled(t, "maxReplicas: 5, "+c.spec).Spec.WhyNeverRises(c.hasReceiver, now)
+		assert.Equal(t, c.want == "", got == "", c.spec)
+		assert.Contains(t, got, c.want, c.spec)
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -16,51 +17,49 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
 	"github.com/paddock/paddock/internal/jobs"
-	"github.com/paddock/paddock/internal/metrics"
+	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/controller"
 )
 
-// Tracker gives each stored job to exactly one autoscaler, whichever pool's runner takes it in the end.
+// Tracker gives each job that an event or a poll has told of to one autoscaler at most. It never waits for GitHub.
 type Tracker struct {
 	Catalog
-	Store *jobs.Store
+	Store        *jobs.Store
+	Registry     *registry.Hub
+	Installation runnerpod.Installation
+	// OverflowAfter is how long a pool may wait for a node, or leave a job beside idle runners, and keep its jobs.
+	OverflowAfter time.Duration
 
-	groups        *groups
+	cache         poolCache
+	descriptions  *lru.Cache
+	moves         moves
+	groups        groups
+	listings      listings
 	waker, notify controller.Waker
 	current       atomic.Pointer[assignment]
 	compactedAt   time.Time
 }
 
-// assignment is the result of one round. It is never changed.
-type assignment struct {
-	loads  map[types.NamespacedName]*load
-	states map[int64]github.JobState
-	links  map[string]string
-
-	queuedSince map[targetKey]time.Time
-}
-
-// load is one autoscaler's jobs.
-type load struct {
-	// generation is the autoscaler's, as this round saw it.
-	generation int64
-	active     []jobs.Tracked
-	running    int32
-	// unsettled is true while jobs wait for an answer about groups, so the count may be too low.
-	unsettled bool
-	// examples holds a job from each repository that has had one lately.
-	examples map[string]github.Job
+func (t *Tracker) init() {
+	const descriptions = 10000
+	t.descriptions, t.moves.names = lru.New(descriptions), map[types.NamespacedName]map[string]string{}
+	t.groups.answers = map[question]groupAnswer{}
+	t.listings.latest, t.listings.counted = map[listingKey]listing{}, make(chan struct{})
 }
 
 // Setup registers the controller, which has a single request.
 func (t *Tracker) Setup(manager ctrl.Manager) error {
-	const batch = 10 * time.Millisecond
-	wake := func() { t.waker.Wake(reconcile.Request{}, batch) }
-	t.groups = &groups{catalog: t.Catalog, answered: wake, answers: map[question]groupAnswer{}}
+	t.init()
+	if err := manager.GetFieldIndexer().IndexField(context.Background(), &corev1.Pod{}, indexRunnerName,
+		t.runnerNameOf); err != nil {
+		return err
+	}
 	onChange := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
-		if _, isConfigMap := object.(*corev1.ConfigMap); !isConfigMap ||
-			object.GetLabels()[v1alpha1.LabelState] == jobs.LabelValue {
-			wake()
+		if _, isConfigMap := object.(*corev1.ConfigMap); !isConfigMap {
+			t.poolsChanged()
+		} else if object.GetLabels()[v1alpha1.LabelState] == jobs.LabelValue {
+			t.wake()
 		}
 		return nil
 	})
@@ -74,104 +73,71 @@ func (t *Tracker) Setup(manager ctrl.Manager) error {
 	return definition.Complete(t)
 }
 
-// Record stores a job if any pool could run it. Events also come for GitHub's own runners and other people's.
-func (t *Tracker) Record(ctx context.Context, job github.Job) error {
-	pools, err := t.pools(ctx, func(p *scaledPool) bool { return p.followsEvents() && p.couldRun(&job) })
-	if err != nil || len(pools) == 0 {
-		return err
-	}
-	return t.Store.Record(ctx, job)
+func (t *Tracker) wake() {
+	const batch = 10 * time.Millisecond
+	t.waker.Wake(reconcile.Request{}, batch)
 }
 
-// Reconcile assigns all jobs anew.
+func (t *Tracker) poolsChanged() {
+	t.cache.isStale.Store(true)
+	t.wake()
+}
+
+// Record stores a job. Events also come for GitHub's own runners and other people's, so a job that
+// no pool could run is kept apart, where it displaces none of the others.
+func (t *Tracker) Record(ctx context.Context, job github.Job) error {
+	pools, err := t.pools(ctx)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(pools, func(p *scaledPool) bool { return p.followsEvents() && p.runners.CouldRun(&job) }) {
+		return t.Store.Record(ctx, job)
+	}
+	return t.Store.RecordUnmatched(ctx, job)
+}
+
+// Reconcile places all jobs anew.
 func (t *Tracker) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-	pools, err := t.pools(ctx, (*scaledPool).followsEvents)
+	pools, err := t.pools(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	all, err := t.Store.Jobs(ctx)
+	stored, err := t.Store.Jobs(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	previous := t.current.Load()
-	next := t.tally(ctx, pools, all, previous)
+	now, previous := time.Now(), t.current.Load()
+	polls, counted := t.listings.take(now)
+	next := t.tally(ctx, pools, stored, polls, now)
 	t.current.Store(next)
-	for name, now := range next.loads {
-		if before := previous.load(name); before == nil || len(before.active) != len(now.active) ||
-			before.running != now.running || before.generation != now.generation || before.unsettled != now.unsettled {
+	close(counted)
+	for name, l := range next.loads {
+		if before := previous.load(name); before == nil || before.counts != l.counts {
 			t.notify.Wake(reconcile.Request{NamespacedName: name}, 0)
 		}
 	}
-	if time.Since(t.compactedAt) > time.Minute {
-		t.compactedAt, err = time.Now(), t.Store.Compact(ctx, time.Now())
+	if len(next.newlyMatched) > 0 {
+		go t.promote(context.WithoutCancel(ctx), next.newlyMatched)
 	}
-	if err != nil {
-		return reconcile.Result{}, err
+	if now.Sub(t.compactedAt) > time.Minute {
+		t.groups.forgetOld()
+		if t.compactedAt, err = now, t.Store.Compact(ctx, now); err != nil {
+			return reconcile.Result{}, err
+		}
 	}
-	return reconcile.Result{RequeueAfter: time.Minute}, nil
+	// Jobs also move by the passing of time alone.
+	return reconcile.Result{RequeueAfter: min(time.Minute, t.OverflowAfter/8)}, nil
 }
 
-// tally places the jobs, and adds them up by autoscaler.
-func (t *Tracker) tally(
-	ctx context.Context, pools []*scaledPool, all []jobs.Tracked, previous *assignment,
-) *assignment {
-	next := &assignment{
-		loads: map[types.NamespacedName]*load{}, states: make(map[int64]github.JobState, len(all)),
-		links: map[string]string{}, queuedSince: map[targetKey]time.Time{},
-	}
-	for _, p := range pools {
-		next.loads[p.autoscaler] = &load{generation: p.Generation, examples: map[string]github.Job{}}
-	}
-	pools = slices.DeleteFunc(pools, func(p *scaledPool) bool { return !p.mayRegister() })
-	plain := make([]github.Job, len(all))
-	for i := range all {
-		plain[i] = all[i].Job
-	}
-	for i, placed := range t.groups.place(ctx, pools, plain) {
-		job := all[i]
-		for _, p := range pools {
-			// A pool that may yet get the job must not shrink meanwhile.
-			if placed.reason == awaitingGroups && p.couldRun(&job.Job) {
-				next.loads[p.autoscaler].unsettled = true
-			}
-		}
-		if placed.pool == nil {
-			continue
-		}
-		next.add(placed.pool.autoscaler, job)
-		if job.State == github.JobQueued {
-			key := targetKey{placed.pool.Spec.TargetKind(), client.ObjectKeyFromObject(placed.pool.target)}
-			next.queuedSince[key] = earliest(next.queuedSince[key], job.HeardAt)
-		}
-		// The jobs that were stored before this operator led have been counted by its predecessor.
-		if previous != nil && job.State > previous.states[job.ID] && time.Since(job.HeardAt) < time.Minute {
-			countMove(placed.pool.autoscaler, previous.states[job.ID], &job.Job)
-		}
-	}
-	return next
-}
-
-func (a *assignment) add(name types.NamespacedName, job jobs.Tracked) {
-	l := a.loads[name]
-	a.states[job.ID], l.examples[job.Repository] = job.State, job.Job
-	if job.State != github.JobEnded {
-		l.active = append(l.active, job)
-	}
-	if job.State == github.JobRunning {
-		l.running++
-		a.links[job.RunnerName] = job.URL
+// promote stores jobs as matched, so that those of other people's runners cannot displace them.
+// For a job that was matched when its event came, that writes nothing.
+func (t *Tracker) promote(ctx context.Context, matched []github.Job) {
+	if err := controller.Each(matched, func(job github.Job) error { return t.Store.Record(ctx, job) }); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "A job that a pool can now run could not be stored as such")
 	}
 }
 
-// load is nil until a round has seen the autoscaler.
-func (a *assignment) load(name types.NamespacedName) *load {
-	if a == nil {
-		return nil
-	}
-	return a.loads[name]
-}
-
-// Link is the address of the job on a runner, if an event has told of it.
+// Link is the address of the job on a runner, if GitHub has told of it.
 func (t *Tracker) Link(runnerName string) string {
 	if current := t.current.Load(); current != nil {
 		return current.links[runnerName]
@@ -179,34 +145,14 @@ func (t *Tracker) Link(runnerName string) string {
 	return ""
 }
 
-// countMove counts a job's move from one state to a later one.
-func countMove(name types.NamespacedName, from github.JobState, job *github.Job) {
-	labels := []string{name.Name, name.Namespace}
-	hasRun := job.State == github.JobRunning || job.State == github.JobEnded && job.RunnerName != ""
-	if from < github.JobQueued {
-		metrics.JobsQueued.WithLabelValues(labels...).Inc()
-	}
-	if from < github.JobRunning && hasRun {
-		metrics.JobsStarted.WithLabelValues(labels...).Inc()
-		if !job.CreatedAt.IsZero() {
-			metrics.JobQueueTime.WithLabelValues(labels...).Observe(max(job.StartedAt.Sub(job.CreatedAt), 0).Seconds())
+// QueuedSince is since when the oldest job has been queued for which a RunnerSet or RunnerDeployment keeps a runner,
+// or zero if there is none. A job that left the pool because its idle runners did not take it is reported for a
+// while longer, since the fault may be theirs. It answers from memory.
+func (t *Tracker) QueuedSince(kind string, pool types.NamespacedName) time.Time {
+	if current := t.current.Load(); current != nil {
+		if l := current.byTarget[targetKey{kind, pool}]; l != nil {
+			return l.queuedSince
 		}
 	}
-	if job.State != github.JobEnded {
-		return
-	}
-	conclusion := job.Conclusion
-	if !slices.Contains([]string{
-		"success", "failure", "cancelled", "skipped", "neutral", "timed_out", "action_required",
-	}, conclusion) {
-		conclusion = "unknown"
-	}
-	metrics.JobsEnded.WithLabelValues(labels...).Inc()
-	metrics.JobResults.WithLabelValues(name.Name, name.Namespace, conclusion).Inc()
-	if conclusion == "failure" {
-		metrics.JobFailures.WithLabelValues(labels...).Inc()
-	}
-	if hasRun {
-		metrics.JobRunTime.WithLabelValues(labels...).Observe(max(job.EndedAt.Sub(job.StartedAt), 0).Seconds())
-	}
+	return time.Time{}
 }

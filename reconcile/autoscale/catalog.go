@@ -1,0 +1,108 @@
+package autoscale
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/credentials"
+	"github.com/paddock/paddock/internal/placement"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/internal/runnerpod"
+)
+
+// Catalog is what it takes to read autoscalers together with their targets.
+type Catalog struct {
+	Client       client.Client
+	Credentials  *credentials.Store
+	Policy       policy.Settings
+	CommonLabels []string
+}
+
+// poolCache saves reading every pool for every delivery and every round.
+type poolCache struct {
+	isStale atomic.Bool
+
+	mu     sync.Mutex
+	readAt time.Time
+	pools  []*scaledPool
+}
+
+// pools are the working autoscalers that count jobs. A broken one is simply left out.
+// Only the leader hears of changes, so elsewhere the answer may be a second old.
+func (t *Tracker) pools(ctx context.Context) ([]*scaledPool, error) {
+	c := &t.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.isStale.Swap(false) || time.Since(c.readAt) > time.Second {
+		pools, err := t.readAll(ctx)
+		if err != nil {
+			c.isStale.Store(true)
+			return nil, err
+		}
+		c.pools, c.readAt = pools, time.Now()
+	}
+	return c.pools, nil
+}
+
+func (t *Tracker) readAll(ctx context.Context) (pools []*scaledPool, _ error) {
+	var list v1alpha1.HorizontalRunnerAutoscalerList
+	if err := t.Client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	oldest := map[targetKey]*v1alpha1.HorizontalRunnerAutoscaler{}
+	for i := range list.Items {
+		autoscaler := &list.Items[i]
+		if key := targetOf(autoscaler); autoscaler.DeletionTimestamp == nil &&
+			(oldest[key] == nil || autoscaler.Precedes(oldest[key])) {
+			oldest[key] = autoscaler
+		}
+	}
+	for _, autoscaler := range oldest {
+		p, err := t.read(ctx, autoscaler, nil)
+		if err != nil {
+			return nil, err
+		}
+		if !p.problem.IsSet() && (p.followsEvents() || p.pollsQueue()) {
+			pools = append(pools, p)
+		}
+	}
+	return pools, nil
+}
+
+// forPlacement is the pool as it stands now.
+func (t *Tracker) forPlacement(p *scaledPool, now time.Time) *placement.Pool {
+	pool := &placement.Pool{
+		Runners: p.runners, Name: p.autoscaler, Priority: p.Spec.Priority, Max: *p.Spec.MaxReplicas,
+		Standing:  placement.StandingOf(p.targetStatus, t.OverflowAfter, now),
+		Available: p.targetStatus.AvailableReplicas, Busy: p.targetStatus.BusyReplicas,
+		FollowsEvents: p.followsEvents(), Polled: p.polled,
+	}
+	if !t.hasAccess(p) {
+		pool.Standing = placement.Barred
+	}
+	return pool
+}
+
+// hasAccess reports whether an administrator has allowed the pool its scope, or GitHub has listed the scope's
+// runners for the pool's own credential. Anyone can write a scope into a spec, and must not get its jobs by that.
+func (t *Tracker) hasAccess(p *scaledPool) bool {
+	if isAllowed := p.namespace.AllowedScopes.Allows(p.written.Scope); isAllowed || !p.hasOwnCredential() {
+		return isAllowed
+	}
+	list := t.Registry.Scope(registry.KeyOf(p.Namespace, p.config))
+	hasAnswered := func() bool { return !list.Sighting("").At.IsZero() }
+	if !hasAnswered() {
+		list.AfterNextList(runnerpod.Pool{Namespace: p.Namespace, Kind: v1alpha1.KindAutoscaler, Name: p.Name}, t.wake)
+	}
+	return hasAnswered()
+}
+
+func (p *scaledPool) hasOwnCredential() bool {
+	return p.config.GitHubAPICredentialsFrom.SecretName() != ""
+}
