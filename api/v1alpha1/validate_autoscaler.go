@@ -9,6 +9,9 @@ import (
 
 // Validate checks an autoscaler. Its scope is the target's, so team policy is checked when it reads.
 func (a *HorizontalRunnerAutoscaler) Validate(Policy) Findings {
+	if a.Unreadable != nil {
+		return a.Unreadable.Findings()
+	}
 	var f Findings
 	spec := &a.Spec
 	if spec.ScaleTargetRef.Name == "" {

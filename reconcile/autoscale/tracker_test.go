@@ -176,3 +176,15 @@ func TestAHangingCredentialHoldsNoWorkerAndNoOtherPoolsJob(t *testing.T) {
 		assert.Equal(r, before+1, r.hung.Load(), "one search is under way")
 	})
 }
+
+func TestAnUnreadableAutoscalerSaysWhichField(t *testing.T) {
+	withRig(t, func(r *rig) {
+		autoscaler := &v1alpha1.HorizontalRunnerAutoscaler{}
+		require.NoError(r, autoscaler.UnmarshalJSON([]byte(
+			`{"metadata": {"namespace": "team", "name": "ci"}, "spec": {"scheduledOverrides": [{"minReplicas": 3000000000}]}}`)))
+		p, err := r.tracker.readOne(r.Context(), autoscaler)
+		require.NoError(r, err)
+		assert.Equal(r, v1alpha1.ReasonUnreadable, p.problem.Reason)
+		assert.Contains(r, p.problem.Message, "spec.scheduledOverrides[0].minReplicas")
+	})
+}

@@ -1,0 +1,69 @@
+package autoscale
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/placement"
+	"github.com/paddock/paddock/internal/podtemplate"
+	"github.com/paddock/paddock/reconcile/condition"
+)
+
+// description is what follows from the two specs. A large spec takes a while, so it is worked out once for each.
+type description struct {
+	of      [2]version
+	invalid condition.State
+	written placement.Runners
+	// named are the repositories that the target or the metrics name, sorted.
+	named []string
+}
+
+type version struct {
+	uid        types.UID
+	generation int64
+}
+
+func (t *Tracker) describe(p *scaledPool) description {
+	d := description{of: [2]version{{p.UID, p.Generation}}}
+	if p.target != nil {
+		d.of[1] = version{p.target.GetUID(), p.target.GetGeneration()}
+	}
+	entry, _ := t.descriptions.Get(p.autoscaler)
+	if known, ok := entry.(description); ok && known.of == d.of {
+		return known
+	}
+	if d.invalid = condition.FromFindings(p.Validate(p.namespace.Policy)); p.target != nil {
+		d.written = placement.Describe(p.config, podOf(p.target), t.CommonLabels)
+		d.named = namedRepositories(d.written.Scope, p.Spec.Metrics)
+	}
+	t.descriptions.Add(p.autoscaler, d)
+	return d
+}
+
+func podOf(target client.Object) *corev1.PodSpec {
+	if set, ok := target.(*v1alpha1.RunnerSet); ok {
+		return &set.Spec.Template.Spec
+	}
+	deployment, _ := target.(*v1alpha1.RunnerDeployment)
+	runner := &v1alpha1.Runner{Spec: *deployment.Spec.Template.Spec.DeepCopy()}
+	return new(podtemplate.ForRunner(runner, podtemplate.Defaults{}).Spec)
+}
+
+func namedRepositories(scope v1alpha1.Scope, metrics []v1alpha1.MetricSpec) (names []string) {
+	if scope.Kind == v1alpha1.ScopeRepository {
+		return []string{scope.Name}
+	}
+	for _, metric := range metrics {
+		for _, name := range metric.RepositoryNames {
+			if scope.Kind == v1alpha1.ScopeOrganization {
+				names = append(names, v1alpha1.NewScope(v1alpha1.ScopeRepository, scope.Name+"/"+name).Name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
