@@ -61,6 +61,8 @@ type Job struct {
 	Error, Log string
 	// Killed is true if the runner went away, or was signalled, during the job.
 	Killed bool
+	// Acquired is when the agent fetched the job, which it then announces. Removed is when its runner was, mid-job.
+	Acquired, Removed time.Time
 
 	guid            string
 	runner          *Runner
@@ -177,7 +179,7 @@ func (s *Server) dispatch() {
 		return
 	}
 	for _, runner := range s.runners {
-		if runner.session == nil || runner.Busy || s.isTooOld(runner) {
+		if runner.session == nil || runner.Busy || runner.isDeaf || s.isTooOld(runner) {
 			continue
 		}
 		if i := slices.IndexFunc(s.queue, func(job *Job) bool { return s.qualifies(runner, job) }); i >= 0 {

@@ -26,6 +26,7 @@ type Runner struct {
 	job      *Job
 	// isSpent is true for a one-job runner that has had its job.
 	isSpent bool
+	isDeaf  bool
 }
 
 // AddRunner lists a runner that has no agent, as someone else's or a leftover would be.
@@ -53,6 +54,24 @@ func (s *Server) Vanish(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.runners = slices.DeleteFunc(s.runners, func(r *Runner) bool { return r.Name == name })
+}
+
+// Deafen keeps every job from a runner, which stays online and idle.
+func (s *Server) Deafen(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.runners, func(r *Runner) bool { return r.Name == name }); i >= 0 {
+		s.runners[i].isDeaf = true
+	}
+}
+
+// seemsBusy is what GitHub believes. Both its lists and its answer to a removal follow that.
+func (s *Server) seemsBusy(r *Runner) bool {
+	if r.job == nil {
+		return r.Busy
+	}
+	age := time.Since(r.job.Started)
+	return age >= s.settings.BusyLag && (s.settings.BusyLapse == 0 || age < s.settings.BusyLapse)
 }
 
 // Remove removes a runner whether or not it has a job, as an administrator can.
@@ -91,7 +110,8 @@ type labelJSON struct {
 func (s *Server) runnerJSON(r *Runner) runnerJSON {
 	item := runnerJSON{
 		ID: r.ID, GroupID: max(r.groupID, defaultGroupID), Name: r.Name, OS: "unknown", Status: "offline",
-		Busy: r.Busy && !s.settings.HideBusy, Ephemeral: r.Ephemeral, Labels: []labelJSON{}, Version: orNull(r.Version),
+		Busy: s.seemsBusy(r) &&
+			!s.settings.HideBusy, Ephemeral: r.Ephemeral, Labels: []labelJSON{}, Version: orNull(r.Version),
 	}
 	if r.Version != "" {
 		item.OS = "Linux"
@@ -125,7 +145,7 @@ func (s *Server) deleteRunner(c call) reply {
 	switch {
 	case i < 0:
 		return notFound()
-	case s.runners[i].Busy:
+	case s.seemsBusy(s.runners[i]):
 		return refusal(http.StatusUnprocessableEntity,
 			fmt.Sprintf("Bad request - Runner %s is currently running a job and cannot be deleted.", s.runners[i].Name))
 	default:
@@ -140,6 +160,9 @@ func (s *Server) unlist(runner *Runner) {
 
 // remove also ends the runner's credentials, which its agent learns from its poll.
 func (s *Server) remove(runner *Runner) {
+	if runner.job != nil {
+		runner.job.Removed = time.Now()
+	}
 	s.unlist(runner)
 	delete(s.clients, runner.clientID)
 	runner.wakePoll()

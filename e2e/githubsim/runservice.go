@@ -44,6 +44,7 @@ func (s *Server) acquireJob(r *http.Request, request struct{ JobMessageID string
 	if job == nil || job.runner != s.caller(r) {
 		return jobNotFound()
 	}
+	job.Acquired = time.Now()
 	return reply{http.StatusOK, job.message(baseOf(r))}
 }
 

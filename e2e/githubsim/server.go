@@ -52,6 +52,9 @@ type Settings struct {
 	ZombieTime time.Duration
 	// HideBusy makes lists say that no runner is busy, as they sometimes do.
 	HideBusy bool
+	// For BusyLag from a job's start, and from BusyLapse on unless that is
+	// zero, GitHub takes the job's runner for idle, and accepts its removal.
+	BusyLag, BusyLapse time.Duration
 	// OldestVersion, if set, is the oldest version of the agent that gets jobs.
 	OldestVersion string
 	// Missing are scopes that do not exist.

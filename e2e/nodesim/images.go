@@ -108,11 +108,12 @@ func (r *podRun) runInit(container *corev1.Container, env agent.Env) int {
 
 // runRunner runs the runner container, and returns its exit code.
 func (r *podRun) runRunner(container *corev1.Container, env agent.Env) int {
+	running, alive := r.whileInMemory(r.running), r.whileInMemory(r.alive)
 	switch name := image(container.Image); {
 	case name.isReal():
 		return r.runReal(container, name.env(env))
 	case name.isOfficial() && commandHas(container, "run.sh"):
-		return r.simulated(container).Run(r.running, r.alive, name.env(env))
+		return r.simulated(container).Run(running, alive, name.env(env))
 	case name.isOfficial(), name == ImageSilent: // The official image has no command of its own.
 		return 0
 	case name == ImageCrash:
@@ -127,7 +128,7 @@ func (r *podRun) runRunner(container *corev1.Container, env agent.Env) int {
 		<-r.alive.Done() // The image's stop handler waits for a registration until SIGKILL.
 		return 137
 	}
-	return r.simulated(container).Summerwind(r.running, r.alive, env)
+	return r.simulated(container).Summerwind(running, alive, env)
 }
 
 // simulated is the pod's agent. It is one for all containers, as if they shared its files.

@@ -41,6 +41,8 @@ type Nodes struct {
 	pods    map[types.UID]*podRun
 	history []Event
 	pauses  map[string]chan struct{}
+	// refusals holds, by namespace, how many more pods the kubelets turn away.
+	refusals map[string]int
 	// ignored holds, by namespace, a variable that containers do not get.
 	ignored map[string]corev1.EnvVar
 }
@@ -79,7 +81,7 @@ func Start(ctx context.Context, config *rest.Config, hosts *network.Network, pro
 		ctx: ctx, config: config, cluster: cluster,
 		transport: hosts.Transport(), real: programs,
 		nodes: map[string]*node{}, pods: map[types.UID]*podRun{}, pauses: map[string]chan struct{}{},
-		ignored: map[string]corev1.EnvVar{},
+		ignored: map[string]corev1.EnvVar{}, refusals: map[string]int{},
 	}
 	logs := n.serveLogs()
 	context.AfterFunc(ctx, func() { logs.Listener.Close() })
@@ -194,8 +196,14 @@ func (n *Nodes) sawPod(object any) {
 	}
 	run := n.pods[pod.UID]
 	if run == nil {
-		run = newPodRun(host.ctx, n, pod, n.pauses[pod.Namespace])
+		run = newPodRun(host.ctx, n, pod)
 		n.pods[pod.UID] = run
+		if n.refusals[pod.Namespace] > 0 {
+			n.refusals[pod.Namespace]--
+			go run.refuse()
+		} else {
+			go run.live(n.pauses[pod.Namespace])
+		}
 	}
 	if pod.DeletionTimestamp != nil {
 		run.terminate(pod.DeletionTimestamp.Time)

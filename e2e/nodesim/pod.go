@@ -31,16 +31,20 @@ type podRun struct {
 	// node ends when the node is lost, alive also at SIGKILL, and running also at SIGTERM.
 	node, alive, running context.Context //nolint:containedctx // They are the pod's lifetime.
 	sigkill, sigterm     context.CancelFunc
-	logs                 map[string]*containerLog
-	agent                agent.Simulated
+	// inMemory ends when the kernel kills the simulated agent.
+	inMemory       context.Context //nolint:containedctx // As above.
+	runOutOfMemory context.CancelFunc
+	logs           map[string]*containerLog
+	agent          agent.Simulated
 	// dir holds the files of a pod that runs the real agent.
 	dir string
 }
 
-func newPodRun(node context.Context, nodes *Nodes, pod *corev1.Pod, paused <-chan struct{}) *podRun {
+func newPodRun(node context.Context, nodes *Nodes, pod *corev1.Pod) *podRun {
 	r := &podRun{Nodes: nodes, pod: pod, node: node, logs: map[string]*containerLog{}}
 	r.alive, r.sigkill = context.WithCancel(node)
 	r.running, r.sigterm = context.WithCancel(r.alive)
+	r.inMemory, r.runOutOfMemory = context.WithCancel(context.Background())
 	waiting := func(containers []corev1.Container) (statuses []corev1.ContainerStatus) {
 		for _, c := range containers {
 			r.logs[c.Name] = &containerLog{}
@@ -53,7 +57,6 @@ func newPodRun(node context.Context, nodes *Nodes, pod *corev1.Pod, paused <-cha
 		Phase: corev1.PodPending, InitContainerStatuses: waiting(pod.Spec.InitContainers),
 		ContainerStatuses: waiting(pod.Spec.Containers),
 	}
-	go r.live(paused)
 	return r
 }
 
@@ -72,6 +75,10 @@ func (r *podRun) live(paused <-chan struct{}) {
 	if sleep(r.running, startDelay) && r.runInitContainers() {
 		r.runContainers()
 	}
+	r.awaitDeletion()
+}
+
+func (r *podRun) awaitDeletion() {
 	<-r.running.Done()
 	_ = os.RemoveAll(r.dir)
 	if !r.isOver() {
@@ -130,6 +137,9 @@ func (r *podRun) runContainers() {
 	r.record(Started, r.pod)
 	container := &r.pod.Spec.Containers[runner]
 	code := r.logs[container.Name].during(func() int { return r.runRunner(container, runnerEnv) })
+	if r.inMemory.Err() != nil {
+		code = 137 // The kernel kills the image's scripts too.
+	}
 	if r.running.Err() != nil {
 		r.record(Signalled, r.pod)
 	} else if r.pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
@@ -217,7 +227,9 @@ func (r *podRun) insist(write func() error) {
 func (r *podRun) exited(container *corev1.Container, code int32) corev1.ContainerState {
 	terminated := &corev1.ContainerStateTerminated{ExitCode: code, Reason: "Completed", FinishedAt: metav1.Now()}
 	if code != 0 {
-		terminated.Reason = "Error"
+		if terminated.Reason = "Error"; r.inMemory.Err() != nil {
+			terminated.Reason = "OOMKilled"
+		}
 		if container.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
 			terminated.Message = r.logs[container.Name].terminationMessage()
 		}

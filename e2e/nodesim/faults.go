@@ -1,0 +1,39 @@
+package nodesim
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Refuse has the kubelets turn away a namespace's next pods, as one does that the scheduler has overfilled.
+func (n *Nodes) Refuse(namespace string, count int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.refusals[namespace] = count
+}
+
+func (r *podRun) refuse() {
+	r.status = corev1.PodStatus{
+		Reason: "OutOfpods", Message: "Pod was rejected: Node didn't have enough resource: pods",
+	}
+	r.finish(corev1.PodFailed)
+	r.awaitDeletion()
+}
+
+// RunOutOfMemory kills a pod's simulated agent without a warning, as the kernel does.
+func (n *Nodes) RunOutOfMemory(namespace, pod string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, run := range n.pods {
+		if run.pod.Namespace == namespace && run.pod.Name == pod {
+			run.runOutOfMemory()
+		}
+	}
+}
+
+func (r *podRun) whileInMemory(parent context.Context) context.Context {
+	ctx, cancel := context.WithCancel(parent)
+	context.AfterFunc(r.inMemory, cancel)
+	return ctx
+}
