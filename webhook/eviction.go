@@ -17,12 +17,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/nodes"
 )
 
 // drainMemory is far longer than the five seconds between two tries of a drain.
 const drainMemory = 5 * time.Minute
 
-// Setup has the guard note, on every replica, where the pods that were waited for have been.
+// Setup has the guard note, on every replica, where the pods that a drain may ask for have been.
 func (g *Guard) Setup(ctx context.Context, informers ctrlcache.Informers) error {
 	g.drained = cache.NewExpiring()
 	informer, err := informers.GetInformer(ctx, &corev1.Pod{})
@@ -33,7 +34,8 @@ func (g *Guard) Setup(ctx context.Context, informers ctrlcache.Informers) error 
 		if unknown, ok := deleted.(toolscache.DeletedFinalStateUnknown); ok {
 			deleted = unknown.Obj
 		}
-		if pod, ok := deleted.(*corev1.Pod); ok && pod.Annotations[v1alpha1.AnnotationRemovalRequested] != "" {
+		if pod, ok := deleted.(*corev1.Pod); ok &&
+			(pod.Annotations[v1alpha1.AnnotationRemovalRequested] != "" || len(g.Nodes.Marks(pod.Spec.NodeName)) > 0) {
 			g.drained.Set(client.ObjectKeyFromObject(pod), pod.Spec.NodeName, drainMemory)
 		}
 	}})
@@ -46,12 +48,12 @@ func (g *Guard) handleEviction(ctx context.Context, request admission.Request) a
 	if err := json.Unmarshal(request.Object.Raw, eviction); err != nil {
 		return badRequest(err)
 	}
-	r := removal{pod: &corev1.Pod{}}
+	r := removal{pod: &corev1.Pod{}, isEviction: true}
 	if eviction.DeleteOptions != nil {
 		r.options = *eviction.DeleteOptions
 	}
 	key := client.ObjectKey{Namespace: request.Namespace, Name: request.Name}
-	err := g.Live.Get(ctx, key, r.pod)
+	err := g.read(ctx, key, r.pod)
 	if apierrors.IsNotFound(err) {
 		// Were it allowed, it could hit a pod that is created in this very moment.
 		return refuse(apierrors.NewNotFound(corev1.Resource("pods"), key.Name))
@@ -81,7 +83,7 @@ func (g *Guard) runnerOf(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
 	if owner := metav1.GetControllerOfNoCopy(pod); name == "" && owner != nil && owner.Kind == "Job" {
 		// The pod of a container step has the label only on its Job.
 		job := &batchv1.Job{}
-		if g.Live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, job) == nil {
+		if g.read(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, job) == nil {
 			name = job.Labels[v1alpha1.LabelRunnerPod]
 		}
 	}
@@ -97,10 +99,18 @@ func (g *Guard) runnerOf(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
 func (g *Guard) isSuccessor(ctx context.Context, r removal) bool {
 	entry, _ := g.drained.Get(client.ObjectKeyFromObject(r.runner))
 	drainedNode, _ := entry.(string)
-	return drainedNode != "" && g.isCordoned(ctx, drainedNode) && !g.isCordoned(ctx, r.pod.Spec.NodeName)
+	return drainedNode != "" && g.isLeaving(ctx, drainedNode) && !g.isLeaving(ctx, r.pod.Spec.NodeName)
 }
 
-func (g *Guard) isCordoned(ctx context.Context, name string) bool {
+func (g *Guard) isLeaving(ctx context.Context, name string) bool {
 	node := &corev1.Node{}
-	return name != "" && g.Live.Get(ctx, client.ObjectKey{Name: name}, node) == nil && node.Spec.Unschedulable
+	return name != "" && g.read(ctx, client.ObjectKey{Name: name}, node) == nil &&
+		len(nodes.MarksOf(node, g.Interruptions)) > 0
+}
+
+// read asks the API server, and leaves time for the rest of the decision.
+func (g *Guard) read(ctx context.Context, key client.ObjectKey, object client.Object) error {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return g.Live.Get(ctx, key, object)
 }

@@ -18,13 +18,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/disruption"
+	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/nodes"
+	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
 )
 
 // The webhook's own time-out is ten seconds, after which the API server would let the pod go.
-const askTimeout, answerTimeout = 5 * time.Second, 8 * time.Second
+const readTimeout, askTimeout, answerTimeout = 2 * time.Second, 5 * time.Second, 8 * time.Second
 
 // Guard refuses the deletion or eviction of a pod that runs a job.
 type Guard struct {
@@ -38,29 +42,59 @@ type Guard struct {
 	// StartDeadline is how long an unlisted runner may still be about to register.
 	StartDeadline time.Duration
 
-	// drained maps the name of a pod that was waited for, and has gone, to the node it was on.
+	Witness *podlog.Witness
+	Budgets *disruption.Budgets
+	Nodes   *nodes.Watch
+	// Interruptions are the taints of a node on which no job can be saved.
+	Interruptions nodes.Interruptions
+	// JobOn, if set, gives the last job that an event has put on a runner.
+	JobOn func(ctx context.Context, runnerName string) (github.Job, bool)
+
+	// drained maps the name of a pod that a drain may still ask for, and that has gone, to the node it was on.
 	drained *cache.Expiring
 }
 
 // removal is a request to remove a pod.
 type removal struct {
-	pod     *corev1.Pod
-	options metav1.DeleteOptions
+	pod        *corev1.Pod
+	options    metav1.DeleteOptions
+	isEviction bool
+	// user is who asks.
+	user string
 	// runner is the pod itself, or the runner whose job it is.
 	runner *corev1.Pod
 }
 
-// Handle decides on one deletion or eviction.
+// Handle decides on one deletion or eviction. It answers in time, whatever hangs beneath it.
 func (g *Guard) Handle(ctx context.Context, request admission.Request) admission.Response {
 	if g.WaitLimit == 0 {
 		return admission.Allowed("")
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
+	answered := make(chan admission.Response, 1)
+	go func() {
+		defer func() { // The server recovers only its own goroutines.
+			if cause := recover(); cause != nil {
+				answered <- internalError(fmt.Errorf("panic: %v", cause))
+			}
+		}()
+		answered <- g.handle(ctx, request)
+	}()
+	select {
+	case response := <-answered:
+		return response
+	case <-ctx.Done():
+		return tooBusy("pod %s may be running a job, and Paddock could not find out in %s; try again",
+			request.Name, answerTimeout)
+	}
+}
+
+func (g *Guard) handle(ctx context.Context, request admission.Request) admission.Response {
 	if request.Operation == admissionv1.Create {
 		return g.handleEviction(ctx, request)
 	}
-	r := removal{pod: &corev1.Pod{}}
+	r := removal{pod: &corev1.Pod{}, user: request.UserInfo.Username}
 	r.runner = r.pod
 	if err := json.Unmarshal(request.OldObject.Raw, r.pod); err != nil {
 		return badRequest(err)
@@ -75,25 +109,47 @@ func (g *Guard) decide(ctx context.Context, request admission.Request, r removal
 	config := runnerpod.Config(r.runner.Annotations)
 	isDryRun := ptr.Deref(request.DryRun, false) || len(r.options.DryRun) > 0
 	if config == nil || isDryRun || isForced(r) || !g.Installation.Injected(r.runner) ||
-		!g.mayHaveJob(r.runner) || !g.mayHaveJob(r.pod) || g.isBeyondSaving(ctx, r.pod) {
+		!g.mayHaveJob(r.runner) || !g.mayHaveJob(r.pod) || g.isBeyondSaving(ctx, r) {
 		return admission.Allowed("")
 	}
 	why := fmt.Sprintf("is part of the job on runner pod %s", r.runner.Name)
 	if r.runner == r.pod {
-		if why = g.whyItStays(ctx, r.pod, config); why == "" {
+		settle, refusal := g.takeDisruption(ctx, r)
+		if refusal != "" {
+			return tooBusy("pod %s cannot be evicted: %s", r.pod.Name, refusal)
+		}
+		why = g.whyItStays(ctx, r.pod, config)
+		if settle(why == ""); why == "" {
+			// Should the removal fail after all, the pod still goes, and no replica takes it for one that is starting.
+			g.annotate(ctx, r.pod, v1alpha1.AnnotationUnregistered, "true")
 			return admission.Allowed("")
 		}
 	}
 	// This starts the wait limit on every replica, and has the pod removed at its first idle moment.
 	if r.runner.Annotations[v1alpha1.AnnotationRemovalRequested] == "" {
-		if err := runnerpod.Annotate(ctx, g.Client, r.runner, v1alpha1.AnnotationRemovalRequested,
-			time.Now().UTC().Format(time.RFC3339)); err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "The start of the wait could not be recorded")
-		}
+		g.annotate(ctx, r.runner, v1alpha1.AnnotationRemovalRequested, time.Now().UTC().Format(time.RFC3339))
 	}
 	return tooBusy("pod %s %s. It goes when the job ends, and is protected for at most %s. To end it now: "+
 		"kubectl -n %s annotate pod %s %s=true",
 		r.pod.Name, why, g.WaitLimit, r.pod.Namespace, r.runner.Name, v1alpha1.AnnotationAllowDisruption)
+}
+
+// takeDisruption asks the pod's budget first, since its runner cannot be registered again. Only evictions heed one.
+func (g *Guard) takeDisruption(ctx context.Context, r removal) (settle func(goes bool), refusal string) {
+	if !r.isEviction {
+		return func(bool) {}, ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return g.Budgets.Take(ctx, r.pod)
+}
+
+func (g *Guard) annotate(ctx context.Context, pod *corev1.Pod, key, value string) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	if err := runnerpod.Annotate(ctx, g.Client, pod, key, value); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "The guard's decision could not be recorded", "annotation", key)
+	}
 }
 
 // tooBusy answers 429, which is what makes kubectl drain and the autoscalers try again.
@@ -104,51 +160,39 @@ func tooBusy(format string, args ...any) admission.Response {
 	}})
 }
 
-// isForced tells --force from a pod whose own grace period is zero, which the API server copies into the options.
-func isForced(r removal) bool {
-	return ptr.Deref(r.options.GracePeriodSeconds, 1) == 0 &&
-		ptr.Deref(r.pod.Spec.TerminationGracePeriodSeconds, 1) != 0
-}
-
-// mayHaveJob is false where the pod's own fields show that there is nothing, or nothing more, to protect.
-func (g *Guard) mayHaveJob(pod *corev1.Pod) bool {
-	requested, err := time.Parse(time.RFC3339, pod.Annotations[v1alpha1.AnnotationRemovalRequested])
-	hasWaited := err == nil && time.Since(requested) >= g.WaitLimit
-	return runnerpod.PhaseOf(pod) == runnerpod.Started && !hasWaited &&
-		pod.Annotations[v1alpha1.AnnotationAllowDisruption] != "true" &&
-		// The taint controller and preemption do not retry for long, and would leave the pod in limbo.
-		!runnerpod.IsDisrupted(pod)
-}
-
-// isBeyondSaving reports whether the pod's namespace or node is going or gone.
-func (g *Guard) isBeyondSaving(ctx context.Context, pod *corev1.Pod) bool {
-	namespace, err := g.Policy.Read(ctx, g.Client, pod.Namespace)
-	if err == nil && !namespace.OptedIn { // Then it is not in the cache.
-		namespace, err = g.Policy.Read(ctx, g.Live, pod.Namespace)
-	}
-	if err == nil && namespace.Terminating {
-		return true
-	}
-	node := &corev1.Node{}
-	err = g.Live.Get(ctx, client.ObjectKey{Name: pod.Spec.NodeName}, node)
-	return apierrors.IsNotFound(err) || err == nil && runnerpod.IsNodeLost(node)
-}
-
 // whyItStays tries to retire the runner. It returns why the pod must stay, or nothing once it can get no job.
 func (g *Guard) whyItStays(ctx context.Context, pod *corev1.Pod, config *v1alpha1.RunnerConfig) string {
+	const busy = "is running a job"
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
+	name := g.Installation.RunnerName(pod)
+	if config.IsEphemeral() && runnerpod.IsMarkedBusy(pod) || g.hasJobByEvent(ctx, name) {
+		return busy
+	}
 	verdict, err := g.Registry.Scope(registry.KeyOf(pod.Namespace, config)).Retire(ctx, registry.Retirement{
-		Name: g.Installation.RunnerName(pod), IsOverdue: time.Since(runnerpod.BoundAt(pod)) > g.StartDeadline,
+		Name: name, Host: runnerpod.Host(pod), IsOverdue: time.Since(runnerpod.BoundAt(pod)) > g.StartDeadline,
+		Veto: g.Witness.Veto(pod),
 	})
 	switch {
+	case verdict == registry.Vetoed:
+		return fmt.Sprintf("may be running a job, and %v", err)
 	case err != nil:
 		return fmt.Sprintf("may be running a job, and GitHub cannot be asked (%v)", err)
 	case verdict.MayGo():
 		return ""
 	case verdict == registry.Busy:
-		return "is running a job"
+		return busy
+	case verdict == registry.Elsewhere:
+		return fmt.Sprintf("may be running a job at %s, which its credential no longer names", runnerpod.Host(pod))
 	default:
 		return "is starting, and may take a job at any moment"
 	}
+}
+
+func (g *Guard) hasJobByEvent(ctx context.Context, runnerName string) bool {
+	if g.JobOn == nil {
+		return false
+	}
+	job, _ := g.JobOn(ctx, runnerName)
+	return job.State == github.JobRunning
 }

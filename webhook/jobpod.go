@@ -51,7 +51,11 @@ func (a *Admission) fitJobObject(ctx context.Context, request admission.Request)
 		return nil, err
 	}
 	surroundings, readErr := a.surroundings(ctx, runner)
-	patches, err := Patch(request.Object.Raw, pod, func(pod *corev1.Pod) { surroundings.Fit(&pod.Spec) })
+	patches, err := Patch(request.Object.Raw, pod, func(pod *corev1.Pod) {
+		surroundings.Fit(&pod.Spec)
+		// It exists only during a job, so it is marked now, at no cost.
+		runnerpod.Marks{HoldsNode: !runnerpod.AllowsDisruption(runner)}.SetOn(pod)
+	})
 	return patches, errors.Join(readErr, err)
 }
 

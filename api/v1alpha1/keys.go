@@ -41,6 +41,12 @@ const (
 	AnnotationUnregistered = keyPrefix + "unregistered"
 	// AnnotationRemovalRequested is the time at which the busy guard first refused to let a pod go.
 	AnnotationRemovalRequested = keyPrefix + "removal-requested-at"
+	// AnnotationGitHubHost is the GitHub at which a pod's runner registers.
+	AnnotationGitHubHost = keyPrefix + "github-host"
+	// AnnotationBusy is on a pod whose job has lasted some seconds.
+	AnnotationBusy = keyPrefix + "busy"
+	// AnnotationNodeHints lists the annotations for node autoscalers that Paddock has set, to tell them from a user's.
+	AnnotationNodeHints = keyPrefix + "node-hints"
 	// AnnotationJobPodTemplate holds the container hooks' template file.
 	AnnotationJobPodTemplate = keyPrefix + "job-pod-template"
 	// AnnotationMetadataHash on a Runner covers the labels and annotations of its set's template.

@@ -65,6 +65,11 @@ const (
 	ReasonWaitLimitReached    Reason = "WaitLimitReached"
 	ReasonNodeLost            Reason = "NodeLost"
 	ReasonCleanupAbandoned    Reason = "CleanupAbandoned"
+	ReasonRunnerLost          Reason = "RunnerLost"
+	ReasonRunnerReplaced      Reason = "RunnerReplaced"
+	ReasonDisruptionBudget    Reason = "DisruptionBudget"
+	ReasonLogUnreadable       Reason = "LogUnreadable"
+	ReasonGitHubHostChanged   Reason = "GitHubHostChanged"
 )
 
 // Reasons that someone must act on.

@@ -61,6 +61,7 @@ func TestOnARealNode(t *testing.T) {
 		{"a private CA", site.privateCA},
 		{"failures", site.failures},
 		{"ending a job on purpose", site.endJobOnPurpose},
+		{"jobs that GitHub does not show", site.hiddenJobs},
 		{"a drain during a job", site.drainDuringJob},
 		{"an upgrade during a job", site.upgradeDuringJob},
 		{"a delivery through the Service", site.deliveryThroughService},
@@ -255,6 +256,30 @@ func (s site) finishJob(id int64) {
 	s.Helper()
 	s.github.Finish(id)
 	s.await(id)
+}
+
+// GitHub calls these runners idle and would accept their removal, so only the kubelet's logs protect their jobs.
+func (s site) hiddenJobs() {
+	s.github.Configure(func(settings *githubsim.Settings) { settings.BusyLag = time.Hour })
+	defer s.github.Configure(func(settings *githubsim.Settings) { settings.BusyLag = 0 })
+	shrunk, rolled := set{name: "shrunk", config: official + noDocker}, set{name: "rolled", config: noDocker + "ephemeral: false,"}
+	s.add(shrunk, rolled, set{name: "evicted", config: official + noDocker + "ephemeral: false,"})
+	s.await(s.queue("rolled", steps("true"))) // An earlier job must not hide the next.
+	jobs := []int64{s.startJob("shrunk", steps()), s.startJob("rolled", steps()), s.startJob("evicted", steps())}
+
+	s.kubectl("scale", "runnerset/shrunk", "--replicas=0")
+	rolled.pod = "terminationGracePeriodSeconds: 31,"
+	s.add(rolled)
+	_, err := s.Kubectl(s.Context(), "", "drain", nodeName, "--pod-selector=runnerset-name=evicted", "--delete-emptydir-data", "--timeout=3s")
+	require.ErrorContains(s, err, "is running a job")
+	for _, name := range []string{"shrunk", "rolled", "evicted"} {
+		s.untilOutput("busy=1", "get", "runnerset", name, "-o=jsonpath=busy={.status.busyReplicas}")
+	}
+	for _, job := range jobs {
+		s.finishJob(job)
+	}
+	s.kubectl("uncordon", nodeName)
+	s.kubectl("delete", "runnersets", "--all", "--timeout=3m")
 }
 
 func (s site) drainDuringJob() {

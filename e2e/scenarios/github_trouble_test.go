@@ -18,7 +18,7 @@ import (
 
 func TestOutageJudgesNothingAndHealsUnaided(t *testing.T) {
 	forKinds(t, func(t *testing.T, kind string) {
-		tm := start(t, args("--start-deadline=5s"))
+		tm := start(t, args("--start-deadline=5s", "--backoff-base=1h"))
 		p := tm.up(pool{kind: kind, replicas: 3})
 		pods := p.podNames()
 		long, short, deadline := tm.hold(pods[0]), tm.hold(pods[1]), time.Now().Add(6*time.Second)
@@ -26,9 +26,10 @@ func TestOutageJudgesNothingAndHealsUnaided(t *testing.T) {
 		tm.GitHub.SetFault(githubsim.Outage())
 		assert.Contains(t, p.untilReason(v1alpha1.ReasonGitHubUnavailable), "503")
 		tm.finish(short)
+		tm.untilTrue("three starts show that registration is down too", func() bool { return len(tm.starts()) >= 3+3 })
 		untilEqual(tm, "released pods", []string{pods[0], pods[2]}, p.podNames)
 		tm.untilTrue("the start deadline passes", func() bool { return time.Now().After(deadline) })
-		assert.Len(t, tm.starts(), 3, "no pod starts only to fail")
+		assert.LessOrEqual(t, len(tm.starts()), 3+4, "and then pods wait") // One may start while the last log is read.
 		assert.Len(t, tm.online(""), 2)
 
 		tm.GitHub.SetFault(nil)

@@ -74,7 +74,7 @@ func TestGuardHoldsWhenGitHubCannotSay(t *testing.T) {
 	tm := start(t, harness.Options{})
 	tm.up(pool{replicas: 3, pod: "terminationGracePeriodSeconds: 0"})
 	tm.GitHub.Configure(func(s *githubsim.Settings) { s.HideBusy = true })
-	jobs := []int64{tm.hold("ci-0"), tm.hold("ci-1"), tm.hold("ci-2")}
+	job := tm.hold("ci-0")
 
 	tm.requireRefusal(tm.deletePod("ci-0"), "is running a job")
 	// Lost access can look like a runner that is gone.
@@ -82,7 +82,7 @@ func TestGuardHoldsWhenGitHubCannotSay(t *testing.T) {
 	tm.requireRefusal(tm.evict("ci-1"), "GitHub cannot be asked")
 	tm.GitHub.SetFault(githubsim.Hang())
 	tm.requireRefusal(tm.evict("ci-2"), "GitHub cannot be asked")
-	tm.finish(jobs...)
+	tm.finish(job)
 }
 
 func TestWaitForAJobIsLimited(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/nodes"
 	"github.com/paddock/paddock/internal/podtemplate"
 )
 
@@ -133,6 +134,8 @@ func (o *Options) addLifeFlags(f *pflag.FlagSet) {
 		"How long a pod on a node may go without being online before it is replaced.")
 	f.DurationVar(&p.BusyWaitLimit, "busy-wait-limit", 6*time.Hour,
 		"How long a drain or deletion waits for a job. 0 turns off all such waiting, and with it the busy guard.")
+	f.StringSliceVar((*[]string)(&o.Interruptions), "interruption-taints", nodes.DefaultInterruptions(),
+		"Keys of the taints that announce a spot interruption. The busy guard does not protect a pod on such a node.")
 	f.DurationVar(&p.RemovalGrace, "removal-grace-period", 10*time.Second,
 		"Longest grace period for a pod that has no job.")
 	f.DurationVar(&p.Patience, "patience", 15*time.Second,

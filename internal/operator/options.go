@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/nodes"
 	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/reconcile/pod"
@@ -58,6 +59,7 @@ type Options struct {
 	GitHub               github.Options
 	Registry             registry.Settings
 
+	Interruptions                nodes.Interruptions
 	Pool                         pool.Settings
 	Pod                          pod.Settings
 	TokenMinLife, TokenRetention time.Duration

@@ -59,7 +59,7 @@ func wire(
 		return err
 	}
 	p.registry = registry.NewHub(ctx, p.credentials, installation, o.Registry)
-	if err := errors.Join(p.wireAutoscaling(), p.wireReceiver(ctx), p.wireAdmission(ctx), p.wirePools(ctx),
+	if err := errors.Join(p.wireAutoscaling(), p.wireReceiver(ctx), p.wirePools(ctx), p.wireAdmission(ctx),
 		p.wireCleanUp(ctx)); err != nil {
 		return errors.Join(errors.New("cannot start; are Paddock's CRDs installed?"), err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/paddock/paddock/webhook/inject"
 )
 
+// wireAdmission comes after wirePools, whose view of pods and nodes the guard shares.
 func (p *parts) wireAdmission(ctx context.Context) error {
 	admission := &webhook.Admission{
 		Cache: p.cached, Live: p.live, Policy: p.policy,
@@ -17,7 +18,11 @@ func (p *parts) wireAdmission(ctx context.Context) error {
 	}
 	guard := &webhook.Guard{
 		Client: p.cached, Live: p.live, Registry: p.registry, Policy: p.policy, Installation: p.installation,
-		WaitLimit: p.Pool.BusyWaitLimit, StartDeadline: p.Pool.StartDeadline,
+		WaitLimit: p.Pool.BusyWaitLimit, StartDeadline: p.Pool.StartDeadline, Interruptions: p.Interruptions,
+		Witness: p.engine.Witness, Budgets: p.engine.Budgets, Nodes: p.engine.Nodes,
+	}
+	if p.ReceiverAddr != "" { // Only then does every replica cache the jobs.
+		guard.JobOn = p.engine.JobOn
 	}
 	for path, handler := range webhook.Handlers(admission, guard) {
 		p.manager.GetWebhookServer().Register(path, p.server.draining(handler))

@@ -6,6 +6,8 @@ import (
 
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/paddock/paddock/internal/disruption"
+	"github.com/paddock/paddock/internal/nodes"
 	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/reconcile/account"
 	"github.com/paddock/paddock/reconcile/pod"
@@ -16,7 +18,7 @@ import (
 )
 
 func (p *parts) wirePools(ctx context.Context) error {
-	pods, err := corev1client.NewForConfigAndClient(p.manager.GetConfig(), p.manager.GetHTTPClient())
+	core, err := corev1client.NewForConfigAndClient(p.manager.GetConfig(), p.manager.GetHTTPClient())
 	if err != nil {
 		return err
 	}
@@ -24,8 +26,11 @@ func (p *parts) wirePools(ctx context.Context) error {
 		Client: p.cached, Events: p.manager.GetEventRecorder("paddock"), Registry: p.registry,
 		Accounts: account.NewChecker(p.cached, p.ProvideServiceAccount), JobLink: p.tracker.Link,
 		Policy: p.policy, Installation: p.installation, Defaults: p.Defaults, Settings: p.Pool,
-		Logs: podlog.Reader{Pods: pods},
+		Logs: podlog.Reader{Pods: core}, Budgets: &disruption.Budgets{Live: p.live},
+		JobOn: p.tracker.Store.JobOn, QueuedSince: p.tracker.QueuedSince,
 	}
+	engine.Witness = podlog.NewWitness(engine.Logs, p.Pool.Patience)
+	engine.Nodes = nodes.NewWatch(core.Nodes(), p.Interruptions, func(node string) { engine.WakeOnNode(ctx, node) })
 	p.engine = engine
 	engine.Tokens = &token.Keeper{
 		Client: p.cached, Live: p.live, Credentials: p.credentials, Registry: p.registry, Policy: p.policy,
@@ -35,6 +40,7 @@ func (p *parts) wirePools(ctx context.Context) error {
 	status := pool.NewStatusWriter(p.cached)
 	err = errors.Join(
 		engine.Setup(ctx, p.manager),
+		p.manager.Add(engine.Nodes),
 		engine.Tokens.Setup(p.manager),
 		(&statefulset.Reconciler{Engine: engine, Status: status}).Setup(p.manager),
 		runner.Reconciler{Engine: engine}.Setup(p.manager),

@@ -1,5 +1,5 @@
-// Package podlog finds out from a runner's log why it failed. Both runner images exit with 0
-// on fatal errors, so the log is the only place that has the cause, and it goes with the pod.
+// Package podlog finds out from a runner's log whether it has a job, and why it failed. Both runner images
+// exit with 0 on fatal errors, so the log is the only place that has the cause, and it goes with the pod.
 package podlog
 
 import (
@@ -56,6 +56,8 @@ type Words struct {
 	Cause Cause
 	// HadJob is true if the log shows a job. It then names no cause, since a job can write anything there.
 	HadJob bool
+	// WasOnline is true if the log shows that the agent listened for jobs.
+	WasOnline bool
 }
 
 var (
@@ -69,6 +71,9 @@ var (
 			`^(Exiting runner|Runner listener exit with|Runner init (started|exited)|` +
 			`Removing the \.runner file|Current runner version)`)
 )
+
+// The agent prints these lines after the time.
+const lineListening, lineRunning = "Listening for Jobs", "Running job: "
 
 const keptLines, maxLine = 4, 64 << 10
 
@@ -84,7 +89,8 @@ func Summarize(log io.Reader) (words Words) {
 		if noise.MatchString(line) {
 			continue
 		}
-		words.HadJob = words.HadJob || strings.HasPrefix(line, "Running job: ")
+		words.HadJob = words.HadJob || strings.HasPrefix(line, lineRunning)
+		words.WasOnline = words.WasOnline || line == lineListening
 		for cause, sign := range signs {
 			if sign.MatchString(line) {
 				words.Cause = cause

@@ -21,7 +21,7 @@ func TestSummarize(t *testing.T) {
 		"diagnostics and a stack trace follow the cause": {
 			"2030-01-01 10:00:00Z: Listening for Jobs\n" + outdated + "\n" + strings.Repeat("[RUNNER 2030-01-01 10:00:00Z ERR  Listener]    at GitHub.Run()\n", 50) +
 				"   at GitHub.Runner.Main(String[] args)\nRunner listener exit with terminated error, stop the service, no retry needed.\nExiting runner...\n",
-			Words{Text: "Listening for Jobs " + outdated, Cause: VersionRefused},
+			Words{Text: "Listening for Jobs " + outdated, Cause: VersionRefused, WasOnline: true},
 		},
 		"a script tries ten times, in colour": {
 			strings.Repeat(attempt, 10) + "\x1b[0;31m2030-01-01 10:00:30.000  ERROR --- Configuration failed!\x1b[0m\n",

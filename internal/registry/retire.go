@@ -2,7 +2,9 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"net/http/httptrace"
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -16,6 +18,11 @@ type Retirement struct {
 	IsOverdue bool
 	// UnlessOnline spares a runner that a look-up finds connected. A list can skip one as its pages shift.
 	UnlessOnline bool
+	// Host, if set, is the GitHub at which the runner registered. Absence from another proves nothing.
+	Host string
+	// Veto, if set, has the last word before the runner is removed or called absent. It must come
+	// first: GitHub sometimes accepts the removal of a runner that has a job, which cancels the job.
+	Veto func(context.Context) (hasJob bool, _ error)
 }
 
 // Verdict is the answer to a Retirement.
@@ -32,6 +39,12 @@ const (
 	Removed
 	// Absent means that the runner is overdue, and that a look-up made just now did not find it.
 	Absent
+	// Elsewhere means that the runner registered at another GitHub than the one that can be asked.
+	Elsewhere
+	// Vetoed comes with the error of a Veto that could not tell.
+	Vetoed
+	// busyByVeto is Busy to the caller. It cost GitHub nothing, so it is not remembered.
+	busyByVeto
 )
 
 // MayGo reports whether the runner has no job and will get none, so that its pod can be deleted.
@@ -53,7 +66,7 @@ func (s *Scope) Lookup(ctx context.Context, name string) (Sighting, error) {
 	if err != nil {
 		return Sighting{}, err
 	}
-	sighting := Sighting{At: time.Now()}
+	sighting := Sighting{At: time.Now(), Host: client.Host()}
 	if sighting.Runner, sighting.Listed, err = client.FindRunner(ctx, s.Key.Scope, name); err != nil {
 		return Sighting{}, err
 	}
@@ -70,6 +83,9 @@ func (s *Scope) remember(name string, sighting Sighting) {
 // Retire unregisters a runner that has no job, or proves that there is no such runner. Nothing
 // else may free a started pod. It may be called as often as the caller likes, and returns when ctx ends.
 func (s *Scope) Retire(ctx context.Context, r Retirement) (Verdict, error) {
+	if r.Veto == nil {
+		r.Veto = func(context.Context) (bool, error) { return false, nil }
+	}
 	sighting := s.Sighting(r.Name)
 	s.mu.RLock()
 	last, listIsSound := s.answers[r.Name], s.failure == nil
@@ -83,35 +99,36 @@ func (s *Scope) Retire(ctx context.Context, r Retirement) (Verdict, error) {
 		s.Hurry()
 		return Busy, nil
 	}
-	// Minting an App's token ignores ctx, and so does the wait for a credential that is being read.
-	answered := make(chan answer, 1)
-	go func() {
-		verdict, err := s.remove(ctx, r, sighting)
-		answered <- s.noteVerdict(r.Name, verdict, err)
-	}()
-	select {
-	case a := <-answered:
-		return a.verdict, a.err
-	case <-ctx.Done():
-		return Unknown, github.AsError(ctx.Err())
-	}
+	verdict, err := s.remove(ctx, r, sighting)
+	given := s.noteVerdict(r.Name, verdict, err)
+	return given.verdict, given.err
 }
 
 func (s *Scope) remove(ctx context.Context, r Retirement, sighting Sighting) (Verdict, error) {
 	client, err := s.client(ctx)
-	if err == nil && (!sighting.Listed || r.UnlessOnline) {
+	if err == nil && (!sighting.Listed || sighting.Busy || sighting.Host != client.Host() || r.UnlessOnline) {
 		sighting, err = s.Lookup(ctx, r.Name)
 	}
 	switch {
 	case err != nil:
-		return Unknown, err
-	case !sighting.Listed && r.IsOverdue:
-		return Absent, nil
-	case !sighting.Listed, r.UnlessOnline && (sighting.Online || sighting.Busy):
+		return Unknown, github.AsError(err)
+	case !sighting.Listed && r.Host != "" && r.Host != sighting.Host:
+		return Elsewhere, nil
+	case sighting.Busy:
+		return Busy, nil
+	case !sighting.Listed && !r.IsOverdue, r.UnlessOnline && sighting.Online:
 		s.Hurry()
 		return Starting, nil
 	}
-	err = client.RemoveRunner(ctx, s.Key.Scope, sighting.ID)
+	switch hasJob, err := r.Veto(ctx); {
+	case err != nil:
+		return Vetoed, err
+	case hasJob:
+		return busyByVeto, nil
+	case !sighting.Listed:
+		return Absent, nil
+	}
+	err = s.removeAtOnce(ctx, client, sighting.ID)
 	switch {
 	case github.HasStatus(err, http.StatusUnprocessableEntity):
 		s.Hurry() // The list is behind, and one request can spare one for each runner.
@@ -128,6 +145,26 @@ func (s *Scope) remove(ctx context.Context, r Retirement, sighting Sighting) (Ve
 	return Removed, nil
 }
 
+// removeAtOnce gives up on a request that has to wait for its turn or for a token, since a job could start meanwhile.
+func (s *Scope) removeAtOnce(ctx context.Context, client *github.Client, id int64) error {
+	const maxVetoAge = 250 * time.Millisecond
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	late := &github.Error{
+		Reason: v1alpha1.ReasonRateLimited, RetryAt: time.Now().Add(time.Second),
+		Message: "the removal would have had to wait for other requests",
+	}
+	timer := time.AfterFunc(maxVetoAge, func() { cancel(late) })
+	defer timer.Stop()
+	err := client.RemoveRunner(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { timer.Stop() },
+	}), s.Key.Scope, id)
+	if err != nil && errors.Is(context.Cause(ctx), late) {
+		return late
+	}
+	return err
+}
+
 func (s *Scope) noteVerdict(name string, verdict Verdict, err error) answer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -142,7 +179,9 @@ func (s *Scope) noteVerdict(name string, verdict Verdict, err error) answer {
 		wait = maxAnswerAge
 	case verdict == Busy:
 		wait = max(wait, s.hub.settings.PollInterval)
-	case verdict == Absent: // A late runner may yet register, so absence is proved anew each time.
+	case verdict == busyByVeto:
+		next.verdict, wait = Busy, 0
+	case verdict == Absent, verdict == Vetoed: // A late runner may yet register, so absence is proved anew each time.
 		wait = 0
 	case err != nil && github.AsError(err).Reason == v1alpha1.ReasonRateLimited:
 		wait = 0 // The client refuses these without a request.

@@ -74,11 +74,15 @@ func HasGuessedFlavor(pod *corev1.Pod, config *v1alpha1.RunnerConfig) bool {
 		})
 }
 
+// AllowsDisruption reports whether a user has given up the pod's protection.
+func AllowsDisruption(pod *corev1.Pod) bool {
+	return pod.Annotations[v1alpha1.AnnotationAllowDisruption] == "true"
+}
+
 // IsEndRequested reports whether a removal that the busy guard refused has since been allowed.
 // The permission alone asks for nothing, since a template may give it to every pod.
 func IsEndRequested(pod *corev1.Pod) bool {
-	return pod.Annotations[v1alpha1.AnnotationAllowDisruption] == "true" &&
-		pod.Annotations[v1alpha1.AnnotationRemovalRequested] != ""
+	return AllowsDisruption(pod) && pod.Annotations[v1alpha1.AnnotationRemovalRequested] != ""
 }
 
 // Waiting returns a container that keeps the runner from starting and that the kubelet has failed to start, or nil.
@@ -106,6 +110,36 @@ func IsReady(pod *corev1.Pod) bool {
 func IsDisrupted(pod *corev1.Pod) bool {
 	target := Condition(pod, corev1.DisruptionTarget)
 	return target != nil && target.Status == corev1.ConditionTrue || pod.Status.Reason == "Evicted"
+}
+
+// EndedByNode is the kubelet's reason if the node ended the pod, as when it is full, under pressure or restarted.
+func EndedByNode(pod *corev1.Pod) string {
+	_, exit := Exit(pod)
+	switch {
+	case pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "":
+		return pod.Status.Reason + ": " + pod.Status.Message
+	case pod.Status.Phase == corev1.PodFailed && exit == nil:
+		return "no reason given"
+	case exit != nil && (exit.Reason == "ContainerStatusUnknown" || exit.Reason == "Unknown"):
+		return "the kubelet lost track of its container"
+	default:
+		return ""
+	}
+}
+
+// RunningSince is when the runner's container started, or zero if it is not running.
+func RunningSince(pod *corev1.Pod) time.Time {
+	if status := runnerStatus(pod); status != nil && status.State.Running != nil {
+		return status.State.Running.StartedAt.Time
+	}
+	return time.Time{}
+}
+
+// HasRunAnything reports whether any of the pod's containers has ever started, or failed to.
+func HasRunAnything(pod *corev1.Pod) bool {
+	return Waiting(pod) != nil || slices.ContainsFunc(
+		slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses),
+		func(status corev1.ContainerStatus) bool { return status.State.Waiting == nil })
 }
 
 // BoundAt is when the pod got its node.

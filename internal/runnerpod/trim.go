@@ -17,6 +17,12 @@ func Trim(pod *corev1.Pod) {
 		ServiceAccountName:            pod.Spec.ServiceAccountName,
 		TerminationGracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds,
 	}
+	for _, toleration := range pod.Spec.Tolerations {
+		// Every pod has these two, and they say nothing of a node that is leaving.
+		if toleration.Key != corev1.TaintNodeNotReady && toleration.Key != corev1.TaintNodeUnreachable {
+			spec.Tolerations = append(spec.Tolerations, toleration)
+		}
+	}
 	for i := range pod.Spec.InitContainers {
 		if init := &pod.Spec.InitContainers[i]; init.RestartPolicy != nil {
 			spec.InitContainers = append(spec.InitContainers,

@@ -20,8 +20,8 @@ import (
 // podPatch is a strategic merge patch. Names come back, so it carries the UID, and fails on any other pod.
 type podPatch struct {
 	Metadata struct {
-		UID         types.UID         `json:"uid"`
-		Annotations map[string]string `json:"annotations"`
+		UID         types.UID          `json:"uid"`
+		Annotations map[string]*string `json:"annotations"`
 	} `json:"metadata"`
 	Spec struct {
 		SchedulingGates []gateDirective `json:"schedulingGates"`
@@ -33,24 +33,34 @@ type gateDirective struct {
 	Name      string `json:"name"`
 }
 
-// Release writes the runner's name and lifts the gate, in one request. It reports false if the pod is gone.
-func Release(ctx context.Context, writer client.Writer, pod *corev1.Pod, runnerName string) (bool, error) {
+// Release writes the runner's name and host, and lifts the gate, in one request. It reports false if the pod is gone.
+func Release(ctx context.Context, writer client.Writer, pod *corev1.Pod, runnerName, host string) (bool, error) {
 	var patch podPatch
-	patch.Metadata.Annotations = map[string]string{v1alpha1.AnnotationRunnerName: runnerName}
 	patch.Spec.SchedulingGates = []gateDirective{{Directive: "delete", Name: v1alpha1.SchedulingGate}}
-	return patch.apply(ctx, writer, pod)
+	return patch.apply(ctx, writer, pod,
+		Changes{v1alpha1.AnnotationRunnerName: runnerName, v1alpha1.AnnotationGitHubHost: host})
 }
 
 // Annotate sets one annotation. It does not change the pod in hand, and a pod that is gone is no error.
 func Annotate(ctx context.Context, writer client.Writer, pod *corev1.Pod, key, value string) error {
-	var patch podPatch
-	patch.Metadata.Annotations = map[string]string{key: value}
-	_, err := patch.apply(ctx, writer, pod)
+	return Changes{key: value}.Write(ctx, writer, pod)
+}
+
+// Write is Annotate for several annotations.
+func (c Changes) Write(ctx context.Context, writer client.Writer, pod *corev1.Pod) error {
+	_, err := podPatch{}.apply(ctx, writer, pod, c)
 	return err
 }
 
-func (p podPatch) apply(ctx context.Context, writer client.Writer, pod *corev1.Pod) (found bool, err error) {
-	p.Metadata.UID = pod.UID
+func (p podPatch) apply(
+	ctx context.Context, writer client.Writer, pod *corev1.Pod, changes Changes,
+) (found bool, err error) {
+	p.Metadata.UID, p.Metadata.Annotations = pod.UID, map[string]*string{}
+	for key, value := range changes {
+		if p.Metadata.Annotations[key] = nil; value != "" {
+			p.Metadata.Annotations[key] = &value
+		}
+	}
 	data, _ := json.Marshal(p) // Plain data always encodes.
 	target := &metav1.PartialObjectMetadata{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: v1alpha1.KindPod},

@@ -3,6 +3,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -63,6 +64,8 @@ type Input struct {
 	// HasShrunk says that a scale-down has been seen, whose holes may be closed.
 	// Without it, the start of an operator would replace runners.
 	HasShrunk bool
+	// PodsAreRefused says that a missing pod may never come, as under a full quota.
+	PodsAreRefused bool
 }
 
 // Plan is what to do. Its first four lists hold indexes into Input.Pods.
@@ -193,6 +196,7 @@ func (p *planner) rollOut(kept []int) {
 
 // fill chooses the lowest free slots. It waits for a slot's pod to come back
 // rather than start a parked one above it, so the pool drifts down and its holes close.
+// While pods are refused it starts those that exist, since they may hold the quota that the missing ones need.
 func (p *planner) fill(kept []int) {
 	taken := make(map[int]bool, len(kept))
 	for _, i := range kept {
@@ -205,14 +209,22 @@ func (p *planner) fill(kept []int) {
 			gated[pod.Slot] = i
 		}
 	}
-	for slot := 0; len(p.Wanted) < p.Desired; slot++ {
-		if taken[slot] {
-			continue
+	want := func(slot int) {
+		if taken[slot] || len(p.Wanted) >= p.Desired {
+			return
 		}
-		p.Wanted = append(p.Wanted, slot)
+		taken[slot], p.Wanted, p.Size = true, append(p.Wanted, slot), max(p.Size, slot+1)
 		if i, ok := gated[slot]; ok && len(p.Release) < p.Releases {
 			p.Release = append(p.Release, i)
 		}
+	}
+	if p.PodsAreRefused {
+		for _, slot := range slices.Sorted(maps.Keys(gated)) {
+			want(slot)
+		}
+	}
+	for slot := 0; len(p.Wanted) < p.Desired; slot++ {
+		want(slot)
 	}
 	slices.Sort(p.Wanted)
 	for slot := range gated {

@@ -6,13 +6,18 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/disruption"
+	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/nodes"
 	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/policy"
@@ -47,6 +52,13 @@ type Engine struct {
 	Defaults     podtemplate.Defaults
 	Settings     Settings
 	Logs         podlog.Reader
+	Witness      *podlog.Witness
+	Nodes        *nodes.Watch
+	Budgets      *disruption.Budgets
+	// JobOn, if set, gives the last job that an event has put on a runner.
+	JobOn func(ctx context.Context, runnerName string) (github.Job, bool)
+	// QueuedSince, if set, says since when a job has waited for a RunnerSet or RunnerDeployment.
+	QueuedSince func(kind string, name types.NamespacedName) time.Time
 	// JobLink gives the address of the job on a runner, if it is known.
 	JobLink func(runnerName string) string
 
@@ -85,6 +97,8 @@ type pass struct {
 	configs   map[string]*decide.Config
 	// lists holds the runner list of each config for which this pass may ask GitHub.
 	lists map[*decide.Config]*registry.Scope
+	// isLimited is set once GitHub's budget has stopped a removal.
+	isLimited atomic.Bool
 }
 
 // Namespace is the standing of a pool's namespace. One that has opted out is

@@ -57,6 +57,8 @@ func RunnerStates() []RunnerState {
 type Record struct {
 	Backoff plan.Backoff    `json:"backoff,omitzero"`
 	State   condition.State `json:"state,omitzero"`
+	// HasShrunk is set while the holes of a scale-down are being closed.
+	HasShrunk bool `json:"hasShrunk,omitempty"`
 	// Runners holds the state of each online runner, by its pod's UID.
 	Runners map[types.UID]RunnerState `json:"runners,omitempty"`
 	// Jobs holds the address of each known job, by its pod's UID.
@@ -92,9 +94,16 @@ func (r Record) StateOf(pod *corev1.Pod) RunnerState {
 	}
 }
 
-// runnerState is the same for a pod that a pass has looked at.
-func runnerState(pod plan.Pod, outcome *decide.Outcome) RunnerState {
+// speaksFor reports whether the record is the last word on a runner, as it is from a restart to the first list.
+func (r Record) speaksFor(pod *decide.Pod) bool {
+	return pod.State == plan.Starting && pod.Sighting.At.IsZero() && r.Runners[pod.Object.UID] != ""
+}
+
+// stateAfter is StateOf for a pod that a pass has looked at.
+func (r Record) stateAfter(pod *decide.Pod, outcome *decide.Outcome) RunnerState {
 	switch {
+	case r.speaksFor(pod):
+		return r.Runners[pod.Object.UID]
 	case pod.State == plan.Gated && outcome.IsBackingOff:
 		return StateBackingOff
 	case pod.State == plan.Gated:
@@ -130,7 +139,7 @@ func (p *pass) loadRecord(ctx context.Context) {
 		metav1.IsControlledBy(stored, owner) {
 		m.record = ReadRecord(stored)
 	}
-	m.core.Backoff, m.core.State = m.record.Backoff, m.record.State
+	m.core.Backoff, m.core.State, m.core.HasShrunk = m.record.Backoff, m.record.State, m.record.HasShrunk
 }
 
 // saveRecord writes the start or the end of a back-off at once, and the rest at a leisurely pace.
@@ -138,11 +147,11 @@ func (p *pass) saveRecord(ctx context.Context, outcome *decide.Outcome) {
 	m, settings := p.memory, p.engine.Settings
 	next := Record{
 		Backoff: m.core.Backoff, State: m.core.State, Runners: map[types.UID]RunnerState{},
-		Jobs: map[types.UID]string{},
+		Jobs: map[types.UID]string{}, HasShrunk: m.core.HasShrunk,
 	}
 	for _, pod := range outcome.Pods {
-		if pod.State.IsOnline() {
-			next.Runners[pod.Object.UID] = runnerState(pod.Pod, outcome)
+		if pod.State.IsOnline() || m.record.speaksFor(pod) {
+			next.Runners[pod.Object.UID] = m.record.stateAfter(pod, outcome)
 		}
 		if pod.State == plan.Busy && len(next.Jobs) < maxRecordedLinks {
 			next.Jobs[pod.Object.UID] = p.engine.JobLink(pod.RunnerName)

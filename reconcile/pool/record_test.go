@@ -2,6 +2,7 @@ package pool
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
@@ -20,11 +21,23 @@ func TestEveryPodStateHasARunnerState(t *testing.T) {
 		plan.Idle:    StateIdle, plan.Busy: StateBusy,
 		plan.Dead: StateDraining, plan.Leaving: StateDraining, plan.Foreign: StateDraining,
 	} {
-		assert.Equal(t, want, runnerState(plan.Pod{State: state}, &decide.Outcome{}), state)
+		assert.Equal(t, want, stateOf(plan.Pod{State: state}, decide.Outcome{}), state)
 	}
-	assert.Equal(t, StateBackingOff, runnerState(plan.Pod{}, &decide.Outcome{IsBackingOff: true}))
-	assert.Equal(t, StateDraining, runnerState(plan.Pod{State: plan.Busy}, &decide.Outcome{IsDraining: true}))
-	assert.Equal(t, StateDraining, runnerState(plan.Pod{State: plan.Busy, Unwanted: true}, &decide.Outcome{}))
+	assert.Equal(t, StateBackingOff, stateOf(plan.Pod{}, decide.Outcome{IsBackingOff: true}))
+	assert.Equal(t, StateDraining, stateOf(plan.Pod{State: plan.Busy}, decide.Outcome{IsDraining: true}))
+	assert.Equal(t, StateDraining, stateOf(plan.Pod{State: plan.Busy, Unwanted: true}, decide.Outcome{}))
+}
+
+func stateOf(pod plan.Pod, outcome decide.Outcome) RunnerState {
+	return Record{}.stateAfter(&decide.Pod{Pod: pod, Object: &corev1.Pod{}}, &outcome)
+}
+
+func TestARecordSpeaksForARunnerUntilGitHubHas(t *testing.T) {
+	busy := Record{Runners: map[types.UID]RunnerState{"": StateBusy}}
+	pod := &decide.Pod{Pod: plan.Pod{State: plan.Starting}, Object: &corev1.Pod{}}
+	assert.Equal(t, StateBusy, busy.stateAfter(pod, &decide.Outcome{}))
+	pod.Sighting.At = time.Now()
+	assert.Equal(t, StateStarting, busy.stateAfter(pod, &decide.Outcome{}))
 }
 
 func TestARecordFillsInWhatAPodCannotTell(t *testing.T) {

@@ -27,7 +27,7 @@ func (p *pass) publish(ctx context.Context, outcome decide.Outcome) {
 		p.tell(ctx, event)
 	}
 	if !outcome.IsVacant {
-		exportGauges(labels, &outcome, p.memory.published.Swap(new(outcome.State)))
+		p.exportGauges(labels, &outcome, p.memory.published.Swap(new(outcome.State)))
 	}
 }
 
@@ -45,10 +45,10 @@ func (p *pass) tell(ctx context.Context, state condition.State) {
 	}
 }
 
-func exportGauges(labels []string, outcome *decide.Outcome, previous *condition.State) {
+func (p *pass) exportGauges(labels []string, outcome *decide.Outcome, previous *condition.State) {
 	counts := map[RunnerState]float64{}
 	for _, pod := range outcome.Pods {
-		counts[runnerState(pod.Pod, outcome)]++
+		counts[p.memory.record.stateAfter(pod, outcome)]++
 	}
 	for _, state := range RunnerStates() {
 		metrics.Runners.WithLabelValues(append(labels, string(state))...).Set(counts[state])

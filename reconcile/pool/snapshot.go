@@ -3,8 +3,11 @@ package pool
 import (
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
@@ -25,6 +28,7 @@ func (p *pass) snapshot(ctx context.Context) (*decide.Snapshot, error) {
 	s := &decide.Snapshot{
 		Settings: p.engine.Settings, Pool: p.spec.Pool, Namespace: p.namespace, Owner: p.owner(),
 		Pods: make([]decide.Pod, len(pods)), Secrets: p.engine.Tokens.Secrets(p.spec.Pool.Namespace),
+		QueuedSince: p.queuedSince(),
 	}
 	if p.spec.NewPod != nil {
 		s.Template.Object = p.spec.NewPod(0)
@@ -35,11 +39,11 @@ func (p *pass) snapshot(ctx context.Context) (*decide.Snapshot, error) {
 		p.runnerList(s.Template.Config) // Even an empty pool should report a bad credential.
 	}
 	for i := range pods {
-		s.Pods[i] = p.readPod(s, &pods[i], mayStart)
+		s.Pods[i] = p.readPod(ctx, s, &pods[i], mayStart)
 	}
 	for _, pod := range p.memory.takeEnded() {
 		if p.spec.Place != nil {
-			s.Ended = append(s.Ended, p.readPod(s, pod, true))
+			s.Ended = append(s.Ended, p.readPod(ctx, s, pod, true))
 		}
 	}
 	for config, pod := range s.Waiting() {
@@ -72,9 +76,21 @@ func (p *pass) owner() decide.Owner {
 	return owner
 }
 
+// queuedSince asks about the object that an autoscaler would name for this pool.
+func (p *pass) queuedSince() time.Time {
+	if p.engine.QueuedSince == nil || p.spec.Owner == nil {
+		return time.Time{}
+	}
+	kind, name := p.memory.owner.Kind, client.ObjectKeyFromObject(p.spec.Owner)
+	if above := metav1.GetControllerOfNoCopy(p.spec.Owner); above != nil && kind == v1alpha1.KindRunnerReplicaSet {
+		kind, name.Name = above.Kind, above.Name
+	}
+	return p.engine.QueuedSince(kind, name)
+}
+
 // readPod joins a pod to what else is known of it. GitHub is asked about a pod that has
 // not started only if isWanted, so that no credential is used for a scope that policy forbids.
-func (p *pass) readPod(s *decide.Snapshot, object *corev1.Pod, isWanted bool) decide.Pod {
+func (p *pass) readPod(ctx context.Context, s *decide.Snapshot, object *corev1.Pod, isWanted bool) decide.Pod {
 	pod := decide.Pod{
 		Pod: plan.Pod{Unwanted: true}, Object: object, RunnerName: p.engine.Installation.RunnerName(object),
 	}
@@ -87,8 +103,17 @@ func (p *pass) readPod(s *decide.Snapshot, object *corev1.Pod, isWanted bool) de
 	phase := runnerpod.PhaseOf(object)
 	if pod.Config != nil && (phase == runnerpod.Started || isWanted && !pod.Outdated && !pod.Config.Denial.IsSet()) {
 		seen := p.runnerList(pod.Config).Sighting(pod.RunnerName)
-		pod.Sighting = decide.Sighting{Listed: seen.Listed, Online: seen.Online, Busy: seen.Busy, At: seen.At}
+		pod.Sighting = decide.Sighting{
+			Listed: seen.Listed, Online: seen.Online, Busy: seen.Busy, At: seen.At, Host: seen.Host,
+		}
 	}
+	if phase >= runnerpod.Started && p.engine.JobOn != nil {
+		job, found := p.engine.JobOn(ctx, pod.RunnerName)
+		pod.HasJobByEvent = job.State == github.JobRunning || found && phase == runnerpod.Over
+	}
+	// Nothing would replace a bare pod, so it is left to the drain.
+	pod.IsOnLeavingNode = p.engine.Nodes.Marks(object.Spec.NodeName).Repel(object) &&
+		metav1.GetControllerOfNoCopy(object) != nil
 	if watch := p.memory.watches[object.UID]; watch != nil {
 		pod.Watch = decide.Watch{IsActive: watch.Active(), SawOnline: watch.SawOnline()}
 	}

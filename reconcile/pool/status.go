@@ -33,6 +33,10 @@ func (w *StatusWriter) Write(
 	ctx context.Context, owner client.Object, status *v1alpha1.PoolStatus, report *Report,
 ) error {
 	next := report.Status
+	if report.IsUnheard { // A count of zero would have an autoscaler shrink a busy pool.
+		next.BusyReplicas = min(max(next.BusyReplicas, status.BusyReplicas), next.Replicas)
+		next.AvailableReplicas = min(max(next.AvailableReplicas, status.AvailableReplicas), next.ReadyReplicas)
+	}
 	next.ObservedGeneration, next.Conditions = owner.GetGeneration(), slices.Clone(status.Conditions)
 	condition.Set(&next.Conditions, owner.GetGeneration(), report.State)
 	if equality.Semantic.DeepEqual(&next, status) {

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,15 +18,20 @@ import (
 	"github.com/paddock/paddock/reconcile/controller"
 )
 
-const indexPool = "pool"
+const indexPool, indexNode = "pool", "node"
 
-// Setup indexes pods by pool.
+// Setup indexes pods by pool and by node.
 func (e *Engine) Setup(ctx context.Context, manager ctrl.Manager) error {
 	e.memories, e.wakers = map[runnerpod.Pool]*memory{}, map[string]*controller.Waker{}
-	return manager.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, indexPool, func(object client.Object) []string {
-		pod, _ := object.(*corev1.Pod)
-		return []string{runnerpod.PoolOf(pod).String()}
-	})
+	index := func(name string, key func(*corev1.Pod) string) error {
+		return manager.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, name, func(object client.Object) []string {
+			pod, _ := object.(*corev1.Pod)
+			return []string{key(pod)}
+		})
+	}
+	return errors.Join(
+		index(indexPool, func(pod *corev1.Pod) string { return runnerpod.PoolOf(pod).String() }),
+		index(indexNode, func(pod *corev1.Pod) string { return pod.Spec.NodeName }))
 }
 
 // Pods are a pool's pods. They belong to the cache and must not be changed.
@@ -89,6 +95,16 @@ func (e *Engine) known(namespace, kind string) (requests []reconcile.Request) {
 func (e *Engine) Wake(pool runnerpod.Pool) {
 	if waker := e.wakers[pool.Kind]; waker != nil {
 		waker.Wake(controller.Request(pool.Namespace, pool.Name), 0)
+	}
+}
+
+// WakeOnNode asks for a pass over each pool that has a pod on the node.
+func (e *Engine) WakeOnNode(ctx context.Context, node string) {
+	var pods corev1.PodList
+	// If this fails, the next list of runners brings the pass.
+	_ = e.Client.List(ctx, &pods, client.MatchingFields{indexNode: node}, client.UnsafeDisableDeepCopy)
+	for i := range pods.Items {
+		e.Wake(runnerpod.PoolOf(&pods.Items[i]))
 	}
 }
 

@@ -61,6 +61,8 @@ func (i Injector) mark(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 	delete(pod.Annotations, v1alpha1.AnnotationRunnerName)
 	delete(pod.Annotations, v1alpha1.AnnotationUnregistered)
 	delete(pod.Annotations, v1alpha1.AnnotationRemovalRequested)
+	delete(pod.Annotations, v1alpha1.AnnotationGitHubHost)
+	runnerpod.Marks{}.SetOn(pod)
 	if config.Mode() == v1alpha1.ModeKubernetes {
 		controllerutil.AddFinalizer(pod, v1alpha1.FinalizerJobObjects)
 	}

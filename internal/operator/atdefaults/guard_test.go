@@ -1,6 +1,7 @@
 package atdefaults
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admission/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,7 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/github"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/webhook"
 )
 
@@ -27,6 +31,9 @@ type guarded struct {
 	pod     *corev1.Pod
 	node    *corev1.Node
 	request metav1.DeleteOptions
+	user    string
+	// change, if set, alters the guard.
+	change func(*webhook.Guard)
 }
 
 func newGuarded(r *rig) *guarded {
@@ -42,6 +49,10 @@ func newGuarded(r *rig) *guarded {
 
 func (g *guarded) register(isBusy bool) { g.add(installation.RunnerName(g.pod), isBusy) }
 
+func (g *guarded) deleteNode() {
+	g.node.DeletionTimestamp, g.node.Finalizers = new(metav1.Now()), []string{"karpenter.sh/termination"}
+}
+
 // delete returns why the guard refuses, or nothing. The pod keeps what the guard writes to it.
 func (g *guarded) delete(t *testing.T) string {
 	cluster := fake.NewClientBuilder().WithObjects(g.pod, g.node).Build()
@@ -49,12 +60,16 @@ func (g *guarded) delete(t *testing.T) string {
 		Client: cluster, Live: cluster, Registry: g.hub, Installation: installation,
 		Policy:    policy.Settings{OptIn: g.options.OptIn},
 		WaitLimit: g.options.Pool.BusyWaitLimit, StartDeadline: g.options.Pool.StartDeadline,
+		Interruptions: g.options.Interruptions,
+	}
+	if g.change != nil {
+		g.change(&guard)
 	}
 	pod, _ := json.Marshal(g.pod)
 	options, _ := json.Marshal(g.request)
 	response := guard.Handle(t.Context(), admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
 		Operation: admissionv1.Delete, OldObject: runtime.RawExtension{Raw: pod},
-		Options: runtime.RawExtension{Raw: options},
+		Options: runtime.RawExtension{Raw: options}, UserInfo: authenticationv1.UserInfo{Username: g.user},
 	}})
 	require.NoError(t, cluster.Get(t.Context(), client.ObjectKeyFromObject(g.pod), g.pod))
 	if response.Allowed {
@@ -87,6 +102,30 @@ func TestWhatTheGuardLetsGo(t *testing.T) {
 		"with permission": {
 			busyAnd(func(g *guarded) { g.pod.Annotations[v1alpha1.AnnotationAllowDisruption] = "true" }), "",
 		},
+		"by force, with no grace period of its own": {busyAnd(func(g *guarded) {
+			g.request.GracePeriodSeconds, g.pod.Spec.TerminationGracePeriodSeconds = new(int64(0)), new(int64(0))
+		}), "is running a job"},
+		"idle by the list, and marked busy": {
+			func(g *guarded) { g.register(false); g.pod.Annotations[v1alpha1.AnnotationBusy] = "true" }, "is running a job",
+		},
+		"idle by the list, and busy by an event": {func(g *guarded) {
+			g.register(false)
+			g.change = func(guard *webhook.Guard) {
+				guard.JobOn = func(context.Context, string) (github.Job, bool) { return github.Job{State: github.JobRunning}, true }
+			}
+		}, "is running a job"},
+		"registered at another host": {func(g *guarded) {
+			g.pod.Annotations[v1alpha1.AnnotationGitHubHost] = "https://old.example/"
+			time.Sleep(time.Hour)
+		}, "at https://old.example/"},
+		"on an interrupted node": {busyAnd(func(g *guarded) {
+			g.node.Spec.Taints = []corev1.Taint{{Key: "cloud.google.com/impending-node-termination"}}
+		}), ""},
+		"at its node's deadline": {busyAnd((*guarded).deleteNode), ""},
+		"by its set, on a node that is being deleted": {busyAnd(func(g *guarded) {
+			g.deleteNode()
+			g.user = "system:serviceaccount:kube-system:statefulset-controller"
+		}), "is running a job"},
 		"on a lost node": {busyAnd(func(g *guarded) {
 			g.node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
 		}), ""},
@@ -128,5 +167,27 @@ func TestTheGuardAnswersBeforeTheAPIServerGivesUp(t *testing.T) {
 		asked := time.Now()
 		assert.Contains(t, g.delete(t), "GitHub cannot be asked")
 		assert.Equal(t, 5*time.Second, time.Since(asked))
+	})
+}
+
+func TestTheGuardAnswersThoughWhatItCallsIgnoresTheDeadline(t *testing.T) {
+	atDefaults(t, func(t *testing.T, r *rig) {
+		g := newGuarded(r)
+		g.change = func(guard *webhook.Guard) {
+			guard.JobOn = func(context.Context, string) (github.Job, bool) { time.Sleep(time.Minute); return github.Job{}, false }
+		}
+		defer time.Sleep(time.Minute)
+		asked := time.Now()
+		assert.Contains(t, g.delete(t), "could not find out")
+		assert.Equal(t, 8*time.Second, time.Since(asked))
+	})
+}
+
+func TestTheGuardMarksThePodOfARunnerThatItHasUnregistered(t *testing.T) {
+	atDefaults(t, func(t *testing.T, r *rig) {
+		g := newGuarded(r)
+		g.register(false)
+		require.Empty(t, g.delete(t))
+		assert.True(t, runnerpod.IsUnregistered(g.pod))
 	})
 }

@@ -28,16 +28,11 @@ cluster:
   - ""
   resources:
   - namespaces
+  - nodes
   verbs:
   - get
   - list
   - watch
-- apiGroups:
-  - ""
-  resources:
-  - nodes
-  verbs:
-  - get
 hooks:
 - apiGroups:
   - ""
@@ -265,3 +260,9 @@ runners:
   verbs:
   - create
   - patch
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list

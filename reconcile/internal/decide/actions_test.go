@@ -33,8 +33,7 @@ func TestActions(t *testing.T) {
 		{"gated pods start", 2, "GGG", "++.", nil},
 		{"not without a token", 2, "GG", "..", (*bench).loseToken},
 		{"nor without the account", 2, "GG", "..", func(b *bench) { b.config.AccountProblem = noAccess }},
-		{"nor in an outage", 2, "GG", "..", func(b *bench) { b.listsFail(outage, 2) }},
-		{"but after one failed list", 2, "GG", "++", func(b *bench) { b.listsFail(outage, 1) }},
+		{"but while lists fail", 2, "GG", "++", func(b *bench) { b.listsFail(outage, 2) }},
 		{"and only within GitHub's limit", 3, "GGG", "++.", func(b *bench) { b.config.Room = 2 }},
 
 		{"each pod takes its safe way out", 0, "GUSOIB", ".x.--.", nil},
@@ -122,7 +121,7 @@ func TestAFailedActionIsTriedAgainSoon(t *testing.T) {
 		b.retirement = result
 		assert.Equal(t, want, b.step().RequeueAfter, result)
 		assert.Equal(t, 1, b.Size, "the set does not shrink over it")
-		assert.Equal(t, "-", b.step().actions())
+		assert.Equal(t, result != decide.TookJob, b.step().actions() == "-", result)
 	}
 }
 

@@ -25,6 +25,8 @@ const (
 	Failed
 	// TookJob is for a runner that could not be retired because it has just become busy.
 	TookJob
+	// WasOnline is the answer to a question.
+	WasOnline
 	// Released and those below are for the actions that succeeded.
 	Released
 	// Discarded pods have been deleted.
@@ -51,6 +53,8 @@ type Report struct {
 	// Status has the counts.
 	Status v1alpha1.PoolStatus
 	State  condition.State
+	// IsUnheard is true while GitHub's list is missing or failing, so that it is unknown how many are busy or online.
+	IsUnheard bool
 	// Unblocked is true when a pod that has long been missing could be created now.
 	Unblocked bool
 	// RequeueAfter is when the next pass is due, if no event comes first. Zero means never.
@@ -104,13 +108,20 @@ func (d *Decision) Conclude(trial Trial) Outcome {
 func (d *Decision) learnFromResult(pod *Pod) {
 	addProblem(&d.facts.Removal, pod.Refusal)
 	switch pod.Result {
-	case Unchanged, Discarded:
+	case Discarded:
+	case Unchanged:
+		if pod.Refusal.IsSet() {
+			d.wakeAfter(RecheckAfter)
+		}
+	case WasOnline:
+		pod.everOnline, pod.unlistedSince = true, d.now
 	case Failed:
 		if slices.Contains(d.Release, pod) {
 			pod.releaseFailedAt = d.now
 		}
 		d.wakeAfter(time.Second)
 	case TookJob:
+		pod.vetoedAt, pod.lastBusy = d.now, d.now
 		d.wakeAfter(0) // Another runner must go instead.
 	case Released:
 		pod.releasedAt, pod.State = d.now, plan.Unstarted
@@ -133,49 +144,25 @@ func (d *Decision) learnFromRetirement(pod *Pod) {
 	if pod.Outdated {
 		d.memory.lastRetired, d.memory.newRunnerWorks = d.now, false
 	}
-	if pod.MissedDeadline() {
+	if pod.isNeglectful {
+		d.memory.lastNeglect = d.now
+	}
+	if why := d.whyReplaced(pod); why.IsSet() {
+		d.outcome.Events = append(d.outcome.Events, why)
+	}
+	switch {
+	case !pod.MissedDeadline():
+	case !runnerpod.HasRunAnything(pod.Object):
+		// The deadline has been waited out already, so this loss alone is worth a condition.
+		d.memory.losses[pod.slot] = losses{count: d.Settings.Backoff.Threshold - 1}
+		d.countLoss(pod, "started no container in %s; its events say why: kubectl -n %s events --for pod/%s",
+			d.Settings.StartDeadline, d.Pool.Namespace, pod.Object.Name)
+	default:
 		d.skipToThreshold() // The deadline has been waited out already.
 		d.countFailure(pod, startFailure{reason: v1alpha1.ReasonNeverOnline, words: pod.Words, what: fmt.Sprintf(
 			"a runner was not online at GitHub %s after it got its node; check its network path to GitHub",
 			d.Settings.StartDeadline)})
 	}
-}
-
-// countRunners fills in the report, and the facts that follow from its counts.
-func (d *Decision) countRunners() {
-	m, report, status := d.memory, &d.outcome.Report, &d.outcome.Status
-	report.Size, report.Wanted, status.DesiredReplicas = d.plan.Size, d.plan.Wanted, int32(d.Owner.Desired)
-	for _, pod := range d.pods {
-		if pod.State == plan.Gated && pod.Slot >= d.plan.Size {
-			report.Parked = append(report.Parked, pod.Slot)
-		}
-		if !pod.State.IsLive() {
-			continue
-		}
-		ready := !pod.Outdated && runnerpod.IsReady(pod.Object)
-		status.Replicas++
-		status.OutdatedReplicas += count(pod.Outdated)
-		status.UpdatedReplicas += count(!pod.Outdated)
-		status.ReadyReplicas += count(ready)
-		status.AvailableReplicas += count(ready && pod.State.IsOnline())
-		status.BusyReplicas += count(pod.State == plan.Busy)
-		if pod.State.IsOnline() && !ready && !pod.Outdated && !d.Owner.WasReady {
-			delete(m.proven, pod.Slot)
-		}
-	}
-	maps.DeleteFunc(m.proven, func(slot int, _ bool) bool { return slot >= d.plan.Size })
-	d.facts.HasOutdated, d.facts.HasSurplus = status.OutdatedReplicas > 0, int(status.Replicas) > d.desired
-	d.facts.HasUnproven = !d.Owner.WasReady && slices.ContainsFunc(d.plan.Wanted, func(slot int) bool {
-		return !m.proven[slot]
-	})
-	d.facts.JustRestarted = d.Owner.WasReady && !d.hasLasted(m.created, d.Settings.Patience)
-}
-
-func count(holds bool) int32 {
-	if holds {
-		return 1
-	}
-	return 0
 }
 
 // announce gives a problem as an event, once.

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +25,12 @@ func (d *Decision) diagnose() {
 		if !d.facts.Start.IsSet() && (pod.State == plan.Unstarted || pod.State == plan.Dead) {
 			d.facts.Start = cmp.Or(d.whyCannotStart(pod.Object), d.whyUnbound(pod))
 		}
-		addProblem(&d.facts.Slot, d.whySlotIsHeld(pod))
+		addProblem(&d.facts.Slot, cmp.Or(d.whyElsewhere(pod), d.whySlotIsHeld(pod)))
+	}
+	for _, slot := range slices.Sorted(maps.Keys(d.memory.losses)) {
+		if _, isWanted := slices.BinarySearch(d.plan.Wanted, slot); isWanted {
+			addProblem(&d.facts.Start, d.whySlotKeepsLosing(slot))
+		}
 	}
 	d.facts.Creation = d.memory.refusal
 }
@@ -110,4 +116,7 @@ func (d *Decision) learnFromTrial(trial Trial) {
 		trial.Refusal = condition.State{}
 	}
 	m.refusal, m.nameWasTaken, d.outcome.Unblocked = trial.Refusal, nameIsTaken, trial.WouldBeCreated
+	if m.refusal.IsSet() {
+		m.lastRefused = d.now
+	}
 }

@@ -18,7 +18,7 @@ type Facts struct {
 	Token, Blocker, Limit condition.State
 	// Injection is set if pods miss the mutating webhook.
 	Injection condition.State
-	// Removal and List are GitHub's failures to remove a runner, and to list them.
+	// Removal is why a runner could not be removed, and List why GitHub does not list them.
 	Removal, List condition.State
 	// Start is why a released pod does not run, Slot why its name is not free, and Creation why it does not exist.
 	Start, Slot, Creation condition.State

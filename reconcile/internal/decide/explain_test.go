@@ -67,6 +67,16 @@ func TestEveryReasonOfAPool(t *testing.T) {
 			*b.step().at(0) = b.newPod(0, 'G')
 			b.skipInjection(0)
 		}},
+		{v1alpha1.ReasonRunnerLost, "S", func(b *bench) { b.refuse(0).refuse(0).refuse(0) }},
+		{v1alpha1.ReasonRunnerLost, "S", func(b *bench) { cannotStart("ContainerCreating")(b); b.after(deadline) }},
+		{v1alpha1.ReasonGitHubHostChanged, "S", func(b *bench) { b.moveHost(0) }},
+		{v1alpha1.ReasonDisruptionBudget, "I", func(b *bench) {
+			b.at(0).IsOnLeavingNode = true
+			b.retirement, b.refusal = decide.Unchanged, condition.New(v1alpha1.ReasonDisruptionBudget, "keep")
+		}},
+		{v1alpha1.ReasonLogUnreadable, "II", func(b *bench) {
+			b.retirement, b.refusal = decide.Failed, condition.New(v1alpha1.ReasonLogUnreadable, "timeout")
+		}},
 
 		{v1alpha1.ReasonNotOptedIn, "B", func(b *bench) { b.Namespace.OptedIn = false }},
 		{v1alpha1.ReasonScopeNotAllowed, "B", func(b *bench) { b.config.Denial = denial }},

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -11,7 +12,7 @@ import (
 	"github.com/paddock/paddock/reconcile/plan"
 )
 
-const exitOutdated = 7
+const exitOutdated, exitKilled = 7, 137
 
 // startFailure is a runner that did not get to work.
 type startFailure struct {
@@ -19,12 +20,14 @@ type startFailure struct {
 	what      string
 	words     podlog.Words
 	wasOnline bool
+	// wasKilled says that the container got SIGKILL, as for want of memory. That is often its job's doing.
+	wasKilled bool
 }
 
 // resetOnNewSpec drops all judgement of a spec that has changed.
 func (d *Decision) resetOnNewSpec() {
 	if m := d.memory; d.Owner.Exists && m.Backoff.Hash != d.Owner.Hash {
-		m.Backoff, m.health = plan.Backoff{Hash: d.Owner.Hash}, health{specSince: d.now, proven: map[int]bool{}}
+		m.Backoff, m.health = plan.Backoff{Hash: d.Owner.Hash}, newHealth(d.now)
 	}
 }
 
@@ -44,12 +47,15 @@ func (d *Decision) updateBackoff() {
 			m.Backoff, m.lastWords = m.Backoff.Cleared(), podlog.Words{}
 		}
 	}
+	if d.forgetLosses(); !d.isBlind() {
+		m.blindEnds = 0
+	}
 	if d.isBackingOff() && d.desired > 0 {
 		d.facts.Backoff = condition.New(m.Backoff.Reason,
 			"%s; runners start one at a time, with growing pauses, until one works or the spec changes",
 			m.Backoff.Message)
 	}
-	if m.Backoff.Failures > 0 || d.isSuspect() {
+	if m.Backoff.Failures > 0 || d.isSuspect() || d.isBlind() {
 		m.lastWork = time.Time{}
 	}
 	d.TrustUntil = m.lastWork.Add(time.Minute)
@@ -61,64 +67,105 @@ func (d *Decision) settleEnd(pod *Pod) bool {
 		return false
 	}
 	d.endStudy(pod.Object.UID, pod.podMemory)
-	if pod.removed || runnerpod.WasStopped(pod.Object) || pod.Config == nil || pod.Outdated ||
-		pod.Config.Denial.IsSet() {
+	byNode := runnerpod.EndedByNode(pod.Object)
+	switch {
+	case pod.removed || pod.Config == nil:
 		return true
+	case byNode != "" && !runnerpod.IsUnregistered(pod.Object):
+		d.countLoss(pod, "was ended by its node (%s)", d.clean(byNode))
+		return true
+	case runnerpod.WasStopped(pod.Object) || pod.Outdated || pod.Config.Denial.IsSet():
+		return true
+	default:
+		return pod.exitedAt.IsZero() && d.settleByExit(pod) || d.settleByList(pod)
 	}
-	return pod.exitedAt.IsZero() && d.settleByExit(pod) || d.settleByList(pod)
 }
 
-// settleByExit reports false for a plain exit with 0, which both images also give on fatal errors.
+// settleByExit reports false where it takes a list to tell: for a plain
+// exit with 0, which both images also give on fatal errors, and for a kill.
 func (d *Decision) settleByExit(pod *Pod) bool {
 	container, exit := runnerpod.Exit(pod.Object)
-	failure := startFailure{
-		reason: v1alpha1.ReasonCrashLoop, words: d.hear(pod, exit), wasOnline: pod.everOnline || pod.Watch.SawOnline,
-	}
-	switch status := pod.Object.Status; {
-	case pod.Config.ListProblem.Reason == v1alpha1.ReasonGitHubUnavailable: // Not the runner's fault.
+	if exit == nil {
 		return true
-	case exit == nil:
-		failure.what = fmt.Sprintf("the pod failed before the runner started: %s %s", status.Reason,
-			d.clean(status.Message))
+	}
+	m, failure, isRunner := d.memory, &pod.exit, container == v1alpha1.ContainerRunner
+	*failure = startFailure{
+		reason: v1alpha1.ReasonCrashLoop, words: d.hear(pod, exit), wasKilled: exit.ExitCode == exitKilled && isRunner,
+		what: fmt.Sprintf("container %s exited with code %d (%s)", container, exit.ExitCode, exit.Reason),
+	}
+	failure.wasOnline = pod.everOnline || pod.Watch.SawOnline || failure.words.WasOnline
+	if exit.ExitCode == exitOutdated && isRunner {
+		failure.words.Cause = podlog.VersionRefused
+	}
+	switch isNamed := failure.words.Cause != podlog.Unknown; {
+	case pod.hadJob() && !isNamed:
+		d.settleAsWorked(pod)
+	case pod.Config.ListProblem.Reason == v1alpha1.ReasonGitHubUnavailable: // It may not be the runner's fault.
+		m.blindEnds++
+	case exit.ExitCode != 0 && failure.wasOnline && !isNamed:
+		d.countLoss(pod, "ended after its runner had come online: %s", failure.what)
+	case failure.wasKilled && !isNamed:
+		pod.exitedAt = d.now
+		return false
 	case exit.ExitCode != 0:
-		failure.what = fmt.Sprintf("container %s exited with code %d (%s)", container, exit.ExitCode, exit.Reason)
-		if exit.ExitCode == exitOutdated && container == v1alpha1.ContainerRunner {
-			failure.words.Cause = podlog.VersionRefused
-		}
-	case pod.Watch.IsActive && !failure.wasOnline && !failure.words.HadJob:
+		d.countFailure(pod, *failure)
+	case pod.Watch.IsActive && !failure.wasOnline:
 		d.skipToThreshold()
 		failure.what = "the runner exited with code 0 and never came online, as runner images do on fatal errors"
-	case failure.words.Cause != podlog.Unknown:
+		d.countFailure(pod, *failure)
+	case isNamed:
 		failure.what = "the runner exited with code 0 before it had a job, as runner images do on fatal errors"
+		d.countFailure(pod, *failure)
 	default:
-		if d.memory.unseenEnds++; failure.wasOnline {
-			d.memory.lastOnline, d.memory.unseenEnds = d.now, 0
+		if m.unseenEnds++; failure.wasOnline {
+			m.lastOnline, m.unseenEnds = d.now, 0
 		}
 		failure.what = "the runner exited with code 0 but is still registered, so it finished no job"
-		pod.exitedAt, pod.exit = d.now, failure
+		pod.exitedAt = d.now
 		return false
 	}
-	d.countFailure(pod, failure)
 	return true
 }
 
-// settleByList waits for a list. GitHub removes a runner that has done its job, so one that stays has not.
+// settleByList waits for a list. GitHub removes a runner that has done its job, so one
+// that stays has not, unless GitHub calls it busy: it can be minutes late to see a job end.
 func (d *Decision) settleByList(pod *Pod) bool {
 	switch m, sighting := d.memory, pod.Sighting; {
 	case pod.exitedAt.Before(m.specSince): // It speaks of another spec.
+	case pod.hadJob():
+		d.settleAsWorked(pod)
 	case d.now.Sub(pod.exitedAt) > d.Settings.StartDeadline+d.Settings.Patience: // GitHub has not answered since.
 	case !sighting.At.After(pod.exitedAt), sighting.Listed && sighting.At.Sub(pod.exitedAt) < d.Settings.Patience:
 		d.Hurry[pod.Config] = true
 		return false
-	case sighting.Listed:
+	case sighting.Listed, pod.exit.wasKilled:
 		d.countFailure(pod, pod.exit)
 	case pod.exit.wasOnline:
-		m.Backoff, m.newRunnerWorks = m.Backoff.Cleared(), true
-		m.proven[pod.slot], m.lastWords, m.lastWork = true, podlog.Words{}, d.now
+		d.settleAsWorked(pod)
 	case d.now.Sub(m.lastOnline) < d.Settings.Patience:
 		m.proven[pod.slot] = true // Its job was too short to be seen, but its siblings were.
 	}
 	return true
+}
+
+// settleAsWorked is for a runner that got a job. That shows that runners can start, however it ended.
+func (d *Decision) settleAsWorked(pod *Pod) {
+	m := d.memory
+	m.Backoff, m.newRunnerWorks, m.proven[pod.slot] = m.Backoff.Cleared(), true, true
+	m.lastWords, m.lastWork, m.lastOnline, m.unseenEnds, m.blindEnds = podlog.Words{}, d.now, d.now, 0, 0
+	delete(m.losses, pod.slot)
+	// Where the kernel kills only one process, the image's scripts may still exit with 0.
+	if container, exit := runnerpod.Exit(pod.Object); exit.ExitCode != 0 || exit.Reason == "OOMKilled" {
+		d.countLoss(pod, "ended during a job: container %s exited with code %d (%s)",
+			container, exit.ExitCode, exit.Reason)
+	}
+}
+
+// isBlind is true while lists fail as if GitHub were down. Only the runners can then tell whether registration works.
+func (d *Decision) isBlind() bool {
+	return slices.ContainsFunc(d.Configs, func(config *Config) bool {
+		return config.ListProblem.Reason == v1alpha1.ReasonGitHubUnavailable
+	})
 }
 
 // isSuspect is true when runners keep ending and none is ever seen. They may be broken or their jobs

@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/podlog"
@@ -40,9 +39,7 @@ func TestWhatAnEndedRunnerCountsAs(t *testing.T) {
 		"words in the status": {1, func(_ *bench, pod *decide.Pod) {
 			pod.Object.Status.ContainerStatuses[0].State.Terminated.Message = "no disk"
 		}, crash, "last words: no disk"},
-		"refused by the kubelet": {0, func(_ *bench, pod *decide.Pod) {
-			pod.Object.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfcpu"}
-		}, crash, "before the runner started: OutOfcpu"},
+		"killed before it registered": {code: 137, reason: crash, message: "exited with code 137"},
 		"watched, and never online": {
 			0, func(_ *bench, pod *decide.Pod) { pod.Watch.IsActive = true }, crash, "never came online",
 		},
@@ -79,7 +76,7 @@ func TestWhatAnEndedRunnerCountsAs(t *testing.T) {
 }
 
 func TestAnEndIsJudgedOnlyWithItsLogAndALaterList(t *testing.T) {
-	b := newBench(1, "B").step()
+	b := newBench(1, "S").step()
 	b.end(0, 1).IsBeingRead = true
 	assert.Empty(t, b.after(time.Second).Failures)
 	b.Ended[0].IsBeingRead = false

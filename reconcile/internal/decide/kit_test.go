@@ -15,6 +15,7 @@ import (
 	"github.com/paddock/paddock/internal/operator"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/internal/decide"
 	"github.com/paddock/paddock/reconcile/plan"
 )
@@ -49,7 +50,8 @@ func newSnapshot(desired int, config *decide.Config) decide.Snapshot {
 func gatedPod(slot int, uid types.UID) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: fmt.Sprint("ci-", slot), UID: uid, Labels: map[string]string{v1alpha1.LabelInstallation: "mark"},
+			Name: fmt.Sprint("ci-", slot), UID: uid, ResourceVersion: "1",
+			Labels: map[string]string{v1alpha1.LabelInstallation: "mark"},
 		},
 		Spec: corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: v1alpha1.SchedulingGate}}},
 	}
@@ -75,6 +77,20 @@ func waiting(reason string) corev1.ContainerState {
 	return corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: "as the kubelet says"}}
 }
 
+func running(since time.Time) corev1.ContainerState {
+	return corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(since)}}
+}
+
+// mark writes a pod's annotations, as the API server would.
+func mark(pod *corev1.Pod, changes runnerpod.Changes) {
+	for key, value := range changes {
+		if delete(pod.Annotations, key); value != "" {
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
+		}
+	}
+	pod.ResourceVersion += "+"
+}
+
 func exited(code int32) corev1.ContainerState {
 	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, Reason: "Error"}}
 }
@@ -91,9 +107,10 @@ type bench struct {
 	now    time.Time
 	made   int
 
-	// retirement and trial are what the world answers. Every other action succeeds.
-	retirement decide.Result
-	trial      decide.Trial
+	// These are what the world answers. Every other action succeeds.
+	retirement, answer decide.Result
+	refusal            condition.State
+	trial              decide.Trial
 
 	decide.Actions
 	decide.Outcome
@@ -129,6 +146,8 @@ func (b *bench) newPod(slot int, letter rune) decide.Pod {
 		setRunner(pod.Object, waiting("ImagePullBackOff"))
 	default:
 		bind(pod.Object, b.now)
+		setRunner(pod.Object, running(b.now))
+		runnerpod.Marks{}.SetOn(pod.Object)
 		pod.Sighting.Listed, pod.Sighting.Online, pod.Sighting.Busy = letter != 'S', letter == 'I' ||
 			letter == 'B', letter == 'B'
 	}
@@ -173,9 +192,15 @@ func (b *bench) step() *bench {
 	} {
 		for _, pod := range action.pods {
 			if pod.Result != decide.Abandoned || action.result == decide.Retired {
-				pod.Result = action.result
+				pod.Result, pod.Refusal = action.result, b.refusal
 			}
 		}
+	}
+	for _, pod := range decision.Mark {
+		mark(pod.Object, pod.Changes)
+	}
+	for _, pod := range decision.Question {
+		pod.Result = b.answer
 	}
 	b.Actions, b.Outcome = decision.Actions, decision.Conclude(b.trial)
 	b.Ended = slices.DeleteFunc(b.Ended, func(pod decide.Pod) bool { return !slices.Contains(b.Unjudged, pod.Object) })

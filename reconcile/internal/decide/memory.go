@@ -13,23 +13,30 @@ import (
 
 // Memory is what a pool remembers between steps. Losing it costs time, never a job.
 type Memory struct {
-	// Backoff and State are stored in the cluster, and put back here after a restart.
+	// Backoff, State and HasShrunk are stored in the cluster, and put back here after a restart.
 	Backoff plan.Backoff
 	State   condition.State
+	// HasShrunk is true from a scale-down until the holes that it left have closed.
+	HasShrunk bool
 
 	created, lastPod time.Time
 	pods             map[types.UID]*podMemory
 	health
 
-	// largest is the highest count that the pool has been asked for, or has had.
-	largest      int
+	lastDesired  int
 	lastRetired  time.Time
 	lastReinject time.Time
+	// lastNeglect is when a runner was last replaced for leaving a job waiting.
+	lastNeglect time.Time
+	// blindEnds counts the runners in a row that ended without a job while lists failed.
+	blindEnds      int
+	lastBlindStart time.Time
 
 	// missingSince is by slot. refusal is the cluster's answer to the last trial of a missing pod.
 	missingSince map[int]time.Time
 	lastTrial    time.Time
 	refusal      condition.State
+	lastRefused  time.Time
 	nameWasTaken bool
 
 	announced     map[condition.State]time.Time
@@ -49,6 +56,11 @@ type health struct {
 	newRunnerWorks bool
 	// proven holds the slots in which a runner has worked.
 	proven map[int]bool
+	losses map[int]losses
+}
+
+func newHealth(since time.Time) health {
+	return health{specSince: since, proven: map[int]bool{}, losses: map[int]losses{}}
 }
 
 // podMemory bridges the time until the cache shows a write, and holds what GitHub has shown of a runner.
@@ -62,12 +74,17 @@ type podMemory struct {
 	// isStudied is true while the runner is watched by name, or its log is followed.
 	isStudied bool
 
-	onlineSince  time.Time
-	everOnline   bool
-	offlineSince time.Time
-	awaitedSince time.Time
+	everOnline bool
+	// Each of these is zero while the pod is not in that state. A free runner is listed, and has no job.
+	onlineSince, offlineSince, unlistedSince time.Time
+	busySince, freeSince                     time.Time
+	awaitedSince, surplusSince               time.Time
+	// lastBusy is the last sign of a job, and vetoedAt the last that stopped a removal.
+	lastBusy, vetoedAt     time.Time
+	questionedAt, markedAt time.Time
+	checked                checked
 
-	// exitedAt is when the runner was found to have exited with 0, and exit what to report if that was a failure.
+	// exitedAt is when the runner was found to have exited, and exit what to report if that was a failure.
 	exitedAt time.Time
 	exit     startFailure
 }
@@ -76,7 +93,7 @@ type podMemory struct {
 func NewMemory(now time.Time) *Memory {
 	return &Memory{
 		created: now, pods: map[types.UID]*podMemory{}, announced: map[condition.State]time.Time{},
-		health: health{proven: map[int]bool{}},
+		health: newHealth(time.Time{}),
 	}
 }
 

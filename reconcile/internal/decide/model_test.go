@@ -1,6 +1,7 @@
 package decide_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/internal/decide"
 	"github.com/paddock/paddock/reconcile/plan"
@@ -28,6 +30,8 @@ const (
 	waitForStarting   rule = "an unlisted runner is waited for until its deadline"
 	rememberReleases  rule = "a release counts before the cache shows it"
 	coverEveryRunner  rule = "the set shrinks only to the planner's size"
+	askTheLog         rule = "a pod's log is searched before its runner is removed"
+	markBusyPods      rule = "a long job is recorded on its pod, for the next operator"
 )
 
 const maxCacheLag = 8
@@ -116,16 +120,19 @@ func (m *model) list() bool {
 	if m.now.Sub(m.triedAt) < interval {
 		return false
 	}
-	if m.triedAt, m.isHurried = m.now, false; m.isOutage() {
+	if m.triedAt, m.isHurried = m.now, false; m.isOutage() || m.now.Before(m.listsFailUntil) {
 		m.listFailures++
 		return true
 	}
 	m.listed, m.listedAt, m.listFailures = map[types.UID]decide.Sighting{}, m.now, 0
-	for _, pod := range m.present() {
-		if pod.isRegistered() && !m.chance(100) && (!pod.isSkipped || pod.stage != busy) { // A list can skip a runner.
-			m.listed[pod.pod.UID] = decide.Sighting{
-				Listed: true, Online: pod.stage != connecting, Busy: pod.stage == busy,
-			}
+	for _, pod := range m.slots {
+		// A list can skip a runner.
+		if pod == nil || !pod.isRegistered() || m.chance(100) || pod.isSkipped && pod.stage == busy {
+			continue
+		}
+		m.listed[pod.pod.UID] = decide.Sighting{Listed: true, Online: pod.stage != connecting, Busy: m.isFlagged(pod)}
+		if m.isFlagged(pod) {
+			pod.seenBusyAt = cmp.Or(pod.seenBusyAt, m.now)
 		}
 	}
 	return true
@@ -151,10 +158,13 @@ func (m *model) snapshot() *decide.Snapshot {
 			sighting.At = m.listedAt
 			pods = append(pods, decide.Pod{
 				Pod: plan.Pod{Slot: seen.slot, Outdated: seen.revision != m.revision}, Object: seen.pod, Config: config,
-				Sighting: sighting,
+				Sighting: sighting, IsOnLeavingNode: seen.isOnLeavingNode,
 			})
 		}
 		return pods
+	}
+	if m.queued > 0 {
+		s.QueuedSince = m.queuedSince
 	}
 	s.Pods, s.Ended = read(m.history[0]), read(m.ended)
 	return &s
@@ -170,13 +180,23 @@ func (m *model) pass() {
 	for _, pod := range decision.Discard {
 		m.write(pod, m.discard)
 	}
+	for _, pod := range decision.Mark {
+		m.write(pod, m.mark)
+	}
+	for _, pod := range decision.Question {
+		m.write(pod, m.question)
+	}
 	for _, pod := range decision.Retire {
 		m.write(pod, m.retire)
 	}
 	for _, pod := range decision.Abandon {
 		m.harm = "pod " + pod.Object.Name + " was abandoned, though no job is long"
 	}
-	m.outcome = decision.Conclude(decide.Trial{WouldBeCreated: true})
+	trial := decide.Trial{WouldBeCreated: true}
+	if m.isFull() {
+		trial = decide.Trial{Refusal: condition.New(v1alpha1.ReasonQuotaExceeded, "pods")}
+	}
+	m.outcome = decision.Conclude(trial)
 	for _, uid := range m.outcome.EndStudy {
 		m.studied[uid] = false
 	}
@@ -228,6 +248,20 @@ func (m *model) discard(seen *decide.Pod, actual *machine) decide.Result {
 	return decide.Discarded
 }
 
+func (m *model) mark(seen *decide.Pod, actual *machine) decide.Result {
+	if m.without != markBusyPods {
+		actual.change(func(pod *corev1.Pod) { mark(pod, seen.Changes) })
+	}
+	return decide.Unchanged
+}
+
+func (*model) question(_ *decide.Pod, actual *machine) decide.Result {
+	if actual.stage >= idle {
+		return decide.WasOnline
+	}
+	return decide.Unchanged
+}
+
 // retire answers as registry.Scope.Retire does.
 func (m *model) retire(seen *decide.Pod, actual *machine) decide.Result {
 	isDead := seen.State == plan.Dead
@@ -236,13 +270,17 @@ func (m *model) retire(seen *decide.Pod, actual *machine) decide.Result {
 	case m.isOutage():
 		seen.Refusal = outage
 		return decide.Failed
-	case actual.stage == busy:
+	case m.isFlagged(actual):
 		m.listed[actual.pod.UID] = decide.Sighting{Listed: true, Online: true, Busy: true}
 		return decide.TookJob
-	case isDead && actual.stage == idle, !isDead && actual.stage < connecting:
+	case isDead && (actual.stage == idle || actual.stage == busy), !isDead && !actual.isRegistered() && !actual.wasRemoved:
 		return decide.Unchanged
+	case m.logShowsJob(actual) && m.without != askTheLog:
+		return decide.TookJob
+	case actual.stage == busy:
+		m.mustBeFree(actual, "unregistered during its job")
 	case actual.isRegistered():
-		actual.stage = dropped
+		actual.stage, actual.wasRemoved = dropped, true
 	}
 	m.mustBeFree(actual, "marked as unregistered")
 	actual.change(func(pod *corev1.Pod) { annotate(pod, v1alpha1.AnnotationUnregistered) })
@@ -271,6 +309,21 @@ func (m *model) rest() {
 	}
 }
 
+// fillAQuota checks that all jobs get done under a tight quota, and that the pool then uses all of it.
+func (m *model) fillAQuota(t *testing.T) {
+	desired := m.desired
+	m.quota, m.desired, m.queued = 3, 30, 50
+	m.rest()
+	m.desired = 2
+	m.rest()
+	m.desired, m.queued = 4, m.queued+5
+	m.rest()
+	assert.Zero(t, m.queued)
+	assert.Equal(t, v1alpha1.ReasonQuotaExceeded, m.outcome.State.Reason)
+	assert.EqualValues(t, m.quota, m.outcome.Status.Replicas)
+	m.quota, m.desired = 0, desired
+}
+
 func TestAHundredThousandJobsUnderFaults(t *testing.T) {
 	for seed := range uint64(20) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -279,6 +332,7 @@ func TestAHundredThousandJobsUnderFaults(t *testing.T) {
 			m.work(t, 5000)
 
 			m.desired++
+			m.fillAQuota(t)
 			m.rest()
 			made := m.made
 			m.rest()
@@ -289,8 +343,9 @@ func TestAHundredThousandJobsUnderFaults(t *testing.T) {
 			runners := slices.DeleteFunc(m.present(), func(pod machine) bool { return pod.stage == atGate })
 			assert.Len(t, runners, m.desired)
 			for _, runner := range runners {
-				assert.True(t, runner.stage == idle &&
-					runner.revision == m.revision, "%s is idle and updated", runner.pod.Name)
+				assert.True(t, runner.stage == idle && runner.revision == m.revision && !runner.isOnLeavingNode,
+					"%s is idle and updated, on a node that stays", runner.pod.Name)
+				assert.Equal(t, "true", runner.pod.Annotations[runnerpod.AnnotationSafeToEvict])
 			}
 
 			m.isDeleted = true
@@ -307,13 +362,17 @@ func TestAHundredThousandJobsUnderFaults(t *testing.T) {
 
 func TestTheModelNoticesAMissingRule(t *testing.T) {
 	for _, without := range []rule{
-		discardOnlyAsSeen, unregisterFirst, waitForStarting, rememberReleases, coverEveryRunner,
+		discardOnlyAsSeen, unregisterFirst, waitForStarting, rememberReleases, coverEveryRunner, askTheLog, markBusyPods,
 	} {
 		t.Run(string(without), func(t *testing.T) {
 			t.Parallel()
-			m := newModel(0, without)
-			m.work(t, 5000)
-			assert.NotEmpty(t, m.harm)
+			for seed := range uint64(20) {
+				m := newModel(seed, without)
+				if m.work(t, 5000); m.harm != "" {
+					return
+				}
+			}
+			t.Error("no job came to harm")
 		})
 	}
 }

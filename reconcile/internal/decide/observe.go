@@ -29,15 +29,35 @@ func (d *Decision) stateOf(pod *Pod) plan.State {
 		return plan.Gated
 	case pod.Config == nil:
 		return plan.Foreign
-	case phase == runnerpod.Started && (pod.Sighting.Online || pod.Sighting.Busy):
-		return d.observeOnline(pod)
 	case phase == runnerpod.Started:
-		return d.observeOffline(pod)
+		return d.observeStarted(pod)
 	case phase == runnerpod.CannotStart && d.hasLasted(runnerpod.BoundAt(pod.Object), d.Settings.StartDeadline):
 		return plan.Dead
 	default:
 		return plan.Unstarted
 	}
+}
+
+func (d *Decision) observeStarted(pod *Pod) plan.State {
+	state := plan.Idle
+	if pod.Sighting.Online || pod.Sighting.Busy {
+		d.observeOnline(pod)
+	} else {
+		state = d.observeOffline(pod)
+	}
+	if d.hasJob(pod, state) {
+		d.observeBusy(pod)
+		return plan.Busy
+	}
+	if pod.busySince = (time.Time{}); pod.everOnline && pod.Sighting.Listed {
+		pod.freeSince = cmp.Or(pod.freeSince, d.now)
+	}
+	return state
+}
+
+// isJudgeable reports whether the runner's absence from the last list means anything.
+func (p *Pod) isJudgeable() bool {
+	return p.Config.ListFailures == 0 && !p.Sighting.At.IsZero() && !p.isElsewhere()
 }
 
 func (d *Decision) observeOffline(pod *Pod) plan.State {
@@ -47,49 +67,59 @@ func (d *Decision) observeOffline(pod *Pod) plan.State {
 	}
 	state := plan.Starting
 	if pod.Sighting.Listed {
-		state = plan.Offline
+		state, pod.unlistedSince = plan.Offline, time.Time{}
 	}
 	// The deadline runs only while GitHub answers.
-	if pod.Config.ListFailures > 0 || pod.Sighting.At.IsZero() {
-		pod.offlineSince = time.Time{}
+	if !pod.isJudgeable() {
+		pod.offlineSince, pod.unlistedSince = time.Time{}, time.Time{}
 		return state
 	}
-	d.Hurry[pod.Config] = true
-	since := runnerpod.BoundAt(pod.Object)
-	if pod.everOnline {
+	if pod.lastBusy.IsZero() || !pod.Config.IsEphemeral() {
+		d.Hurry[pod.Config] = true
+	}
+	since, limit := runnerpod.BoundAt(pod.Object), d.Settings.StartDeadline
+	switch {
+	case pod.everOnline && pod.Sighting.Listed:
 		pod.offlineSince = cmp.Or(pod.offlineSince, d.now)
 		since = pod.offlineSince
+	case pod.everOnline: // It has done its job and is about to exit, or GitHub has dropped it and it never will.
+		pod.unlistedSince = cmp.Or(pod.unlistedSince, d.now)
+		since, limit = pod.unlistedSince, min(2*d.Settings.Patience, limit)
 	}
-	if d.hasLasted(since, d.Settings.StartDeadline) {
+	if d.hasLasted(since, limit) {
 		return plan.Dead
 	}
 	return state
 }
 
-func (d *Decision) observeOnline(pod *Pod) plan.State {
-	m := d.memory
+func (d *Decision) observeOnline(pod *Pod) {
 	if !pod.everOnline {
 		d.welcome(pod)
 	}
-	pod.everOnline, pod.offlineSince, pod.onlineSince = true, time.Time{}, cmp.Or(pod.onlineSince, d.now)
-	if pod.Sighting.Busy || d.now.Sub(pod.onlineSince) > d.Settings.Patience {
+	pod.offlineSince, pod.unlistedSince, pod.onlineSince = time.Time{}, time.Time{}, cmp.Or(pod.onlineSince, d.now)
+	if d.now.Sub(pod.onlineSince) > d.Settings.Patience {
 		d.endStudy(pod.Object.UID, pod.podMemory)
 	}
 	if !pod.Outdated {
-		m.proven[pod.Slot] = true
+		d.memory.proven[pod.Slot] = true
 	}
-	if !pod.Sighting.Busy {
-		return plan.Idle
+}
+
+func (d *Decision) observeBusy(pod *Pod) {
+	if !pod.everOnline {
+		d.welcome(pod)
 	}
-	if !pod.Outdated {
-		m.lastWork, m.newRunnerWorks = d.now, m.newRunnerWorks || pod.releasedAt.After(m.lastRetired)
+	pod.busySince, pod.freeSince = cmp.Or(pod.busySince, d.now), time.Time{}
+	d.endStudy(pod.Object.UID, pod.podMemory)
+	if m := d.memory; !pod.Outdated {
+		m.proven[pod.Slot], m.lastWork = true, d.now
+		m.newRunnerWorks = m.newRunnerWorks || pod.releasedAt.After(m.lastRetired)
 	}
-	return plan.Busy
 }
 
 // welcome notes the first sight of a runner online.
 func (d *Decision) welcome(pod *Pod) {
-	if !pod.Outdated {
+	if pod.everOnline = true; !pod.Outdated {
 		d.memory.lastOnline, d.memory.unseenEnds = d.now, 0
 	}
 	if pod.releasedAt.IsZero() { // It was released before the operator started.

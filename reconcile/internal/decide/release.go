@@ -18,15 +18,19 @@ func (d *Decision) releasable() plan.Input {
 	input := plan.Input{
 		Desired: d.desired, Pods: make([]plan.Pod, len(d.pods)),
 		Releases:       d.healthyReleases(),
-		HoldRollout:    d.Owner.Problem.IsSet() || blocked[d.Template.Config] || d.isBackingOff(),
+		HoldRollout:    d.Owner.Problem.IsSet() || blocked[d.Template.Config] || d.isBackingOff() || d.isBlind(),
 		NewRunnerWorks: d.memory.newRunnerWorks,
 	}
+	size := 0
 	for i, pod := range d.pods {
-		pod.Blocked = pod.Config == nil || blocked[pod.Config]
-		input.Pods[i], live = pod.Pod, live+int(count(pod.State.IsLive()))
+		pod.Blocked = pod.Config == nil || blocked[pod.Config] || d.isPaused(pod)
+		input.Pods[i], live, size = pod.Pod, live+int(count(pod.State.IsLive())), max(size, pod.Slot+1)
 	}
-	d.memory.largest = max(d.memory.largest, d.desired, live)
-	input.HasShrunk = d.desired < d.memory.largest
+	m := d.memory
+	m.HasShrunk = m.HasShrunk && size > d.desired || max(m.lastDesired, live) > d.desired
+	m.lastDesired, input.HasShrunk = d.desired, m.HasShrunk
+	// The refusal itself ends when the planner turns to another slot, and would take as long to be found again.
+	input.PodsAreRefused = m.refusal.IsSet() || d.now.Sub(m.lastRefused) < d.Settings.StartDeadline
 	return input
 }
 
@@ -60,15 +64,10 @@ func (d *Decision) blocker(config *Config) condition.State {
 		return config.TokenProblem
 	}
 	addProblem(&d.facts.Token, config.TokenProblem)
-	switch trouble := config.listTrouble(); {
-	case config.AccountProblem.IsSet():
+	if config.AccountProblem.IsSet() {
 		d.wakeAfter(RecheckAfter)
-		return config.AccountProblem
-	case trouble.Reason == v1alpha1.ReasonGitHubUnavailable:
-		return trouble // A runner could not register either, and would only exit and come back.
-	default:
-		return condition.State{}
 	}
+	return config.AccountProblem
 }
 
 // listTrouble overlooks a single failure to reach GitHub, which the next list usually mends.
@@ -79,6 +78,11 @@ func (c *Config) listTrouble() condition.State {
 	return c.ListProblem
 }
 
+// isOutage is true when lists fail and runners end without a job too, so that registration seems to be down as well.
+func (d *Decision) isOutage() bool {
+	return d.memory.blindEnds >= d.Settings.Backoff.Threshold
+}
+
 // healthyReleases is how many pods the pool's health allows to start now.
 func (d *Decision) healthyReleases() int {
 	isOnTrial := func(pod *Pod) bool { return pod.Watch.IsActive && pod.State.IsLive() }
@@ -86,6 +90,10 @@ func (d *Decision) healthyReleases() int {
 	case d.isBackingOff() && !d.hasLasted(d.memory.Backoff.NextStart(d.Settings.Backoff), 0):
 		return 0
 	case d.isBackingOff():
+		return 1
+	case d.isOutage() && !d.hasLasted(d.memory.lastBlindStart, d.Settings.Backoff.Base):
+		return 0
+	case d.isOutage():
 		return 1
 	case !d.isSuspect():
 		return d.desired
@@ -99,7 +107,7 @@ func (d *Decision) healthyReleases() int {
 // chooseReleases takes those of the planned releases that GitHub's limit on registrations has room for.
 func (d *Decision) chooseReleases() {
 	d.WatchByName = d.isBackingOff() || d.isSuspect()
-	d.FollowLog = d.WatchByName || d.memory.Backoff.Failures+len(d.outcome.Unjudged) > 0
+	d.FollowLog = d.WatchByName || d.isBlind() || d.memory.Backoff.Failures+len(d.outcome.Unjudged) > 0
 	taken := map[*Config]int{}
 	for _, pod := range d.planned(d.plan.Release) {
 		if taken[pod.Config]++; taken[pod.Config] > pod.Config.Room && pod.releaseFailedAt.IsZero() {
@@ -109,6 +117,9 @@ func (d *Decision) chooseReleases() {
 			break
 		}
 		d.Release, d.Hurry[pod.Config], pod.isStudied = append(d.Release, pod), true, pod.isStudied || d.FollowLog
+	}
+	if d.isBlind() && len(d.Release) > 0 {
+		d.memory.lastBlindStart = d.now
 	}
 	if d.isBackingOff() && len(d.Release) > 0 {
 		d.memory.Backoff, d.SaveBackoff = d.memory.Backoff.Retried(d.now), true

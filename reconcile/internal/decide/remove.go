@@ -2,6 +2,7 @@ package decide
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -12,20 +13,36 @@ import (
 
 // chooseRemovals gives each pod that must go the safe way out.
 func (d *Decision) chooseRemovals() {
-	d.Discard = append(d.planned(d.plan.Discard), d.uninjected()...)
+	d.Discard = slices.Concat(d.planned(d.plan.Discard), d.uninjected(), d.leftBehind())
 	awaited := d.planned(d.plan.Await)
 	for _, pod := range d.planned(d.plan.Retire) {
 		if runnerpod.PhaseOf(pod.Object) == runnerpod.CannotStart {
 			d.Discard = append(d.Discard, pod)
 			continue
 		}
-		awaited = append(awaited, pod) // It may turn out to be busy.
+		if !pod.IsDisruption && !pod.isNeglectful { // Neither is a reason to end a job.
+			awaited = append(awaited, pod) // It may turn out to be busy.
+		}
 		// While lists fail, they will tell when GitHub is back.
 		if pod.Config.ListFailures == 0 {
 			d.Retire = append(d.Retire, pod)
 		}
 	}
 	d.Abandon = d.overdue(awaited)
+}
+
+// leftBehind returns the gated pods beyond the pool's size that their owner has long failed to delete. The
+// StatefulSet controller deletes none while a lower pod is refused, perhaps for the very quota that they hold.
+func (d *Decision) leftBehind() (found []*Pod) {
+	for _, pod := range d.pods {
+		if pod.State != plan.Gated || pod.Outdated || pod.Config == nil || pod.Slot < d.plan.Size && !pod.Unwanted {
+			pod.surplusSince = time.Time{}
+		} else if pod.surplusSince = cmp.Or(pod.surplusSince, d.now); d.hasLasted(pod.surplusSince,
+			d.Settings.Patience) {
+			found = append(found, pod)
+		}
+	}
+	return found
 }
 
 // uninjected returns the pods that were created while the webhook did not apply, to be created again.
@@ -50,13 +67,15 @@ func (d *Decision) uninjected() (found []*Pod) {
 }
 
 // overdue starts the clock on the pods that are waited for, and returns those for which it has run out.
-// A one-job runner ends by itself, so only a drain puts a limit on it.
+// A one-job runner ends by itself, so only a drain or a change of host puts a limit on it.
 func (d *Decision) overdue(awaited []*Pod) (overdue []*Pod) {
 	waitingSince := make(map[*Pod]time.Time, len(awaited))
 	for _, pod := range awaited {
-		if !pod.Config.IsEphemeral() {
+		switch {
+		case pod.isElsewhere():
+		case !pod.Config.IsEphemeral():
 			d.Hurry[pod.Config] = true // Its idle moments are short.
-		} else if !d.isDraining() {
+		case !d.isDraining():
 			continue
 		}
 		waitingSince[pod] = cmp.Or(pod.awaitedSince, d.Owner.DeletedAt, d.now)

@@ -41,6 +41,8 @@ type Snapshot struct {
 	Ended []Pod
 	// Configs holds each config that those pods have, once.
 	Configs []*Config
+	// QueuedSince is since when the oldest job that is known to wait for this pool has done so, or zero.
+	QueuedSince time.Time
 	// Secrets are removed from whatever a pod has said.
 	Secrets []string
 }
@@ -87,11 +89,21 @@ type Pod struct {
 	Config   *Config
 	Sighting Sighting
 	Watch    Watch
+	// HasJobByEvent is true if the last event about the runner has put a job on it.
+	HasJobByEvent bool
+	// IsOnLeavingNode is true if its node is cordoned or marked for removal, and a successor would go elsewhere.
+	IsOnLeavingNode bool
 	// Words are the end of its log, which are not final while IsBeingRead.
 	Words       podlog.Words
 	IsBeingRead bool
 
-	// Result is filled in by whoever acts on the pod, and so is Refusal if GitHub could not be asked.
+	// Changes are the annotations to write, for a pod in Actions.Mark.
+	Changes runnerpod.Changes
+	// IsDisruption says that the runner is retired only for its node's sake, which a disruption budget can forbid.
+	IsDisruption bool
+	isNeglectful bool
+
+	// Result is filled in by whoever acts on the pod, and so is Refusal if something stood in the way.
 	Result  Result
 	Refusal condition.State
 
@@ -102,6 +114,8 @@ type Pod struct {
 type Sighting struct {
 	Listed, Online, Busy bool
 	At                   time.Time
+	// Host is the GitHub that answered.
+	Host string
 }
 
 // Watch is what has come of following a runner by name. Both fields are false if nobody is, or if GitHub failed.
@@ -125,7 +139,7 @@ func (s *Snapshot) Withdrawal() condition.State {
 	}
 }
 
-// Waiting gives, for each config, one pod that is wanted and has not been released.
+// Waiting gives, for each config, one pod that may be wanted and has not been released.
 func (s *Snapshot) Waiting() map[*Config]*corev1.Pod {
 	waiting := map[*Config]*corev1.Pod{}
 	// A pod that names a missing account is never created, so its absence counts as waiting.
@@ -134,7 +148,7 @@ func (s *Snapshot) Waiting() map[*Config]*corev1.Pod {
 	}
 	for i := range s.Pods {
 		pod := &s.Pods[i]
-		if !pod.Outdated && pod.Slot < s.Owner.Desired && runnerpod.PhaseOf(pod.Object) == runnerpod.Gated {
+		if !pod.Outdated && !pod.Unwanted && s.Owner.Desired > 0 && runnerpod.PhaseOf(pod.Object) == runnerpod.Gated {
 			waiting[pod.Config] = pod.Object
 		}
 	}

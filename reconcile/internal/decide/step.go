@@ -31,6 +31,10 @@ type Actions struct {
 	Retire []*Pod
 	// Abandon deletes these pods although they may have a job, unless they have just been retired.
 	Abandon []*Pod
+	// Mark writes these pods' Changes.
+	Mark []*Pod
+	// Question asks these pods' logs whether their runner has been online.
+	Question []*Pod
 	// TrySlot, if set, is the slot of a missing pod to create as a dry run.
 	TrySlot *int
 }
@@ -69,9 +73,12 @@ func Step(memory *Memory, snapshot *Snapshot, now time.Time) *Decision {
 	d.resetOnNewSpec()
 	d.observe()
 	d.updateBackoff()
+	d.dropUseless()
 	d.plan = plan.Decide(d.releasable())
 	d.chooseReleases()
 	d.chooseRemovals()
+	d.chooseMarks()
+	d.chooseQuestions()
 	d.chooseTrial()
 	return d
 }

@@ -3,6 +3,7 @@ package decide_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +22,10 @@ type world struct {
 	isRough      bool
 	isPersistent bool
 	outageUntil  time.Time
+	// listsFailUntil ends a time in which only the lists fail.
+	listsFailUntil time.Time
+	// quota, unless it is zero, is how many pods there is room for.
+	quota int
 
 	desired, revision int
 	isDeleted         bool
@@ -29,6 +34,8 @@ type world struct {
 	made              int
 
 	queued, done int
+	// queuedSince is when the queue was last empty.
+	queuedSince time.Time
 	// harm describes the first job that was killed or put at risk.
 	harm string
 }
@@ -42,6 +49,14 @@ type machine struct {
 	stage    stage
 	// isSkipped keeps it out of every list for the length of its job.
 	isSkipped bool
+	// GitHub calls it busy only from flaggedFrom until flaggedUntil, and accepts its removal at all other times.
+	flaggedFrom, flaggedUntil time.Time
+	// seenBusyAt is when a list first showed its job.
+	seenBusyAt time.Time
+	// wasRemoved says that the operator has unregistered it.
+	wasRemoved bool
+	// isDeaf keeps it idle whatever is queued.
+	isDeaf, isOnLeavingNode bool
 	// next is when it moves on by itself.
 	next time.Time
 }
@@ -73,7 +88,21 @@ func (w *world) isOutage() bool { return w.now.Before(w.outageUntil) }
 
 func (m *machine) change(edit func(*corev1.Pod)) {
 	m.pod = m.pod.DeepCopy()
+	m.pod.ResourceVersion += "+"
 	edit(m.pod)
+}
+
+func (w *world) isFlagged(m *machine) bool {
+	return m.stage == busy && !w.now.Before(m.flaggedFrom) && w.now.Before(m.flaggedUntil)
+}
+
+// logShowsJob is false for a long job of a one-job runner, whose first line the kubelet has rotated away.
+func (w *world) logShowsJob(m *machine) bool {
+	return m.stage == busy && (w.isPersistent || m.seenBusyAt.IsZero() || w.now.Sub(m.seenBusyAt) < 5*time.Minute)
+}
+
+func (w *world) isFull() bool {
+	return w.quota > 0 && len(slices.DeleteFunc(slices.Clone(w.slots), func(m *machine) bool { return m == nil })) >= w.quota
 }
 
 func (m *machine) isRegistered() bool { return m.stage >= connecting && m.stage <= busy }
@@ -105,24 +134,51 @@ func (w *world) tick() {
 	} else if w.chance(10000) {
 		w.outageUntil = w.now.Add(deadline + time.Minute)
 	}
+	if w.chance(3000) {
+		w.listsFailUntil = w.within(300)
+	}
+	if w.queued == 0 {
+		w.queuedSince = w.now
+	}
+	isJammed := false // One refusal ends the StatefulSet controller's sync.
 	for len(w.slots) < w.replicas {
 		w.slots = append(w.slots, nil)
 	}
 	for slot, m := range w.slots {
 		switch {
 		case m == nil && slot < w.replicas:
-			w.made++
-			w.slots[slot] = &machine{
-				pod: gatedPod(slot, types.UID(fmt.Sprint(w.made))), slot: slot, revision: w.revision,
+			if isJammed = isJammed || w.isFull(); !isJammed {
+				w.create(slot)
 			}
 		case m == nil:
-		case slot >= w.replicas:
+		case slot >= w.replicas && !isJammed:
 			w.remove(m, "deleted by a shrinking set")
 		case runnerpod.PhaseOf(m.pod) == runnerpod.Over:
 			w.remove(m, "deleted as over")
 		case !w.now.Before(m.next):
 			w.advance(m)
 		}
+	}
+}
+
+func (w *world) create(slot int) {
+	w.made++
+	pod := gatedPod(slot, types.UID(fmt.Sprint(w.made)))
+	runnerpod.Marks{}.SetOn(pod)
+	w.slots[slot] = &machine{pod: pod, slot: slot, revision: w.revision, isDeaf: w.chance(500)}
+}
+
+func (w *world) takeJob(m *machine) {
+	w.queued--
+	m.stage, m.next, m.isSkipped = busy, w.within(12), w.chance(1000)
+	m.flaggedFrom, m.flaggedUntil, m.seenBusyAt = w.now, w.now.Add(time.Hour), time.Time{}
+	switch {
+	case m.isSkipped:
+		m.next = w.now.Add(2 * deadline)
+	case w.chance(10): // The flag lags.
+		m.flaggedFrom = w.within(60)
+	case w.chance(300): // It goes back.
+		m.next, m.flaggedUntil = w.now.Add(2*deadline), w.within(400)
 	}
 }
 
@@ -137,7 +193,9 @@ func (w *world) advance(m *machine) {
 			if m.stage == unbound {
 				bind(pod, w.now)
 			}
-			switch setRunner(pod, corev1.ContainerState{}); {
+			switch setRunner(pod, running(w.now)); {
+			case m.stage == unbound && w.chance(100):
+				pod.Status, m.stage = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfpods"}, ended
 			case w.chance(300):
 				setRunner(pod, waiting("ErrImagePull"))
 				m.stage, m.next = pulling, w.within(900)
@@ -154,17 +212,20 @@ func (w *world) advance(m *machine) {
 			m.stage = connecting
 		}
 	case connecting, idle:
-		if m.stage = idle; w.queued > 0 && !w.isOutage() {
-			w.queued--
-			m.stage, m.next = busy, w.within(12)
-			if m.isSkipped = w.chance(1000); m.isSkipped {
-				m.next = w.now.Add(2 * deadline)
-			}
+		switch m.stage = idle; {
+		case w.queued == 0 || w.isOutage() || m.isDeaf:
+		case w.chance(500): // GitHub loses the assignment, and the registration with it.
+			m.stage = dropped
+		default:
+			w.takeJob(m)
 		}
 	case busy:
-		if w.done++; w.isPersistent {
+		switch w.done++; {
+		case w.chance(50): // The job runs out of memory.
+			end(137)
+		case w.isPersistent:
 			m.stage, m.next = idle, w.within(3)
-		} else {
+		default:
 			end(0)
 		}
 	case atGate, hung, dropped, ended:
@@ -179,6 +240,14 @@ func (w *world) stir() {
 		w.desired = w.random.IntN(40)
 	case w.chance(400):
 		w.revision++
+	case w.chance(500):
+		w.quota = max(w.random.IntN(60)-30, 0)
+	case w.chance(100): // A node is cordoned.
+		for _, m := range w.slots {
+			if m != nil && m.stage > unbound && w.chance(5) {
+				m.isOnLeavingNode = true
+			}
+		}
 	case w.chance(30) && len(w.slots) > 0: // A drain that the busy guard has refused.
 		if m := w.slots[w.random.IntN(len(w.slots))]; m != nil && m.stage == busy {
 			m.change(func(pod *corev1.Pod) { annotate(pod, v1alpha1.AnnotationRemovalRequested) })

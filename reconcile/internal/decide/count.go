@@ -1,0 +1,48 @@
+package decide
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/plan"
+)
+
+// countRunners fills in the report, and the facts that follow from its counts.
+func (d *Decision) countRunners() {
+	m, report, status := d.memory, &d.outcome.Report, &d.outcome.Status
+	report.Size, report.Wanted, status.DesiredReplicas = d.plan.Size, d.plan.Wanted, int32(d.Owner.Desired)
+	for _, pod := range d.pods {
+		if pod.State == plan.Gated && pod.Slot >= d.plan.Size {
+			report.Parked = append(report.Parked, pod.Slot)
+		}
+		if !pod.State.IsLive() {
+			continue
+		}
+		ready := !pod.Outdated && runnerpod.IsReady(pod.Object)
+		status.Replicas++
+		status.OutdatedReplicas += count(pod.Outdated)
+		status.UpdatedReplicas += count(!pod.Outdated)
+		status.ReadyReplicas += count(ready)
+		status.AvailableReplicas += count(ready && pod.State.IsOnline() && pod.Sighting.Online)
+		report.IsUnheard = report.IsUnheard ||
+			pod.State != plan.Unstarted && (pod.Sighting.At.IsZero() || pod.Config.ListFailures > 0)
+		status.BusyReplicas += count(pod.State == plan.Busy)
+		if pod.State.IsOnline() && !ready && !pod.Outdated && !d.Owner.WasReady {
+			delete(m.proven, pod.Slot)
+		}
+	}
+	maps.DeleteFunc(m.proven, func(slot int, _ bool) bool { return slot >= d.plan.Size })
+	d.facts.HasOutdated, d.facts.HasSurplus = status.OutdatedReplicas > 0, int(status.Replicas) > d.desired
+	d.facts.HasUnproven = !d.Owner.WasReady && slices.ContainsFunc(d.plan.Wanted, func(slot int) bool {
+		return !m.proven[slot]
+	})
+	d.facts.JustRestarted = d.Owner.WasReady && !d.hasLasted(m.created, d.Settings.Patience)
+}
+
+func count(holds bool) int32 {
+	if holds {
+		return 1
+	}
+	return 0
+}

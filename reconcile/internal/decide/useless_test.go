@@ -1,0 +1,89 @@
+package decide_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/internal/decide"
+)
+
+func TestOnlyRunnersWithoutAJobLeaveALeavingNode(t *testing.T) {
+	b := newBench(6, "IOPSBI")
+	b.config.Ephemeral = new(false)
+	for slot := range 5 {
+		b.at(slot).IsOnLeavingNode = true
+	}
+	assert.Equal(t, "--x...", b.step().actions())
+	assert.True(t, b.Retire[0].IsDisruption)
+	b.after(2 * defaults().Pool.BusyWaitLimit)
+	assert.Empty(t, b.Abandon, "a cordon ends no job")
+}
+
+func TestARunnerThatLeavesAJobWaitingIsReplaced(t *testing.T) {
+	const limit = 5 * time.Minute
+	b := newBench(3, "IIB").step().after(time.Hour)
+	assert.Equal(t, "...", b.actions(), "being idle is no fault")
+	b.QueuedSince = b.now
+	assert.Equal(t, "...", b.after(limit-1).actions())
+	assert.Equal(t, "-..", b.after(1).actions())
+	assert.Equal(t, v1alpha1.ReasonRunnerReplaced, b.Events[0].Reason)
+
+	*b.at(0) = b.newPod(0, 'I')
+	assert.Equal(t, "...", b.step().after(limit-1).actions(), "a job that no runner gets causes little churn")
+	assert.Equal(t, ".-.", b.after(1).actions(), "the longest idle goes first")
+
+	b = newBench(1, "I").step()
+	b.QueuedSince = b.now
+	b.listsFail(outage, 1)
+	assert.Equal(t, ".", b.after(time.Hour).actions())
+}
+
+func TestARunnerThatGitHubHasDroppedIsReplacedWithinAMinute(t *testing.T) {
+	for _, pod := range []string{"I", "B"} {
+		b := newBench(1, pod).step()
+		b.at(0).Sighting, b.at(0).HasJobByEvent = decide.Sighting{At: b.now}, true
+		assert.Equal(t, ".", b.step().after(30*time.Second-1).actions(), pod)
+		assert.Equal(t, "-", b.after(1).actions(), pod)
+		assert.Contains(t, b.Events[0].Message, "dropped")
+		assert.Empty(t, b.Failures)
+	}
+
+	b := newBench(1, "S").step()
+	assert.Len(t, b.after(patience).Question, 1)
+	assert.Empty(t, b.after(patience-1).Question)
+	b.answer = decide.WasOnline
+	assert.Equal(t, "-", b.after(1).after(30*time.Second).actions(), "no list ever showed it, but its log does")
+}
+
+func TestAPodThatExistsStartsInPlaceOfOneThatIsRefused(t *testing.T) {
+	b := newBench(1, "")
+	b.Snapshot.Pods, b.trial.Refusal = []decide.Pod{b.newPod(1, 'G')}, condition.New(v1alpha1.ReasonQuotaExceeded, "pods")
+	b.Owner.Desired = 2
+	b.config.Room = 0
+	b.step().after(patience)
+	b.Owner.Desired, b.config.Room = 1, 1
+	assert.Len(t, b.step().Release, 1)
+	assert.Equal(t, 2, b.Size)
+	assert.Equal(t, []int{1}, b.Wanted)
+}
+
+func TestAGatedPodThatItsOwnerCannotDeleteFreesItsQuota(t *testing.T) {
+	b := newBench(1, "IG")
+	assert.Equal(t, "..", b.step().after(patience-1).actions())
+	assert.Equal(t, ".x", b.after(1).actions())
+	assert.Equal(t, "..", newBench(1, "GB").step().after(time.Hour).actions(), "a hole would only come back")
+}
+
+func TestHolesGoOnClosingAfterARestart(t *testing.T) {
+	b := newBench(1, "GB")
+	b.Owner.Desired, b.config.Room = 2, 0
+	b.step().Owner.Desired = 1
+	hasShrunk := b.step().memory.HasShrunk
+	b.restart().memory.HasShrunk = hasShrunk
+	*b.at(1) = b.newPod(1, 'I')
+	assert.Equal(t, ".-", b.step().actions())
+}
