@@ -41,7 +41,7 @@ chaos-race: ## Run each disruption once on an operator with the race detector; n
 fuzz: ## Fuzz the annotation parser, the receiver and the way from the CRDs to the decoder, each for FUZZ_TIME
 	go test ./api/v1alpha1 -run='^$$' -fuzz=FuzzParseConfig -fuzztime=$(FUZZ_TIME)
 	go test ./internal/jobs -run='^$$' -fuzz=FuzzReceiver -fuzztime=$(FUZZ_TIME)
-	go -C e2e test ./cmd/generate -run='^$$' -fuzz=FuzzSchemasToDecoder -fuzztime=$(FUZZ_TIME)
+	go -C e2e test ./cmd/generate -run='^$$' -fuzz=FuzzSchemasToDecoder -fuzztime=$(FUZZ_TIME) -fuzzminimizetime=2s
 
 e2e-upgrade: ## Upgrade from each release under load; needs their commits in the clone
 	go -C e2e test -count=1 -v -timeout=30m -tags=upgrade -run='^TestUpgrade$$' ./scenarios

@@ -17,6 +17,9 @@ const (
 	maxStrangers = 512
 	// grace is how long one of those keeps its place while others wait. GitHub sends a delivery at once.
 	grace = time.Second
+	// maxGrace applies for as long as signed deliveries keep coming. The crowd is then likely a burst, in which
+	// a delivery may be late only because the processors are busy.
+	maxGrace = 5 * time.Second
 	// maxHeaderLines is needed besides maxHeaderBytes, since a header of five bytes takes a hundred in memory.
 	maxHeaderLines = 100
 	maxHeaderBytes = 8 << 10
@@ -52,6 +55,8 @@ type door struct {
 	mu sync.Mutex
 	// strangers holds *caller, the oldest first.
 	strangers list.List
+	// signedAt is when the last signed delivery came.
+	signedAt time.Time
 }
 
 func (d *door) Accept() (net.Conn, error) {
@@ -82,7 +87,8 @@ func (d *door) inTheWay() (*caller, time.Duration) {
 		return nil, 0
 	}
 	oldest, _ := d.strangers.Front().Value.(*caller)
-	return oldest, grace - time.Since(oldest.since)
+	age := time.Since(oldest.since)
+	return oldest, min(grace-min(age, time.Since(d.signedAt)), maxGrace-age)
 }
 
 // add makes a caller the newest stranger.
@@ -126,6 +132,9 @@ type caller struct {
 // trust stops counting a request's connection as a stranger, until the request has been answered.
 func trust(request *http.Request) {
 	if c, ok := request.Context().Value(callerKey{}).(*caller); ok {
+		c.door.mu.Lock()
+		c.door.signedAt = time.Now()
+		c.door.mu.Unlock()
 		c.door.remove(c)
 	}
 }

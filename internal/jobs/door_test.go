@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -155,4 +156,24 @@ func TestDeliveriesThatWaitForTheStoreAreNotStrangers(t *testing.T) {
 	for _, conn := range deliveries {
 		require.Equal(t, http.StatusOK, answer(conn))
 	}
+}
+
+func TestABurstLengthensTheGrace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &door{}
+		for range maxStrangers {
+			d.add(&caller{door: d})
+		}
+		wait := func() time.Duration {
+			_, wait := d.inTheWay()
+			return wait
+		}
+		assert.Equal(t, time.Second, wait())
+		for _, want := range []time.Duration{time.Second, time.Second, time.Second, time.Second, 0} {
+			time.Sleep(time.Second)
+			assert.Zero(t, wait())
+			trust((&http.Request{}).WithContext(context.WithValue(t.Context(), callerKey{}, &caller{door: d})))
+			assert.Equal(t, want, wait())
+		}
+	})
 }

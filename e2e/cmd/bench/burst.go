@@ -52,25 +52,33 @@ func (b *bench) burst() error {
 	return err
 }
 
-func (b *bench) deliver(id int) (status int, took time.Duration) {
-	hook := githubsim.Hook{URL: "http://" + b.Replicas[0].Receiver, Secret: b.Hook.Secret}
-	event := githubsim.Event("queued",
-		githubsim.Job{ID: int64(id), Status: "queued", Repository: "acme/app", Labels: []string{"self-hosted"}}, "")
-	event = fmt.Appendf(event[:len(event)-1], `,"padding":%q}`, strings.Repeat("x", max(deliverySize-len(event), 0)))
-	began := time.Now()
+func queuedEvent(id int) []byte {
+	job := githubsim.Job{
+		ID: int64(id), Status: githubsim.StatusQueued, Repository: "acme/app", Labels: []string{"self-hosted"},
+	}
+	event := githubsim.Event("queued", job, "")
+	return fmt.Appendf(event[:len(event)-1], `,"padding":"%s"}`, strings.Repeat("x", max(deliverySize-len(event), 0)))
+}
+
+func (b *bench) deliver(event []byte) (status int, took time.Duration) {
+	hook, began := githubsim.Hook{URL: "http://" + b.Replicas[0].Receiver, Secret: b.Hook.Secret}, time.Now()
 	return hook.Send("workflow_job", event), time.Since(began)
 }
 
 // oneBurst reports on the first burst and the last, and fails on any in which a delivery is lost.
 func (b *bench) oneBurst(before int) error {
 	var (
+		events   [burstSize][]byte
 		statuses [burstSize]int
 		times    [burstSize]time.Duration
 		done     sync.WaitGroup
 	)
+	for i := range events {
+		events[i] = queuedEvent(before + i + 1)
+	}
 	began := time.Now()
-	for i := range burstSize {
-		done.Go(func() { statuses[i], times[i] = b.deliver(before + i + 1) })
+	for i := range events {
+		done.Go(func() { statuses[i], times[i] = b.deliver(events[i]) })
 	}
 	done.Wait()
 	counts := map[int]int{}
@@ -121,7 +129,7 @@ func (b *bench) strangers() error {
 		defer conn.Close()
 		go func() { _, _ = io.WriteString(conn, requests[i%len(requests)]) }()
 	}
-	status, took := b.deliver(1)
+	status, took := b.deliver(queuedEvent(1))
 	fmt.Printf("%d strangers with unfinished requests add %.0f MiB (target: under 64); "+
 		"a delivery behind them got %d in %.1f s (target: 200, within 10)\n",
 		callers, b.memory("VmHWM")-before, status, took.Seconds())
