@@ -88,7 +88,8 @@ func (b *bench) oneBurst(before int) error {
 	writes, _, err := b.writes(began, time.Now())
 	stored, storedErr := b.storedJobs()
 	if counts[http.StatusOK] != burstSize || stored != before+burstSize {
-		err = errors.Join(err, fmt.Errorf("after %d jobs, the answers were %v and %d are stored", before, counts, stored))
+		err = errors.Join(err,
+			fmt.Errorf("after %d jobs, the answers were %v and %d are stored", before, counts, stored))
 	}
 	if before == 0 || before == fullStore {
 		fmt.Printf("%d deliveries at once, with %d jobs stored: %d got 200, the slowest in %.1f s "+

@@ -35,6 +35,7 @@ func run(ctx context.Context, names []string) error {
 		{"admission", (*bench).admission},
 		{"autoscale", (*bench).autoscale},
 		{"burst", (*bench).burst},
+		{"neighbors", (*bench).neighbors},
 		{"failover", (*bench).failover},
 		{"idle", (*bench).idle},
 		{"unrelated", (*bench).unrelated},
