@@ -158,3 +158,29 @@ func tunnelTo(t *testing.T, address string) http.HandlerFunc {
 		_, _ = io.Copy(backend, caller)
 	}
 }
+
+func TestARepositoryThatMovesOutOfPolicyGetsNoTokenAndStillDrains(t *testing.T) {
+	t.Parallel()
+	tm := start(t, harness.Options{})
+	tm.allowScopes("acme/app")
+	p := tm.up(pool{replicas: 1})
+	tm.GitHub.Rename("acme/app", "acme/vault")
+	isTokenForNewName := func(r githubsim.Request) bool {
+		return strings.HasSuffix(r.Path, "/registration-token") && !strings.Contains(r.Path, "/acme/app/")
+	}
+
+	// A new credential asks for a token at once.
+	tm.putSecret(tm.Name, "controller-manager", map[string]string{"github_token": tm.GitHub.AddToken("acme")})
+	p.untilSays(v1alpha1.ReasonRepositoryMoved, "acme/app to acme/vault.*kubectl annotate")
+	untilEqual(tm, "token Secrets", 0, func() int { return len(tm.tokenSecrets()) })
+	p.scale(0)
+	untilEqual(tm, "runners at GitHub", 0, func() int { return len(tm.GitHub.Runners("")) })
+	assert.Zero(t, tm.requests(isTokenForNewName))
+
+	t.Cleanup(tm.Nodes.Pause(tm.namespace)) // The simulator takes no registration at the old address.
+	p.scale(1)
+	p.untilReason(v1alpha1.ReasonRepositoryMoved)
+	tm.allowScopes("acme/app, acme/vault")
+	tm.untilTrue("a token for the new name", func() bool { return len(tm.tokenSecrets()) == 1 })
+	assert.Positive(t, tm.requests(isTokenForNewName))
+}
