@@ -27,6 +27,13 @@ func (p *pool) untilRunsOn(id int64) {
 	require.True(p.tm, strings.HasPrefix(runner, p.name+"-"), "it runs on %s, and not in %s", runner, p.name)
 }
 
+// untilEmptied is not fooled by the moment between a pod's end and its replacement.
+func (p *pool) untilEmptied() {
+	p.tm.Helper()
+	p.tm.untilTrue(p.name+" is asked for no runners", func() bool { return p.status().DesiredReplicas == 0 })
+	p.untilScaledTo(0)
+}
+
 func TestSpotFillsFirstAndOverflows(t *testing.T) {
 	t.Parallel()
 	tm := startWithHook(t, args(shortPatience, "--sync-period=1s"))
@@ -41,10 +48,10 @@ func TestSpotFillsFirstAndOverflows(t *testing.T) {
 	onDemand.untilWhy("1 runners: 0 queued and 1 running jobs")
 	// The second job stays with the pool that runs it, though the preferred one has room again.
 	tm.finish(first)
-	spot.untilScaledTo(0)
+	spot.untilEmptied()
 	onDemand.untilWhy("1 runners: 0 queued and 1 running jobs")
 	tm.finish(second)
-	onDemand.untilScaledTo(0)
+	onDemand.untilEmptied()
 
 	spot.pod = "nodeSelector: {no: such}"
 	spot.apply()
@@ -54,7 +61,7 @@ func TestSpotFillsFirstAndOverflows(t *testing.T) {
 	spot.pod = ""
 	spot.apply()
 	spot.untilWhy("Scaled: 0 runners")
-	spot.untilScaledTo(0)
+	spot.untilEmptied()
 	fourth := tm.queue(0)
 	spot.untilRunsOn(fourth)
 	tm.untilSuccess(fourth)
