@@ -4,17 +4,24 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
+	"github.com/paddock/paddock/e2e/nodesim"
+	"github.com/paddock/paddock/internal/operator"
 )
 
 var (
@@ -26,57 +33,34 @@ var (
 
 // chaos is one run. Its seed fixes the choices, though not how they interleave with the cluster.
 type chaos struct {
+	// The first team uses the operator's token, and the second an App of its own. The neighbor does all it can wrong.
 	*team
+	second, neighbor *team
+	app              string
+	// always is the fault that lasts for the whole run.
+	always githubsim.Fault
+	// otherHost is a second GitHub, with the same organization and none of its runners.
+	otherHost    *githubsim.Server
+	otherHostURL string
+
 	random *rand.Rand
-	pools  []*pool
+	// pools have a fixed size, and scaled an autoscaler. cached and spare are one of each.
+	pools, scaled []*pool
+	cached, spare *pool
+	placement     string
+	revision      int
+
 	// met counts, for each disruption, the turns that met both a busy and a starting runner.
 	met, turns map[string]int
-	revision   int
+	// doomed are the jobs that a disruption has itself ended, or has left in a run that is over.
+	doomed []int64
 }
 
 // victims are the runners that a disruption is aimed at.
 type victims struct {
 	pool           *pool
 	busy, starting string
-}
-
-type disruption struct {
-	name string
-	// do returns what undoes it, if anything.
-	do func(*chaos, victims) (undo func())
-}
-
-func disruptions() []disruption {
-	fault := func(name string, fault func() githubsim.Fault) disruption {
-		return disruption{name, func(c *chaos, v victims) func() {
-			c.GitHub.SetFault(fault())
-			c.evictAll(v) // So that Paddock has something to ask.
-			return func() { c.GitHub.SetFault(nil) }
-		}}
-	}
-	return []disruption{
-		{"scaling", func(c *chaos, v victims) func() {
-			c.until(func() error { v.pool.replicas = c.random.IntN(2); return v.pool.tryApply() })
-			return func() { v.pool.replicas = 3 + c.random.IntN(2); c.until(v.pool.tryApply) }
-		}},
-		{"template change", func(c *chaos, v victims) func() {
-			c.revision++
-			v.pool.pod = fmt.Sprintf("terminationGracePeriodSeconds: %d", 30+c.revision)
-			c.until(v.pool.tryApply)
-			return nil
-		}},
-		{"eviction", func(c *chaos, v victims) func() { c.evictAll(v); return nil }},
-		fault("GitHub outage", githubsim.Outage),
-		fault("GitHub rate limit", func() githubsim.Fault { return githubsim.SecondaryLimit(time.Now().Add(2 * time.Second)) }),
-		fault("lost replies", githubsim.LostReplies),
-		{"kill -9 of the operator", func(c *chaos, _ victims) func() { c.restart(); return nil }},
-		{"API server restart", func(c *chaos, _ victims) func() {
-			began := time.Now()
-			require.NoError(c, c.RestartAPIServer(c.ctx))
-			c.apiOutages = append(c.apiOutages, [2]time.Time{began, time.Now()})
-			return nil
-		}},
-	}
+	job            int64
 }
 
 func TestChaos(t *testing.T) {
@@ -95,12 +79,24 @@ func TestChaos(t *testing.T) {
 			c.turn(d)
 		}
 	}
-	c.check()
+	c.checkJobs()
+	c.checkNothingIsLeft()
+}
+
+// defaultBudgets undo what the scenarios otherwise allow themselves at GitHub.
+func defaultBudgets() (flags []string) {
+	all := pflag.NewFlagSet("", pflag.PanicOnError)
+	new(operator.Options).AddFlags(all)
+	for _, name := range []string{"github-reads-per-hour", "github-removals-per-minute"} {
+		flags = append(flags, "--"+name+"="+all.Lookup(name).DefValue)
+	}
+	return flags
 }
 
 func startChaos(t *testing.T, seed uint64) *chaos {
 	t.Helper()
-	options := withReceiver(harness.Options{Values: []string{provideAccount}, Args: append([]string{"--backoff-base=1s", "--backoff-stable-period=2s"}, quickHealing...)})
+	options := withReceiver(harness.Options{Values: []string{provideAccount}, Args: slices.Concat(defaultBudgets(), quickHealing,
+		[]string{"--backoff-base=1s", "--backoff-stable-period=2s", "--start-deadline=30s"})})
 	if !*chaosGuard {
 		options.Args = append(options.Args, "--busy-wait-limit=0")
 	}
@@ -109,36 +105,103 @@ func startChaos(t *testing.T, seed uint64) *chaos {
 		options.Version, err = harness.TodayWithRaceDetector(t.Context())
 		require.NoError(t, err)
 	}
-	c := &chaos{team: start(t, options), random: rand.New(rand.NewPCG(seed, 0)), met: map[string]int{}, turns: map[string]int{}}
+	c := &chaos{team: install(t, options), random: rand.New(rand.NewPCG(seed, 0)), met: map[string]int{}, turns: map[string]int{}}
+	c.killsJobs = true // checkJobs tells those that may be from those that may not.
+	c.addOtherHost()
+	c.startReplica()
+	c.namespace = c.addNamespace(allowedScopes)
+	c.GitHub.Configure(func(s *githubsim.Settings) { s.RateLimit = 5000 })
 	c.Hook.Schedule = unreliable(rand.New(rand.NewPCG(seed, 1)))
 	c.GitHub.SetHook(c.Hook)
+	_, c.placement = c.addNodes("a", "b", "c")
+	c.addTeams()
+	c.addNeighbor()
+	return c
+}
+
+func (c *chaos) addOtherHost() {
+	name := "other." + c.Name + ".test"
+	c.otherHost, c.otherHostURL = githubsim.New(), "http://"+name
+	// It gives no token, since a runner that registered there would stay for the wait limit.
+	c.otherHost.SetFault(githubsim.When(func(r *http.Request) bool { return r.Method == http.MethodPost }, githubsim.Outage()))
+	c.Network.Add(name, c.otherHost)
+	c.Cleanup(func() { c.Network.Remove(name) })
+	c.Args = append(c.Args, "--allowed-github-hosts="+c.otherHostURL)
+}
+
+func (c *chaos) addTeams() {
+	var err error
+	c.second = c.other("")
+	c.app, err = c.GiveApp(c.ctx, c.second.namespace, "github", "acme")
+	require.NoError(c, err)
+	c.second.create("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: keep}, spec: {minAvailable: 2, selector: {}}}")
+
+	add := func(tm *team, p pool, label string) *pool {
+		p.pod, p.config = c.placement, p.config+"labels: ["+label+"]"
+		return tm.add(p)
+	}
 	for _, p := range []pool{
 		{name: "set"}, {name: "plain", kind: statefulSet}, {name: "deploy", kind: deployment}, {name: "hooks", config: oldHooks + ", "},
 	} {
-		p.replicas, p.config = 3, p.config+"labels: ["+p.name+"]"
-		c.pools = append(c.pools, c.add(p))
+		p.replicas = 3
+		c.pools = append(c.pools, add(c.team, p, p.name))
 	}
-	c.add(pool{name: "scaled", kind: deployment, config: "labels: [scaled]"}).autoscale(0, 4, followJobs)
-	return c
+	c.cached = add(c.second, pool{name: "cached", replicas: 3, config: ownCredential + ", ", spec: caches("Retain", "Delete", "cache")}, "cached")
+	c.pools = append(c.pools, c.cached,
+		add(c.second, pool{name: "lasting", replicas: 3, config: ownCredential + ", ephemeral: false, "}, "lasting"))
+
+	// Jobs with the label "scaled" pass over a broken pool, fill a small one and overflow to the last.
+	c.spare = add(c.team, pool{name: "spare", replicas: 1}, "spare").autoscale(1, 1, followJobs)
+	c.scaled = []*pool{
+		c.spare,
+		add(c.team, pool{name: "spot"}, "scaled").autoscale(0, 1, followJobs+", priority: 1"),
+		add(c.second, pool{name: "rest", kind: deployment, config: ownCredential + ", "}, "scaled").autoscale(0, 4, followJobs+", "+ownCredential),
+	}
+	add(c.team, pool{name: "broken", config: "image: " + nodesim.ImageMissing + ", "}, "scaled").autoscale(0, 4, followJobs+", priority: 2")
+}
+
+// addNeighbor makes a team with an unreadable object, a huge pool that its quota refuses, and a credential that hangs.
+func (c *chaos) addNeighbor() {
+	c.neighbor = c.other(allowedScopes)
+	token, err := c.GiveToken(c.ctx, c.neighbor.namespace, "github", "acme")
+	require.NoError(c, err)
+	c.always = githubsim.When(c.GitHub.Uses(token), githubsim.Hang())
+	c.setFault()
+	c.neighbor.addQuota("2")
+	c.neighbor.add(pool{name: "huge", kind: deployment, replicas: 4000, config: ownCredential + ", labels: [huge]"})
+	c.neighbor.add(pool{name: "greedy", config: ownCredential + ", labels: [scaled]"}).autoscale(0, 10000, followJobs+", priority: 9, "+ownCredential)
+	c.neighbor.add(pool{name: "unreadable"})
+	// UNREADABLE
+}
+
+func (c *chaos) setFault(faults ...githubsim.Fault) {
+	c.GitHub.SetFault(githubsim.InTurn(append(faults, c.always)...))
 }
 
 // turn makes sure of a busy and a starting runner, disrupts them, and lets both go on while it lasts.
 func (c *chaos) turn(d disruption) {
 	p := c.pools[c.random.IntN(len(c.pools))]
+	if d.aim != nil {
+		p = d.aim(c)
+	}
 	p.untilSettled()
-	busy, short := c.queue(githubsim.Held, p.name), c.queue(githubsim.Held, p.name)
-	c.untilTrue("two jobs run", func() bool { return c.GitHub.Job(busy).Worked && c.GitHub.Job(short).Worked })
-	resume := c.Nodes.Pause(c.namespace)
-	c.finish(short)
-	v := victims{pool: p, busy: podOf(c.GitHub.Job(busy).Runner)}
-	c.untilTrue("a runner is starting", func() bool { v.starting = c.startingPod(p); return v.starting != "" })
+	// In two turns of three, GitHub does not know of the jobs, or forgets them, and accepts their runners' removal.
+	lag := [][2]time.Duration{{time.Minute, 0}, {0, time.Second}, {0, 0}}[c.random.IntN(3)]
+	c.GitHub.Configure(func(s *githubsim.Settings) { s.BusyLag, s.BusyLapse = lag[0], lag[1] })
+
+	v := victims{pool: p, job: c.holdOne(p)}
+	short, resume := c.holdOne(p), c.Nodes.Pause(p.tm.namespace)
+	v.busy = podOf(c.GitHub.Job(v.job).Runner)
+	_ = p.tm.deletePod(podOf(c.GitHub.Job(short).Runner)) // Refused, and so a persistent runner too goes after its job.
+	c.GitHub.Finish(short)
+	c.untilTrue("a runner is starting", func() bool { v.starting = p.startingPod(); return v.starting != "" })
 	for range 2 + c.random.IntN(6) {
-		label := []string{"set", "plain", "deploy", "hooks", "scaled", "scaled"}[c.random.IntN(6)]
+		label := []string{"set", "plain", "deploy", "hooks", "cached", "lasting", "scaled", "scaled", "scaled"}[c.random.IntN(9)]
 		c.queue(time.Duration(200+c.random.IntN(1500))*time.Millisecond, label)
 	}
 
 	c.turns[d.name]++
-	if c.GitHub.Job(busy).Status == githubsim.StatusRunning && c.startingPod(p) != "" {
+	if c.GitHub.Job(v.job).Status == githubsim.StatusRunning && p.startingPod() != "" {
 		c.met[d.name]++
 	}
 	undo := d.do(c, v)
@@ -147,7 +210,20 @@ func (c *chaos) turn(d disruption) {
 	if undo != nil {
 		undo()
 	}
-	c.GitHub.Finish(busy)
+	if !slices.Contains(c.doomed, v.job) {
+		c.GitHub.Finish(v.job)
+	}
+}
+
+// holdOne returns a job that runs in the pool. One can be lost as it starts, to a removal from an earlier turn.
+func (c *chaos) holdOne(p *pool) int64 {
+	for {
+		id := c.queue(githubsim.Held, p.name)
+		c.untilTrue("a job runs in "+p.name, func() bool { job := c.GitHub.Job(id); return job.Worked || job.Status == githubsim.StatusCompleted })
+		if job := c.GitHub.Job(id); job.Status == githubsim.StatusRunning && job.Removed.IsZero() {
+			return id
+		}
+	}
 }
 
 // podOf undoes the naming of a runner: the pod's name, a mark and a hash.
@@ -156,8 +232,8 @@ func podOf(runner string) string {
 	return strings.Join(parts[:len(parts)-2], "-")
 }
 
-func (c *chaos) startingPod(p *pool) string {
-	for _, pod := range c.released() {
+func (p *pool) startingPod() string {
+	for _, pod := range p.tm.released() {
 		if strings.HasPrefix(pod.Name, p.name+"-") && pod.Spec.NodeName != "" && pod.Status.Phase == corev1.PodPending && pod.DeletionTimestamp == nil {
 			return pod.Name
 		}
@@ -165,37 +241,63 @@ func (c *chaos) startingPod(p *pool) string {
 	return ""
 }
 
-// evictAll goes for the victims and the rest of their pool. Refusals are expected.
-func (c *chaos) evictAll(v victims) {
-	for _, name := range append([]string{v.busy, v.starting}, v.pool.podNames()...) {
-		_ = c.evict(name)
-	}
+// wasInTheWindow reports whether GitHub accepted the removal of a job's runner before its pod had announced it for a second.
+func wasInTheWindow(job githubsim.Job) bool {
+	return !job.Removed.IsZero() && (job.Acquired.IsZero() || job.Removed.Sub(job.Acquired) < time.Second)
 }
 
-func (c *chaos) check() {
-	c.untilTrue("every job has ended", func() bool { return len(c.GitHub.Jobs(githubsim.StatusCompleted)) == len(c.GitHub.Jobs("")) })
-	all, runners := c.GitHub.Jobs(""), map[string]bool{}
-	failed := slices.DeleteFunc(slices.Clone(all), func(job githubsim.Job) bool { runners[job.Runner] = true; return job.Conclusion == "success" })
-	// The container hooks call the API server themselves, and no operator can save a job that finds it down.
-	unexplained := slices.DeleteFunc(slices.Clone(failed), func(job githubsim.Job) bool {
-		return job.Error != "" && !strings.Contains(job.Error, "already exists") && c.overlapsAPIOutage(job.Started, job.Stopped)
+func (c *chaos) checkJobs() {
+	jobs := func() []githubsim.Job {
+		return slices.DeleteFunc(c.GitHub.Jobs(""), func(job githubsim.Job) bool { return slices.Contains(c.doomed, job.ID) })
+	}
+	untilEqual(c.team, "stranded jobs", nil, func() []githubsim.Job {
+		return slices.DeleteFunc(jobs(), func(job githubsim.Job) bool { return job.Status == githubsim.StatusCompleted })
 	})
-	c.Logf("%d jobs on %d runners: %d killed; %d failed, %d of them as their hooks found the API server down",
-		len(all), len(runners), len(c.killedJobs()), len(failed), len(failed)-len(unexplained))
+	var (
+		inWindow, hooksDown int
+		unexplained         []githubsim.Job
+		used                = map[string]bool{}
+	)
+	for _, job := range jobs() {
+		assert.False(c, used[job.Runner], "runner %s has had two jobs", job.Runner)
+		switch used[job.Runner] = !strings.HasPrefix(job.Runner, "lasting-"); {
+		case job.Conclusion == githubsim.ConclusionSuccess:
+		case wasInTheWindow(job):
+			inWindow++
+		// The container hooks call the API server themselves, and no operator can save a job that finds it down.
+		case job.Removed.IsZero() && job.Error != "" && !strings.Contains(job.Error, "already exists") && c.overlapsAPIOutage(job.Started, job.Stopped):
+			hooksDown++
+		default:
+			unexplained = append(unexplained, job)
+		}
+	}
+	c.Logf("%d jobs, and %d more that a disruption ended itself: %d killed or failed, %d lost within the window, %d found the API server down; none stranded",
+		len(jobs()), len(c.doomed), len(unexplained), inWindow, hooksDown)
 	for _, d := range disruptions() {
-		c.Logf("%-24s %d turns, %d of them on a busy and a starting runner", d.name, c.turns[d.name], c.met[d.name])
+		c.Logf("%-28s %d turns, %d of them on a busy and a starting runner", d.name, c.turns[d.name], c.met[d.name])
 		assert.Positive(c, c.met[d.name], d.name)
 	}
 	assert.Empty(c, unexplained)
-	assert.Len(c, runners, len(all), "each job ran once, on a runner of its own")
+}
 
+func (c *chaos) checkNothingIsLeft() {
 	total := 0
-	for _, p := range append(c.pools, &pool{tm: c.team, kind: deployment, name: "scaled"}) {
+	for _, p := range slices.Concat(c.pools, c.scaled) {
 		p.untilSettled()
 		total += p.replicas
 	}
-	untilEqual(c.team, "pods and registrations", []int{total, total}, func() []int { return []int{len(c.pods()), len(c.GitHub.Runners(""))} })
-	c.kubectl("delete", "hra,runnersets,rdeploy,statefulsets", "--all", "--wait=false")
+	untilEqual(c.team, "registrations", total, func() int { return len(c.GitHub.Runners("")) })
+
+	c.neighbor.patchNamespace(fmt.Sprintf(`{"labels":{%q:"disabled"}}`, v1alpha1.LabelOptIn))
+	c.kubectl("delete", "namespace", c.neighbor.namespace, "--wait=false")
+	for _, tm := range []*team{c.team, c.second} {
+		tm.kubectl("delete", "hra,runnersets,rdeploy,statefulsets", "--all", "--wait=false")
+	}
 	c.untilEmpty()
+	c.second.kubectl("delete", "secret", "github")
+	c.second.untilEmpty()
+	c.untilTrue("the neighbor's namespace is gone", func() bool {
+		return apierrors.IsNotFound(c.Client.Get(c.ctx, client.ObjectKey{Name: c.neighbor.namespace}, &corev1.Namespace{}))
+	})
 	c.Logf("counts converged, and nothing is left over")
 }

@@ -1,0 +1,201 @@
+package scenarios
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock/e2e/githubsim"
+)
+
+// disruption is one kind of turn in the chaos run.
+type disruption struct {
+	name string
+	// do returns what undoes it, if anything.
+	do func(*chaos, victims) (undo func())
+	// aim, if set, chooses the pool. Otherwise any is taken.
+	aim func(*chaos) *pool
+}
+
+func disruptions() []disruption {
+	cached := func(c *chaos) *pool { return c.cached }
+	isRead := func(r *http.Request) bool { return r.Method == http.MethodGet }
+	return []disruption{
+		{name: "scaling", do: (*chaos).scaleDown},
+		{name: "template change", do: (*chaos).changeTemplate},
+		{name: "new StatefulSet", do: (*chaos).recreateSet, aim: cached},
+		{name: "eviction", do: func(_ *chaos, v victims) func() { v.evictAll(); return nil }},
+		{name: "full quota", do: (*chaos).fillQuota, aim: cached},
+
+		drainBy(karpenter),
+		drainBy(clusterAutoscaler),
+		{name: "nodes refuse pods", do: (*chaos).refusePods},
+		{name: "job out of memory", do: (*chaos).runOutOfMemory, aim: func(c *chaos) *pool { return c.pools[c.random.IntN(3)] }},
+
+		faultAtGitHub("GitHub outage", githubsim.Outage),
+		faultAtGitHub("only lists fail", func() githubsim.Fault {
+			return githubsim.When(isRead, githubsim.When(githubsim.IsAPI, githubsim.Outage()))
+		}),
+		faultAtGitHub("GitHub rate limit", func() githubsim.Fault { return githubsim.SecondaryLimit(time.Now().Add(2 * time.Second)) }),
+		faultAtGitHub("lost replies", githubsim.LostReplies),
+		{name: "GitHub hangs, App token due", do: (*chaos).hang, aim: cached},
+		{name: "credential for another host", do: (*chaos).changeHost, aim: cached},
+		{name: "useless runners, stuck jobs", do: (*chaos).confuseGitHub},
+
+		{name: "strangers at the receiver", do: (*chaos).stallReceiver},
+		{name: "kill -9 of the operator", do: func(c *chaos, _ victims) func() { c.restart(); return nil }},
+		{name: "API server restart", do: (*chaos).restartAPIServer},
+	}
+}
+
+// evictAll goes for the victims and the rest of their pool at once, as a drain does. Refusals are expected.
+func (v victims) evictAll() {
+	var evictions sync.WaitGroup
+	for _, name := range append(v.pool.podNames(), v.busy, v.starting) {
+		evictions.Go(func() { _ = v.pool.tm.evict(name) })
+	}
+	evictions.Wait()
+}
+
+func (c *chaos) scaleDown(v victims) func() {
+	v.pool.replicas = c.random.IntN(2)
+	c.until(v.pool.tryApply)
+	return func() { v.pool.replicas = 3 + c.random.IntN(2); c.until(v.pool.tryApply) }
+}
+
+func (c *chaos) changeTemplate(v victims) func() {
+	c.revision++
+	v.pool.pod = fmt.Sprintf("%s, terminationGracePeriodSeconds: %d", c.placement, 30+c.revision)
+	c.until(v.pool.tryApply)
+	return nil
+}
+
+func (c *chaos) recreateSet(v victims) func() {
+	c.revision++
+	before := c.second.claims()
+	require.NotEmpty(c, before)
+	v.pool.spec = fmt.Sprintf("%s, serviceName: name-%d", caches("Retain", "Delete", "cache"), c.revision)
+	c.until(v.pool.tryApply)
+	return func() {
+		c.GitHub.Finish(v.job)
+		v.pool.untilSettled()
+		assert.Subset(c, c.second.claims(), before, "no cache is lost")
+	}
+}
+
+func (c *chaos) fillQuota(victims) func() {
+	c.second.addQuota("4")
+	return func() { c.second.kubectl("delete", "resourcequota", "pods") }
+}
+
+func drainBy(autoscaler nodeAutoscaler) disruption {
+	return disruption{name: "drain by " + autoscaler.name, do: func(c *chaos, v victims) func() {
+		round, undo := v.pool.tm.drain(autoscaler, get[corev1.Pod](v.pool.tm, v.busy).Spec.NodeName)
+		round()
+		return func() {
+			round()
+			c.GitHub.Finish(v.job)
+			c.untilTrue("the drain ends", round)
+			undo()
+		}
+	}}
+}
+
+func (c *chaos) refusePods(v victims) func() {
+	c.Nodes.Refuse(v.pool.tm.namespace, 4)
+	v.evictAll()
+	return func() { c.Nodes.Refuse(v.pool.tm.namespace, 0) }
+}
+
+func (c *chaos) runOutOfMemory(v victims) func() {
+	c.doomed = append(c.doomed, v.job)
+	c.Nodes.RunOutOfMemory(v.pool.tm.namespace, v.busy)
+	return nil
+}
+
+func faultAtGitHub(name string, fault func() githubsim.Fault) disruption {
+	return disruption{name: name, do: func(c *chaos, v victims) func() {
+		c.setFault(fault())
+		v.evictAll() // So that Paddock has something to ask.
+		return func() { c.setFault() }
+	}}
+}
+
+func (c *chaos) hang(v victims) func() {
+	over := make(chan struct{})
+	isMinting := func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/access_tokens") }
+	c.setFault(githubsim.When(isMinting, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		<-over
+		next.ServeHTTP(w, r)
+	}))
+	c.GitHub.RevokeAppTokens(c.app)
+	v.evictAll()
+	return func() {
+		v.evictAll()
+		close(over)
+		c.setFault()
+	}
+}
+
+func (c *chaos) changeHost(v victims) func() {
+	own := get[corev1.Secret](c.second, "github")
+	c.putSecret(own.Namespace, own.Name, map[string]string{"github_token": c.otherHost.AddToken("acme"), "github_enterprise_url": c.otherHostURL})
+	asked := len(c.otherHost.Requests())
+	c.untilTrue("the other host is asked", func() bool { return len(c.otherHost.Requests()) > asked+1 })
+	return func() {
+		_ = v.pool.tm.evict(v.busy)
+		own.ResourceVersion = ""
+		require.NoError(c, c.Client.Update(c.ctx, own))
+	}
+}
+
+// confuseGitHub drops one runner, offers another no job, and leaves a job queued in a run that has ended.
+func (c *chaos) confuseGitHub(v victims) func() {
+	isIdle := func(r githubsim.Runner) bool { return r.Online && !r.Busy }
+	if runners := c.GitHub.Runners(v.pool.name + "-"); slices.ContainsFunc(runners, isIdle) {
+		c.GitHub.Vanish(runners[slices.IndexFunc(runners, isIdle)].Name)
+	}
+	for _, runner := range c.GitHub.Runners(c.spare.name + "-") {
+		c.GitHub.Deafen(runner.Name)
+	}
+	c.queue(time.Second, c.spare.name)
+	stuck := c.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"scaled"}, OnlyOn: "nobody"})
+	c.GitHub.Strand(stuck)
+	c.doomed = append(c.doomed, stuck)
+	return nil
+}
+
+// stallReceiver opens connections that announce a large body, send some of it and wait.
+func (c *chaos) stallReceiver(victims) func() {
+	address, err := url.Parse(c.Hook.URL)
+	require.NoError(c, err)
+	var connections []net.Conn
+	for range 100 {
+		connection, err := net.Dial("tcp", address.Host)
+		require.NoError(c, err)
+		connections = append(connections, connection)
+		fmt.Fprintf(connection, "POST / HTTP/1.1\r\nHost: paddock\r\nX-GitHub-Event: workflow_job\r\nX-Hub-Signature-256: sha256=%064d\r\n"+
+			"Content-Type: application/json\r\nContent-Length: 1000000\r\n\r\n%30000s", 0, "")
+	}
+	return func() {
+		for _, connection := range connections {
+			connection.Close()
+		}
+	}
+}
+
+func (c *chaos) restartAPIServer(victims) func() {
+	began := time.Now()
+	require.NoError(c, c.RestartAPIServer(c.ctx))
+	c.apiOutages = append(c.apiOutages, [2]time.Time{began, time.Now()})
+	return nil
+}
