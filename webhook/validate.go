@@ -93,7 +93,7 @@ func (a *Admission) validateObject(ctx context.Context, request admission.Reques
 	return respond(request, object, findings)
 }
 
-// leavesRunnersAlone reports whether an update changes nothing but metadata or the count.
+// leavesRunnersAlone reports whether an update changes nothing but metadata, the count or the fate of claims.
 // Those must always pass, or an object whose scope was withdrawn could neither shrink nor go.
 func leavesRunnersAlone(old, updated []byte) bool {
 	var before, after struct {
@@ -106,5 +106,7 @@ func leavesRunnersAlone(old, updated []byte) bool {
 		delete(before.Spec, "replicas")
 		delete(after.Spec, "replicas")
 	}
+	delete(before.Spec, "persistentVolumeClaimRetentionPolicy")
+	delete(after.Spec, "persistentVolumeClaimRetentionPolicy")
 	return equality.Semantic.DeepEqual(before.Spec, after.Spec)
 }

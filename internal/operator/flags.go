@@ -57,7 +57,8 @@ func (o *Options) addClusterFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.Namespace, "namespace", "",
 		"The operator's own namespace. Defaults to POD_NAMESPACE, or paddock-system.")
 	f.StringSliceVar(&o.WatchNamespaces, "watch-namespace", nil, "Serve only these namespaces. They must still opt in.")
-	f.Float32Var(&o.QPS, "k8s-client-rate-limiter-qps", 100, "Requests a second to the API server.")
+	f.Float32Var(&o.QPS, "k8s-client-rate-limiter-qps", 100,
+		"Requests a second to the API server, for each method on each resource. Namespaces take turns.")
 	f.IntVar(&o.Burst, "k8s-client-rate-limiter-burst", 200, "Burst of requests to the API server.")
 	f.BoolVar(&o.LeaderElection, "enable-leader-election", false,
 		"Let only one replica reconcile. Every replica serves admission.")

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/fairshare"
 	"github.com/paddock/paddock/internal/github"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/runnerpod"
@@ -99,6 +100,7 @@ func (o *Options) restConfig() (*rest.Config, error) {
 		return nil, fmt.Errorf("find the cluster; run in a pod, or set KUBECONFIG: %w", err)
 	}
 	config.QPS, config.Burst, config.UserAgent = o.QPS, o.Burst, version.UserAgent
+	fairshare.Limit(config)
 	config.WarningHandler = rest.NoWarnings{} // They repeat what admission has told the user.
 	return config, nil
 }

@@ -73,6 +73,8 @@ type Spec struct {
 	// Owner gets the events and owns the pool's record. Nil means that it is gone, and its pods drain.
 	Owner   client.Object
 	Desired int
+	// Asked is the count that the user wants, if the pool is to plan for fewer for now.
+	Asked int
 	// NewPod is the pod that the owner would create in a slot. It may be nil.
 	NewPod func(slot int) *corev1.Pod
 	// Pods, if the owner has listed them already, are the ones that it has placed.

@@ -53,7 +53,7 @@ func (p *pass) exportGauges(labels []string, outcome *decide.Outcome, previous *
 	for _, state := range RunnerStates() {
 		metrics.Runners.WithLabelValues(append(labels, string(state))...).Set(counts[state])
 	}
-	metrics.RunnersDesired.WithLabelValues(labels...).Set(float64(outcome.Status.DesiredReplicas))
+	metrics.RunnersDesired.WithLabelValues(labels...).Set(float64(max(p.spec.Desired, p.spec.Asked)))
 	problemLabels := func(reason v1alpha1.Reason) []string {
 		return append(labels, string(reason), strconv.FormatBool(reason.NeedsAction()))
 	}

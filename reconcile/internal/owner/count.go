@@ -28,7 +28,8 @@ func CapReplicas(replicas *int32) condition.State {
 func Want(ctx context.Context, engine *pool.Engine, spec *pool.Spec, replicas int32) {
 	// Should this fail, the pass lists them again, and fails before it plans anything.
 	pods, err := engine.Pods(ctx, spec.Pool)
-	if spec.Desired = max(int(replicas), 0); err == nil {
+	spec.Asked = max(int(replicas), 0)
+	if spec.Desired = spec.Asked; err == nil {
 		spec.Pods, spec.Desired = pods, min(spec.Desired, len(pods)+lookAhead)
 	}
 }
