@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
@@ -11,7 +12,8 @@ import (
 
 // Unreadable says why an object's spec could not be decoded. The API server stores whatever passed the schema of the
 // day, and one error would fail a whole list or watch. So the kinds decode without an error, and carry this instead.
-// Their spec is then empty but for the count, so that nothing is ever built from half of one. Never write it back.
+// Their spec is then empty but for the count and the claims' retention, so that no pod is ever built from half of one.
+// Never write it back.
 type Unreadable struct {
 	// Field is the path of the first value that could not be read.
 	Field string
@@ -87,11 +89,19 @@ func (e *envelope) replicas(status *PoolStatus) *int32 {
 	return new(min(max(cmp.Or(status.DesiredReplicas, status.Replicas), 0), MaxReplicas))
 }
 
+// retention still says what becomes of a RunnerSet's claims. If it is at fault itself, they are kept.
+func (e *envelope) retention() *appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy {
+	spec, _ := decodePart[struct {
+		Policy *appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy `json:"persistentVolumeClaimRetentionPolicy"`
+	}](e.Spec, specPath)
+	return spec.Policy
+}
+
 // UnmarshalJSON takes whatever the API server has stored. See Unreadable.
 func (s *RunnerSet) UnmarshalJSON(data []byte) error {
 	e, unreadable, err := open(data, &s.Spec, &s.Status)
 	if s.TypeMeta, s.ObjectMeta, s.Unreadable = e.TypeMeta, e.Metadata, unreadable; unreadable != nil {
-		s.Spec.Replicas = e.replicas(&s.Status)
+		s.Spec.Replicas, s.Spec.PersistentVolumeClaimRetentionPolicy = e.replicas(&s.Status), e.retention()
 	}
 	return err
 }

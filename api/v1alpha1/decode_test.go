@@ -57,6 +57,13 @@ func TestAPoolWithAnUnreadableCountKeepsItsSize(t *testing.T) {
 	}
 }
 
+func TestAnUnreadableRunnerSetKeepsItsPolicyForClaims(t *testing.T) {
+	var set RunnerSet
+	require.NoError(t, json.Unmarshal(stored(t, "minReadySeconds: 3000000000, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}", ""), &set))
+	require.NotNil(t, set.Unreadable)
+	assert.EqualValues(t, "Delete", set.Spec.PersistentVolumeClaimRetentionPolicy.WhenDeleted)
+}
+
 // With the status hook, a job can write its Runner's status.
 func TestAnUnreadableStatusCountsAsNone(t *testing.T) {
 	var runner Runner
