@@ -12,7 +12,6 @@ require (
 	github.com/prometheus/prometheus v0.313.5
 	github.com/spf13/cobra v1.10.2 // indirect
 	github.com/stretchr/testify v1.12.1
-	github.com/teambition/rrule-go v1.8.2 // indirect
 	go.etcd.io/etcd/server/v3 v3.7.4 // indirect
 	golang.org/x/crypto/x509roots/fallback v0.0.0-20261030153154-30a33513ff6d
 	sigs.k8s.io/controller-runtime v0.25.3
