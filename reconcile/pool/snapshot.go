@@ -109,7 +109,9 @@ func (p *pass) readPod(ctx context.Context, s *decide.Snapshot, object *corev1.P
 	}
 	if phase >= runnerpod.Started && p.engine.JobOn != nil {
 		job, found := p.engine.JobOn(ctx, pod.RunnerName)
-		pod.HasJobByEvent = job.State == github.JobRunning || found && phase == runnerpod.Over
+		// The event of its end can be lost, so it is believed for no longer than a job is waited for.
+		isRunning := job.State == github.JobRunning && p.now.Sub(job.StartedAt) < s.Settings.BusyWaitLimit
+		pod.HasJobByEvent = isRunning || found && phase == runnerpod.Over
 	}
 	// Nothing would replace a bare pod, so it is left to the drain.
 	pod.IsOnLeavingNode = p.engine.Nodes.Marks(object.Spec.NodeName).Repel(object) &&
