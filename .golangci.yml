@@ -93,7 +93,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: reconcile/(internal/decide/|plan/|autoscale/(assign|count|match|schedule|source)\.go)
+        path-except: internal/placement/|reconcile/(internal/decide/|plan/|autoscale/(busy|count|schedule|source)\.go)
       # A row of a test's table reads best on one line. Markers and struct tags cannot be broken.
       - {linters: [lll], path: _test\.go}
       - {linters: [lll], source: '// \+kubebuilder|`json:'}

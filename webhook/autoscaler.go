@@ -15,6 +15,9 @@ import (
 func (a *Admission) adviseAutoscaler(
 	ctx context.Context, namespace string, autoscaler *v1alpha1.HorizontalRunnerAutoscaler,
 ) (warnings []string) {
+	if _, hasTrigger := autoscaler.Spec.JobTrigger(); hasTrigger {
+		warnings = advice.NeverRises(autoscaler, a.HasReceiver)
+	}
 	if standing, err := a.Policy.Read(ctx, a.Cache, namespace); err != nil || standing.Unwatched {
 		return warnings
 	}

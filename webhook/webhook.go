@@ -25,6 +25,8 @@ type Admission struct {
 	Live     client.Reader
 	Policy   policy.Settings
 	Injector inject.Injector
+	// HasReceiver says whether GitHub's events can arrive.
+	HasReceiver bool
 }
 
 // Handlers are the webhooks, by the paths that the webhook configurations name.

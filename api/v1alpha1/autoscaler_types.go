@@ -128,7 +128,7 @@ type ScheduledOverride struct {
 	// RecurrenceRule repeats the window.
 	RecurrenceRule *RecurrenceRule `json:"recurrenceRule,omitempty"`
 	// TimeZone is the IANA zone, such as Europe/Berlin, in which the window keeps its time of day.
-	// Defaults to the operator's, normally UTC.
+	// Without it, the window recurs in the offset that startTime is written in.
 	TimeZone string `json:"timeZone,omitempty"`
 }
 

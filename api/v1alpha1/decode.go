@@ -135,6 +135,7 @@ func (r *Runner) UnmarshalJSON(data []byte) error {
 func (a *HorizontalRunnerAutoscaler) UnmarshalJSON(data []byte) error {
 	e, unreadable, err := open(data, &a.Spec, &a.Status)
 	a.TypeMeta, a.ObjectMeta, a.Unreadable = e.TypeMeta, e.Metadata, unreadable
+	a.Spec.keepOffsets(e.Spec)
 	return err
 }
 

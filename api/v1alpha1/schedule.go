@@ -10,22 +10,21 @@ import (
 // zones saves reading a zone's file for each window.
 var zones = lru.New(1024)
 
-// UnmarshalJSON keeps the offset in which startTime is written, which metav1.Time would drop.
-func (o *ScheduledOverride) UnmarshalJSON(data []byte) error {
-	type plain ScheduledOverride
+// keepOffsets gives each startTime the offset in which the spec's JSON has it, which metav1.Time drops.
+func (s *HorizontalRunnerAutoscalerSpec) keepOffsets(data []byte) {
 	var written struct {
-		StartTime string `json:"startTime"`
+		Overrides []struct {
+			StartTime string `json:"startTime"`
+		} `json:"scheduledOverrides"`
 	}
-	if err := json.Unmarshal(data, (*plain)(o)); err != nil {
-		return err
+	if len(s.ScheduledOverrides) == 0 || json.Unmarshal(data, &written) != nil {
+		return
 	}
-	if err := json.Unmarshal(data, &written); err != nil {
-		return err
+	for i, override := range written.Overrides[:min(len(written.Overrides), len(s.ScheduledOverrides))] {
+		if start, err := time.Parse(time.RFC3339, override.StartTime); err == nil {
+			s.ScheduledOverrides[i].StartTime.Time = start
+		}
 	}
-	if start, err := time.Parse(time.RFC3339, written.StartTime); err == nil {
-		o.StartTime.Time = start
-	}
-	return nil
 }
 
 // Location is the zone in which the override recurs: its timeZone, or else the offset of its startTime.

@@ -168,8 +168,9 @@ func TestAutoscalersThatCannotWorkSaySo(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, output, "Warning: spec: PercentageRunnersBusy cannot raise the pool from zero")
 	day.untilWhy("NeverScalesUp: PercentageRunnersBusy cannot raise the pool from zero")
-	_, err = tm.tryApply(day.autoscaler(0, 5, followJobs))
+	output, err = tm.tryApply(day.autoscaler(0, 5, followJobs))
 	require.NoError(t, err)
+	assert.Contains(t, output, "Warning: spec: no job's event can raise the pool")
 	day.untilWhy("NeverScalesUp: no job's event can raise the pool, because the operator's receiver is off")
 
 	night := &pool{tm: tm, name: "night"}

@@ -13,7 +13,7 @@ import (
 // wireAdmission comes after wirePools, whose view of pods and nodes the guard shares.
 func (p *parts) wireAdmission(ctx context.Context) error {
 	admission := &webhook.Admission{
-		Cache: p.cached, Live: p.live, Policy: p.policy,
+		Cache: p.cached, Live: p.live, Policy: p.policy, HasReceiver: p.ReceiverAddr != "",
 		Injector: inject.Injector{Installation: p.installation, Defaults: p.Defaults},
 	}
 	guard := &webhook.Guard{

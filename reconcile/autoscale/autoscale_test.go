@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"errors"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -60,11 +61,11 @@ func TestSchedules(t *testing.T) {
 		{"a window of millennia", forever, "2030-03-05T08:30:00Z", 6, "min=1 time=9999-01-01 00:00:00 +0000 UTC"},
 		{"after the last", monthly + "," + holiday, "2030-04-01T00:00:00Z", 1, ""},
 	} {
-		var spec v1alpha1.HorizontalRunnerAutoscalerSpec
-		require.NoError(t, yaml.UnmarshalStrict([]byte("{minReplicas: 1, scheduledOverrides: ["+c.overrides+"]}"), &spec))
+		var autoscaler v1alpha1.HorizontalRunnerAutoscaler
+		require.NoError(t, yaml.Unmarshal([]byte("spec: {minReplicas: 1, scheduledOverrides: ["+c.overrides+"]}"), &autoscaler))
 		at, err := time.Parse(time.RFC3339, c.at)
 		require.NoError(t, err)
-		got, err := evaluateSchedule(&spec, at)
+		got, err := evaluateSchedule(&autoscaler.Spec, at)
 		require.NoError(t, err)
 		assert.Equal(t, c.min, got.min, c.about)
 		assert.Equal(t, c.summary, got.summary, c.about)
@@ -105,4 +106,10 @@ func BenchmarkThousandsOfAncientSchedules(b *testing.B) {
 		_, err := evaluateSchedule(&spec, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
 		require.NoError(b, err)
 	}
+}
+
+func TestAMisspeltFieldOfAScheduleIsFound(t *testing.T) {
+	strict, err := v1alpha1.UnmarshalStrict([]byte(`{"spec": {"scheduledOverrides": [{"timezone": "UTC"}]}}`), &v1alpha1.HorizontalRunnerAutoscaler{})
+	require.NoError(t, err)
+	assert.ErrorContains(t, errors.Join(strict...), "spec.scheduledOverrides[0].timezone")
 }
