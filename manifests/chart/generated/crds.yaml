@@ -312,7 +312,7 @@ spec:
                     timeZone:
                       description: |-
                         TimeZone is the IANA zone, such as Europe/Berlin, in which the window keeps its time of day.
-                        Defaults to the operator's, normally UTC.
+                        Without it, the window recurs in the offset that startTime is written in.
                       type: string
                   required:
                   - endTime
