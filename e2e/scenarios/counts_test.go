@@ -21,7 +21,9 @@ func TestAHugePoolUnderASmallQuotaCostsWhatTheQuotaAllows(t *testing.T) {
 		tm.list(&runners)
 		require.Less(t, len(runners.Items), 30, "Runner objects")
 	}
-	tm.untilOnline("", 2)
+	// Kubernetes' own count can fall behind a burst of pods, and then admits one too many.
+	untilFull := func(runners int) { tm.untilTrue("the quota is used", func() bool { return len(tm.online("")) >= runners }) }
+	untilFull(2)
 	requireFewRunners()
 	p.untilReason(v1alpha1.ReasonQuotaExceeded)
 	assert.EqualValues(t, 4000, p.status().DesiredReplicas)
@@ -29,11 +31,11 @@ func TestAHugePoolUnderASmallQuotaCostsWhatTheQuotaAllows(t *testing.T) {
 	other := tm.other(allowedScopes)
 	other.up(pool{kind: deployment, name: "other", replicas: 1, scope: "repository: acme/other"})
 	tm.run(6)
-	tm.untilOnline("", 3)
+	untilFull(3)
 	requireFewRunners()
 
 	tm.kubectl("patch", "resourcequota", "pods", "--type=merge", "-p", `{"spec": {"hard": {"pods": "12"}}}`)
-	tm.untilOnline("", 13)
+	untilFull(13)
 	requireFewRunners()
 }
 

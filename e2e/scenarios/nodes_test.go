@@ -102,6 +102,7 @@ func TestADisruptionBudgetKeepsItsRunners(t *testing.T) {
 
 	tm.kubectl("cordon", nodes[0])
 	assert.Contains(t, p.untilReason(v1alpha1.ReasonDisruptionBudget), "PodDisruptionBudget keep")
+	tm.untilOnline("", 3)
 	tm.afterLists()
 	assert.Len(t, tm.online(""), 3)
 	tm.kubectl("delete", "pdb", "keep")
