@@ -33,6 +33,10 @@ func FromFindings(findings v1alpha1.Findings) State {
 	if len(findings.Errors) == 0 {
 		return State{}
 	}
+	if findings.Unreadable {
+		return New(v1alpha1.ReasonUnreadable, "%v; until then, nothing else in the spec is applied",
+			findings.Errors.ToAggregate())
+	}
 	return New(v1alpha1.ReasonInvalidSpec, "%v", findings.Errors.ToAggregate())
 }
 

@@ -34,6 +34,9 @@ func (o *runnerOwner) ensurePod(ctx context.Context) condition.State {
 	if !o.needsPod() {
 		return condition.State{}
 	}
+	if o.runner.Unreadable != nil {
+		return condition.FromFindings(o.runner.Unreadable.Findings())
+	}
 	if o.nameIsTaken {
 		return nameIsTaken
 	}

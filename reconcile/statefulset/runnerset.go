@@ -48,7 +48,7 @@ func (o *runnerSetOwner) replicas() int32 { return ptr.Deref(o.runnerSet.Spec.Re
 
 func (o *runnerSetOwner) mustRecreate() bool {
 	return o.set != nil && (o.set.DeletionTimestamp != nil ||
-		o.problem.Reason != v1alpha1.ReasonInvalidSpec &&
+		o.problem.Reason != v1alpha1.ReasonInvalidSpec && o.runnerSet.Unreadable == nil &&
 			o.set.Annotations[annotationLayout] != o.desired.Annotations[annotationLayout])
 }
 
