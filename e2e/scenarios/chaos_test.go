@@ -171,7 +171,10 @@ func (c *chaos) addNeighbor() {
 	c.neighbor.add(pool{name: "huge", kind: deployment, replicas: 4000, config: ownCredential + ", labels: [huge]"})
 	c.neighbor.add(pool{name: "greedy", config: ownCredential + ", labels: [scaled]"}).autoscale(0, 10000, followJobs+", priority: 9, "+ownCredential)
 	c.neighbor.add(pool{name: "unreadable"})
-	// UNREADABLE
+	c.withoutChecks(func() {
+		c.until(func() error { return c.neighbor.tryPatch(runnerSet, "unreadable", spoil[runnerSet]) })
+	})
+	c.neighbor.untilUnreadable(runnerSet, "unreadable")
 }
 
 func (c *chaos) setFault(faults ...githubsim.Fault) {
