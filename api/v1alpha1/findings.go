@@ -24,7 +24,13 @@ type Findings struct {
 // Refusals are the errors and the denials.
 func (f *Findings) Refusals() field.ErrorList { return slices.Concat(f.Errors, f.Denials) }
 
-func (f *Findings) fail(err *field.Error) { f.Errors = append(f.Errors, err) }
+// maxErrors is more than anyone reads. Kubernetes takes quadratic time to print a list of errors,
+// which for one object with thousands of mistakes is minutes.
+const maxErrors = 50
+
+func (f *Findings) fail(errs ...*field.Error) {
+	f.Errors = append(f.Errors, errs[:min(len(errs), max(maxErrors-len(f.Errors), 0))]...)
+}
 
 func (f *Findings) warn(path *field.Path, format string, args ...any) {
 	f.Warnings = append(f.Warnings, path.String()+": "+fmt.Sprintf(format, args...))

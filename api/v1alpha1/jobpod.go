@@ -44,9 +44,9 @@ func (f *Findings) checkJobPodTemplate(t *JobPodTemplate, at *field.Path) {
 	if t == nil {
 		return
 	}
-	f.Errors = slices.Concat(f.Errors, metav1validation.ValidateLabels(t.Labels, at.Child("labels")),
+	f.fail(slices.Concat(metav1validation.ValidateLabels(t.Labels, at.Child("labels")),
 		metav1validation.ValidateLabels(t.NodeSelector, at.Child("nodeSelector")),
-		validation.ValidateAnnotations(t.Annotations, at.Child("annotations")))
+		validation.ValidateAnnotations(t.Annotations, at.Child("annotations")))...)
 	for _, key := range []string{LabelRunnerPod, LabelRunner} {
 		if _, set := t.Labels[key]; set {
 			f.fail(field.Forbidden(at.Child("labels").Key(key),

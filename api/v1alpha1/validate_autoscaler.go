@@ -35,8 +35,7 @@ func (a *HorizontalRunnerAutoscaler) Validate(Policy) Findings {
 			specPath.Child("capacityReservations").Index(i).Child("replicas"))
 	}
 	// Looking for a zone that does not exist is slow, and an object has room for thousands.
-	const enoughErrors = 20
-	for i := 0; i < len(spec.ScheduledOverrides) && len(f.Errors) < enoughErrors; i++ {
+	for i := 0; i < len(spec.ScheduledOverrides) && len(f.Errors) < maxErrors; i++ {
 		f.checkOverride(&spec.ScheduledOverrides[i], spec.MaxReplicas, specPath.Child("scheduledOverrides").Index(i))
 	}
 	return f
