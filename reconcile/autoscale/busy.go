@@ -38,6 +38,16 @@ func readBusy(p *scaledPool, own int32, now time.Time) reading {
 	return busyReading(metric.BusyRule(), size, status.BusyReplicas)
 }
 
+// room is how many jobs the pool can have runners for. While the busy metric alone sets its size, a job adds none.
+func (p *scaledPool) room() int32 {
+	metric := p.Spec.Metric(v1alpha1.MetricPercentageBusy)
+	if metric == nil || p.followsEvents() ||
+		busyReading(metric.BusyRule(), p.replicas, p.targetStatus.BusyReplicas).count == 0 {
+		return *p.Spec.MaxReplicas
+	}
+	return min(max(p.replicas, 1), *p.Spec.MaxReplicas)
+}
+
 // busyReading applies the rule to a pool's size and its busy runners.
 func busyReading(rule v1alpha1.BusyRule, size, busy int32) reading {
 	// Products such as 10 × 1.1 come out a hair above the whole number that they are.

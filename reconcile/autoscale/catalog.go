@@ -78,7 +78,7 @@ func (t *Tracker) readAll(ctx context.Context) (pools []*scaledPool, _ error) {
 // forPlacement is the pool as it stands now.
 func (t *Tracker) forPlacement(p *scaledPool, now time.Time) *placement.Pool {
 	pool := &placement.Pool{
-		Runners: p.runners, Name: p.autoscaler, Priority: p.Spec.Priority, Max: *p.Spec.MaxReplicas,
+		Runners: p.runners, Name: p.autoscaler, Priority: p.Spec.Priority, Max: p.room(),
 		Standing:  placement.StandingOf(p.targetStatus, t.OverflowAfter, now),
 		Available: p.targetStatus.AvailableReplicas, Busy: p.targetStatus.BusyReplicas,
 		FollowsEvents: p.followsEvents(), Polled: p.polled,

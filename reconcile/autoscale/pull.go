@@ -1,6 +1,7 @@
 package autoscale
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -29,6 +30,8 @@ type poll struct {
 	generation int64
 	endedAt    time.Time
 	problem    condition.State
+	// resumeAt is the repository at which it had to stop. The next one starts there, so that none is always left out.
+	resumeAt int
 }
 
 // pull reads the pull metrics when they are due. It returns the busy metric's count,
@@ -75,19 +78,25 @@ func (r *Reconciler) readMetrics(ctx context.Context, p *scaledPool, state *poll
 	}
 	own := *p // The reconcile goes on to write the status into its object.
 	own.HorizontalRunnerAutoscaler = p.DeepCopy()
-	state.next = controller.Start(func() poll { return r.pollQueue(context.WithoutCancel(ctx), &own) },
+	first := state.last.resumeAt
+	state.next = controller.Start(func() poll { return r.pollQueue(context.WithoutCancel(ctx), &own, first) },
 		func() { r.Tracker.notify.Wake(reconcile.Request{NamespacedName: own.autoscaler}, 0) })
 }
 
-func (r *Reconciler) pollQueue(ctx context.Context, p *scaledPool) poll {
+func (r *Reconciler) pollQueue(ctx context.Context, p *scaledPool, first int) poll {
 	result := poll{generation: p.Generation}
 	if len(p.named) == 0 {
 		result.problem = condition.New(v1alpha1.ReasonInvalidSpec,
 			"%s needs a repository target, or an organization target and "+
 				"spec.metrics[].repositoryNames; GitHub lists jobs only by repository", v1alpha1.MetricQueuedJobs)
 	}
-	for _, repository := range p.named {
-		if result.problem = r.pollRepository(ctx, p, repository); result.problem.IsSet() {
+	for i := range p.named {
+		index := (first + i) % len(p.named)
+		problem := r.pollRepository(ctx, p, p.named[index])
+		result.problem = cmp.Or(result.problem, problem)
+		// Any other trouble may be that repository's alone.
+		if problem.Reason == v1alpha1.ReasonRateLimited || problem.Reason == v1alpha1.ReasonCredentialInvalid {
+			result.resumeAt = index
 			break
 		}
 	}

@@ -74,7 +74,8 @@ func (r *Reconciler) Setup(manager ctrl.Manager) error {
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	autoscaler, err := controller.Get[v1alpha1.HorizontalRunnerAutoscaler](ctx, r.Tracker.Client,
 		request.NamespacedName)
-	if autoscaler == nil {
+	// One that a finalizer holds has already lost its target to the next.
+	if autoscaler == nil || autoscaler.DeletionTimestamp != nil {
 		r.polls.Delete(request.NamespacedName)
 		r.Tracker.moves.forget(request.NamespacedName)
 		metrics.ForgetAutoscaler(request.Namespace, request.Name)

@@ -51,7 +51,7 @@ func withRig(t *testing.T, test func(*rig)) {
 	cluster := fake.NewClientBuilder().WithScheme(scheme).WithObjects(
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team", Labels: map[string]string{v1alpha1.LabelOptIn: "enabled"}}},
 		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "hangs"}, Data: map[string][]byte{"github_token": []byte("hangs")}},
-	).Build()
+	).WithStatusSubresource(&v1alpha1.HorizontalRunnerAutoscaler{}).Build()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t}
 		r.tracker = &Tracker{
