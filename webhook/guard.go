@@ -19,7 +19,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/disruption"
-	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/internal/nodes"
 	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/policy"
@@ -47,8 +47,8 @@ type Guard struct {
 	Nodes   *nodes.Watch
 	// Interruptions are the taints of a node on which no job can be saved.
 	Interruptions nodes.Interruptions
-	// JobOn, if set, gives the last job that an event has put on a runner.
-	JobOn func(ctx context.Context, runnerName string) (github.Job, bool)
+	// Jobs, if set, tells what events have said of a runner.
+	Jobs *jobs.Store
 
 	// drained maps the name of a pod that a drain may still ask for, and that has gone, to the node it was on.
 	drained *cache.Expiring
@@ -166,12 +166,13 @@ func (g *Guard) whyItStays(ctx context.Context, pod *corev1.Pod, config *v1alpha
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	name := g.Installation.RunnerName(pod)
-	if config.IsEphemeral() && runnerpod.IsMarkedBusy(pod) || g.hasJobByEvent(ctx, name) {
+	news := g.Jobs.NewsOf(ctx, name)
+	if config.IsEphemeral() && runnerpod.IsMarkedBusy(pod) || news == jobs.JustStarted {
 		return busy
 	}
 	verdict, err := g.Registry.Scope(registry.KeyOf(pod.Namespace, config)).Retire(ctx, registry.Retirement{
 		Name: name, Host: runnerpod.Host(pod), IsOverdue: time.Since(runnerpod.BoundAt(pod)) > g.StartDeadline,
-		Veto: g.Witness.Veto(pod),
+		Veto: g.Witness.Veto(pod, news == jobs.Started),
 	})
 	switch {
 	case verdict == registry.Vetoed:
@@ -187,12 +188,4 @@ func (g *Guard) whyItStays(ctx context.Context, pod *corev1.Pod, config *v1alpha
 	default:
 		return "is starting, and may take a job at any moment"
 	}
-}
-
-func (g *Guard) hasJobByEvent(ctx context.Context, runnerName string) bool {
-	if g.JobOn == nil {
-		return false
-	}
-	job, _ := g.JobOn(ctx, runnerName)
-	return job.State == github.JobRunning
 }

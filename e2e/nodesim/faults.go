@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Refuse has the kubelets turn away a namespace's next pods, as one does that the scheduler has overfilled.
+// Refuse has the kubelets turn away a namespace's next runner pods, as one does that the scheduler has overfilled.
 func (n *Nodes) Refuse(namespace string, count int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/agent"
 	"github.com/paddock/paddock/e2e/network"
 )
@@ -198,7 +199,7 @@ func (n *Nodes) sawPod(object any) {
 	if run == nil {
 		run = newPodRun(host.ctx, n, pod)
 		n.pods[pod.UID] = run
-		if n.refusals[pod.Namespace] > 0 {
+		if n.refusals[pod.Namespace] > 0 && v1alpha1.AsksToBeRunner(pod.Labels) {
 			n.refusals[pod.Namespace]--
 			go run.refuse()
 		} else {

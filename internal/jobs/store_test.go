@@ -116,7 +116,7 @@ func TestUnmatchedJobsAreBoundedAndDisplaceNoOthers(t *testing.T) {
 	})
 }
 
-func TestJobOnFindsARunnersLatestJob(t *testing.T) {
+func TestTheNewsOfARunnerIsOfItsLatestJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, m := meteredStore(t, 0)
 		standby := replicaOf(store)
@@ -127,25 +127,25 @@ func TestJobOnFindsARunnersLatestJob(t *testing.T) {
 		}
 		require.NoError(t, store.RecordUnmatched(t.Context(), job(7, github.JobQueued)))
 		for _, step := range []struct {
-			record      func(context.Context, github.Job) error
-			event, want github.Job
+			record func(context.Context, github.Job) error
+			event  github.Job
+			want   jobs.News
 		}{
-			{store.Record, on(9, github.JobRunning, 0), on(9, github.JobRunning, 0)},
-			{store.RecordUnmatched, on(7, github.JobRunning, time.Minute), on(7, github.JobRunning, time.Minute)},
-			{store.Record, on(9, github.JobEnded, 0), on(7, github.JobRunning, time.Minute)},
-			{store.Record, on(7, github.JobEnded, time.Minute), on(7, github.JobEnded, time.Minute)},
-			{store.Record, on(5, github.JobRunning, time.Minute), on(5, github.JobRunning, time.Minute)},
+			{store.Record, on(9, github.JobRunning, 0), jobs.JustStarted},
+			{store.RecordUnmatched, on(7, github.JobRunning, time.Minute), jobs.JustStarted},
+			{store.Record, on(9, github.JobEnded, 0), jobs.JustStarted},
+			{store.Record, on(7, github.JobEnded, time.Minute), jobs.Ended},
+			{store.Record, on(5, github.JobRunning, time.Minute), jobs.JustStarted},
 		} {
 			require.NoError(t, step.record(t.Context(), step.event))
 			time.Sleep(20 * time.Millisecond)
-			got, found := standby.JobOn(t.Context(), "ci-0")
-			assert.True(t, found)
-			assert.Equal(t, step.want, got)
+			assert.Equal(t, step.want, standby.NewsOf(t.Context(), "ci-0"))
 		}
+		time.Sleep(time.Minute)
+		assert.Equal(t, jobs.Started, standby.NewsOf(t.Context(), "ci-0"))
 		before := m.reads.Load()
 		for _, name := range []string{"ci-1", ""} {
-			_, found := standby.JobOn(t.Context(), name)
-			assert.False(t, found, name)
+			assert.Equal(t, jobs.NoNews, standby.NewsOf(t.Context(), name), name)
 		}
 		assert.Equal(t, before, m.reads.Load(), "the pods of one pass share a look at the cache")
 	})

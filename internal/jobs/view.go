@@ -10,7 +10,7 @@ import (
 	"github.com/paddock/paddock/internal/github"
 )
 
-// maxViewAge is how far JobOn may lag behind the cache. It saves looking at every shard for every pod of a pass.
+// maxViewAge is how far NewsOf may lag behind the cache. It saves looking at every shard for every pod of a pass.
 const maxViewAge = 20 * time.Millisecond
 
 // view is the shards, decoded.
@@ -46,9 +46,39 @@ func (s *Store) Jobs(ctx context.Context) ([]Tracked, error) {
 	return all, nil
 }
 
-// JobOn returns the latest running or ended job that an event has put on a runner. It reads only the cache.
-// Events get lost, and endings are dropped after a while, so finding no job does not show that the runner is idle.
-func (s *Store) JobOn(ctx context.Context, runnerName string) (github.Job, bool) {
+// News is what events have said of a runner's latest job. They get lost, so none of it shows that a runner is idle.
+type News int
+
+const (
+	// NoNews is also the answer once an ending has been dropped from the store.
+	NoNews News = iota
+	// Ended says that the runner has had a job.
+	Ended
+	// Started is a job that still runs, unless the event of its end was lost.
+	Started
+	// JustStarted is such a job within the minute in which GitHub may not yet call its runner busy.
+	JustStarted
+)
+
+// NewsOf reads only the cache. A nil Store has none.
+func (s *Store) NewsOf(ctx context.Context, runnerName string) News {
+	if s == nil {
+		return NoNews
+	}
+	switch job := s.latestOn(ctx, runnerName); {
+	case job.State == github.JobEnded:
+		return Ended
+	case job.State != github.JobRunning:
+		return NoNews
+	case time.Since(job.HeardAt) < time.Minute:
+		return JustStarted
+	default:
+		return Started
+	}
+}
+
+// latestOn is the latest running or ended job that an event has put on a runner, or zero.
+func (s *Store) latestOn(ctx context.Context, runnerName string) Tracked {
 	s.view.mu.Lock()
 	defer s.view.mu.Unlock()
 	if time.Since(s.view.readAt) >= maxViewAge {
@@ -62,7 +92,7 @@ func (s *Store) JobOn(ctx context.Context, runnerName string) (github.Job, bool)
 			}
 		}
 	}
-	return latest.Job, latest.State != github.JobWaiting
+	return latest
 }
 
 // refresh decodes the shards that have changed.
@@ -81,7 +111,7 @@ func (s *Store) refresh(ctx context.Context) error {
 	return nil
 }
 
-// expire makes the next JobOn look at the cache.
+// expire makes the next NewsOf look at the cache.
 func (v *view) expire() {
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -27,7 +27,7 @@ func (p *parts) wirePools(ctx context.Context) error {
 		Accounts: account.NewChecker(p.cached, p.ProvideServiceAccount), JobLink: p.tracker.Link,
 		Policy: p.policy, Installation: p.installation, Defaults: p.Defaults, Settings: p.Pool,
 		Logs: podlog.Reader{Pods: core}, Budgets: &disruption.Budgets{Live: p.live},
-		JobOn: p.tracker.Store.JobOn, QueuedSince: p.tracker.QueuedSince,
+		Jobs: p.tracker.Store, QueuedSince: p.tracker.QueuedSince,
 	}
 	engine.Witness = podlog.NewWitness(engine.Logs, p.Pool.Patience)
 	engine.Nodes = nodes.NewWatch(core.Nodes(), p.Interruptions, func(node string) { engine.WakeOnNode(ctx, node) })

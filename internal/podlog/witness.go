@@ -63,11 +63,11 @@ func (w *Witness) Ask(ctx context.Context, pod *corev1.Pod) (Testimony, error) {
 	return testimony, fmt.Errorf("its log cannot be read: %w", err)
 }
 
-// Veto is Ask in the form that a removal takes.
-func (w *Witness) Veto(pod *corev1.Pod) func(context.Context) (hasJob bool, _ error) {
+// Veto is Ask in the form that a removal takes. presumesJob is the answer where the log is silent, as a rotated one is.
+func (w *Witness) Veto(pod *corev1.Pod, presumesJob bool) func(context.Context) (hasJob bool, _ error) {
 	return func(ctx context.Context) (bool, error) {
 		testimony, err := w.Ask(ctx, pod)
-		return testimony.HasJob, err
+		return testimony.HasJob || presumesJob && !testimony.WasOnline, err
 	}
 }
 

@@ -45,20 +45,23 @@ func TestSearch(t *testing.T) {
 	}
 }
 
-// kubelet answers every request for a log with its status.
-type kubelet struct{ status int }
+// kubelet answers every request for a log.
+type kubelet struct {
+	status int
+	log    string
+}
 
 func (k *kubelet) RoundTrip(*http.Request) (*http.Response, error) {
-	return &http.Response{StatusCode: k.status, Body: io.NopCloser(strings.NewReader(running))}, nil
+	return &http.Response{StatusCode: k.status, Body: io.NopCloser(strings.NewReader(k.log))}, nil
 }
 
 func TestALogThatStaysUnreadableLeavesTheDecisionToGitHub(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const patience = 15 * time.Second
-		node := &kubelet{}
+		node := &kubelet{log: running}
 		pods, err := corev1client.NewForConfigAndClient(&rest.Config{}, &http.Client{Transport: node})
 		require.NoError(t, err)
-		veto := NewWitness(Reader{Pods: pods}, patience).Veto(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "ci-0"}})
+		veto := NewWitness(Reader{Pods: pods}, patience).Veto(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "ci-0"}}, false)
 		for _, step := range []struct {
 			after          time.Duration
 			status         int
@@ -77,4 +80,15 @@ func TestALogThatStaysUnreadableLeavesTheDecisionToGitHub(t *testing.T) {
 			assert.Equal(t, []bool{step.hasJob, step.isHeld}, []bool{hasJob, err != nil}, "%+v", step)
 		}
 	})
+}
+
+func TestAJobIsPresumedOnlyWhereTheLogIsSilent(t *testing.T) {
+	for log, want := range map[string]bool{"the rest of a rotated log\n": true, running + completed: false} {
+		pods, err := corev1client.NewForConfigAndClient(&rest.Config{}, &http.Client{Transport: &kubelet{http.StatusOK, log}})
+		require.NoError(t, err)
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "ci-0"}}
+		hasJob, err := NewWitness(Reader{Pods: pods}, time.Second).Veto(pod, true)(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, want, hasJob, log)
+	}
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/disruption"
-	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/internal/nodes"
 	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/podtemplate"
@@ -55,8 +55,8 @@ type Engine struct {
 	Witness      *podlog.Witness
 	Nodes        *nodes.Watch
 	Budgets      *disruption.Budgets
-	// JobOn, if set, gives the last job that an event has put on a runner.
-	JobOn func(ctx context.Context, runnerName string) (github.Job, bool)
+	// Jobs, if set, tells what events have said of a runner.
+	Jobs *jobs.Store
 	// QueuedSince, if set, says since when a job has waited for a RunnerSet or RunnerDeployment.
 	QueuedSince func(kind string, name types.NamespacedName) time.Time
 	// JobLink gives the address of the job on a runner, if it is known.

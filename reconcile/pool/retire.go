@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
@@ -41,9 +42,10 @@ func (p *pass) retire(ctx context.Context, pod *decide.Pod, deadline time.Time) 
 
 func (p *pass) unregister(ctx context.Context, pod *decide.Pod) decide.Result {
 	isDead := pod.State == plan.Dead
+	hasStartedJob := pod.Sighting.Listed && p.engine.Jobs.NewsOf(ctx, pod.RunnerName) >= jobs.Started
 	verdict, err := p.lists[pod.Config].Retire(ctx, registry.Retirement{
 		Name: pod.RunnerName, Host: runnerpod.Host(pod.Object), IsOverdue: isDead, UnlessOnline: isDead,
-		Veto: p.engine.Witness.Veto(pod.Object),
+		Veto: p.engine.Witness.Veto(pod.Object, hasStartedJob),
 	})
 	switch {
 	case verdict == registry.Vetoed:

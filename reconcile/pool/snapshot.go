@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/account"
@@ -107,11 +108,9 @@ func (p *pass) readPod(ctx context.Context, s *decide.Snapshot, object *corev1.P
 			Listed: seen.Listed, Online: seen.Online, Busy: seen.Busy, At: seen.At, Host: seen.Host,
 		}
 	}
-	if phase >= runnerpod.Started && p.engine.JobOn != nil {
-		job, found := p.engine.JobOn(ctx, pod.RunnerName)
-		// The event of its end can be lost, so it is believed for no longer than a job is waited for.
-		isRunning := job.State == github.JobRunning && p.now.Sub(job.StartedAt) < s.Settings.BusyWaitLimit
-		pod.HasJobByEvent = isRunning || found && phase == runnerpod.Over
+	if phase >= runnerpod.Started {
+		news := p.engine.Jobs.NewsOf(ctx, pod.RunnerName)
+		pod.HasJobByEvent = news == jobs.JustStarted || news != jobs.NoNews && phase == runnerpod.Over
 	}
 	// Nothing would replace a bare pod, so it is left to the drain.
 	pod.IsOnLeavingNode = p.engine.Nodes.Marks(object.Spec.NodeName).Repel(object) &&

@@ -16,10 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/webhook"
@@ -48,6 +50,17 @@ func newGuarded(r *rig) *guarded {
 }
 
 func (g *guarded) register(isBusy bool) { g.add(installation.RunnerName(g.pod), isBusy) }
+
+// hearOfAJob has an event put a job on the runner, and lets time pass.
+func (g *guarded) hearOfAJob(ago time.Duration) {
+	store := &jobs.Store{Client: fake.NewClientBuilder().Build(), Namespace: "paddock-system"}
+	job := github.Job{ID: 1, State: github.JobRunning, RunnerName: installation.RunnerName(g.pod)}
+	if err := store.Record(context.Background(), job); err != nil {
+		panic(err)
+	}
+	time.Sleep(ago)
+	g.change = func(guard *webhook.Guard) { guard.Jobs = store }
+}
 
 func (g *guarded) deleteNode() {
 	g.node.DeletionTimestamp, g.node.Finalizers = new(metav1.Now()), []string{"karpenter.sh/termination"}
@@ -108,12 +121,8 @@ func TestWhatTheGuardLetsGo(t *testing.T) {
 		"idle by the list, and marked busy": {
 			func(g *guarded) { g.register(false); g.pod.Annotations[v1alpha1.AnnotationBusy] = "true" }, "is running a job",
 		},
-		"idle by the list, and busy by an event": {func(g *guarded) {
-			g.register(false)
-			g.change = func(guard *webhook.Guard) {
-				guard.JobOn = func(context.Context, string) (github.Job, bool) { return github.Job{State: github.JobRunning}, true }
-			}
-		}, "is running a job"},
+		"idle by the list, and busy by an event": {func(g *guarded) { g.register(false); g.hearOfAJob(0) }, "is running a job"},
+		"with an old event, and no log":          {func(g *guarded) { g.register(false); g.hearOfAJob(time.Hour) }, "is running a job"},
 		"registered at another host": {func(g *guarded) {
 			g.pod.Annotations[v1alpha1.AnnotationGitHubHost] = "https://old.example/"
 			time.Sleep(time.Hour)
@@ -174,7 +183,12 @@ func TestTheGuardAnswersThoughWhatItCallsIgnoresTheDeadline(t *testing.T) {
 	atDefaults(t, func(t *testing.T, r *rig) {
 		g := newGuarded(r)
 		g.change = func(guard *webhook.Guard) {
-			guard.JobOn = func(context.Context, string) (github.Job, bool) { time.Sleep(time.Minute); return github.Job{}, false }
+			guard.Live = interceptor.NewClient(fake.NewClientBuilder().Build(), interceptor.Funcs{
+				Get: func(context.Context, client.WithWatch, client.ObjectKey, client.Object, ...client.GetOption) error {
+					time.Sleep(20 * time.Second)
+					return context.DeadlineExceeded
+				},
+			})
 		}
 		defer time.Sleep(time.Minute)
 		asked := time.Now()

@@ -89,7 +89,7 @@ type Pod struct {
 	Config   *Config
 	Sighting Sighting
 	Watch    Watch
-	// HasJobByEvent is true if the last event about the runner has put a job on it.
+	// HasJobByEvent is true if an event has just put a job on the runner, or for an ended one, ever has.
 	HasJobByEvent bool
 	// IsOnLeavingNode is true if its node is cordoned or marked for removal, and a successor would go elsewhere.
 	IsOnLeavingNode bool
