@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -120,10 +121,15 @@ func (s *Store) Record(ctx context.Context, job github.Job) error {
 	if earlier > state {
 		state, value = earlier, unmatched[keyOf(job.ID, earlier)]
 	}
-	if len(ordinary) >= maxKeysPerShard && state != github.JobEnded {
-		return ErrFull
+	c := advance(job.ID, state, value)
+	if len(ordinary) >= maxKeysPerShard && state != github.JobEnded && ordinary.stateOf(job.ID) == github.JobWaiting {
+		room := s.giveWay(ctx, job)
+		if room == nil {
+			return ErrFull
+		}
+		maps.Copy(c, room)
 	}
-	return s.write(ctx, shardOf(job.ID), advance(job.ID, state, value))
+	return s.write(ctx, shardOf(job.ID), c)
 }
 
 // Forget removes a job that is not over but should not count, so that a later event can bring it back.

@@ -2,6 +2,8 @@ package jobs_test
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -11,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/internal/github"
@@ -162,4 +166,25 @@ func TestABurstSharesItsWrites(t *testing.T) {
 		assert.Len(t, states(t, replicaOf(store)), 2000)
 		assert.Less(t, m.writes.Load(), int64(200))
 	})
+}
+
+func TestOneRepositorysBacklogKeepsNoOthersJobOut(t *testing.T) {
+	store := newStore(t)
+	backlog := map[string]string{}
+	for i := range 1000 {
+		value, err := json.Marshal(jobs.Tracked{Job: job(0, github.JobQueued), HeardAt: heard})
+		require.NoError(t, err)
+		backlog[fmt.Sprint((i+1)*jobs.Shards, ".1")] = string(value)
+	}
+	require.NoError(t, store.Client.Create(t.Context(), &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: store.Namespace, Name: "paddock-jobs-" + store.Mark + "-00"}, Data: backlog,
+	}))
+	const oldest, newest, next = jobs.Shards, 1000 * jobs.Shards, 1001 * jobs.Shards
+	require.ErrorIs(t, store.Record(t.Context(), job(next, github.JobQueued)), jobs.ErrFull)
+	require.NoError(t, store.Record(t.Context(), job(oldest, github.JobRunning)), "a job that is stored needs no more room")
+	require.NoError(t, store.Record(t.Context(), github.Job{ID: next, State: github.JobQueued, Repository: "acme/other"}))
+	stored := states(t, store)
+	assert.Len(t, stored, 1000)
+	assert.Contains(t, stored, int64(next))
+	assert.NotContains(t, stored, int64(newest))
 }

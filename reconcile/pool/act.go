@@ -18,7 +18,8 @@ func (p *pass) act(ctx context.Context, actions decide.Actions) decide.Trial {
 	p.engine.Tokens.Need(p.spec.Pool, actions.NeedTokens)
 	p.memory.inquest.Trust(actions.TrustUntil)
 	for _, registered := range actions.Registered {
-		p.runnerList(registered.Pod.Config).Registrations.Note(registered.Pod.RunnerName, registered.At)
+		p.runnerList(registered.Pod.Config).Registrations.Note(p.spec.Pool.Namespace, registered.Pod.RunnerName,
+			registered.At)
 	}
 	for config := range actions.Hurry {
 		p.runnerList(config).Hurry()
@@ -68,7 +69,7 @@ func (p *pass) studyStarts(actions decide.Actions) {
 }
 
 func (p *pass) release(ctx context.Context, pod *decide.Pod) (decide.Result, error) {
-	if !p.lists[pod.Config].Registrations.Reserve(pod.RunnerName, p.now) {
+	if !p.lists[pod.Config].Registrations.Reserve(p.spec.Pool.Namespace, pod.RunnerName, p.now) {
 		return decide.Unchanged, nil // Another pool has taken the place since the snapshot.
 	}
 	host := p.engine.Tokens.GitHubURL(p.spec.Pool.Namespace, pod.Config.RunnerConfig)

@@ -153,7 +153,7 @@ func (p *pass) runnerList(config *decide.Config) *registry.Scope {
 		if failure, inARow := list.Failure(); failure != nil {
 			config.ListProblem, config.ListFailures = condition.FromGitHub(config.Scope(), failure), inARow
 		}
-		p.lists[config], config.Room = list, list.Registrations.Room(p.spec.Desired, p.now)
+		p.lists[config], config.Room = list, list.Registrations.Room(p.spec.Pool.Namespace, p.spec.Desired, p.now)
 	}
 	return p.lists[config]
 }

@@ -51,7 +51,7 @@ func TestWhatANodeOrAJobDoesCostsThatPodAlone(t *testing.T) {
 			assert.Equal(t, v1alpha1.ReasonRunnerLost, b.Events[0].Reason, about)
 			assert.Contains(t, b.Events[0].Message, c.says, about)
 			assert.Zero(t, b.memory.Backoff.Failures, about)
-			assert.Len(t, b.Outcome.Wanted, 4)
+			assert.Len(t, b.Wanted, 4)
 			assert.EqualValues(t, 4, b.Status.Replicas, "%s: it is replaced at once", about)
 		}
 	}
