@@ -61,13 +61,13 @@ func TestRegistrationsKeepToGitHubsLimit(t *testing.T) {
 	atDefaults(t, func(t *testing.T, r *rig) {
 		window := r.scope().Registrations
 		for n := range 1500 {
-			assert.True(t, window.Reserve(ours(n), time.Now()))
+			assert.True(t, window.Reserve("team", ours(n), time.Now()))
 		}
 		time.Sleep(5*time.Minute - time.Nanosecond)
-		assert.Zero(t, window.Room(10, time.Now()))
-		assert.False(t, window.Reserve(ours(1500), time.Now()))
+		assert.Zero(t, window.Room("team", 10, time.Now()))
+		assert.False(t, window.Reserve("team", ours(1500), time.Now()))
 		time.Sleep(time.Nanosecond)
-		assert.Equal(t, 1500, window.Room(2000, time.Now()))
+		assert.Equal(t, 1500, window.Room("team", 2000, time.Now()))
 	})
 }
 
