@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"context"
+	"regexp"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -22,6 +23,9 @@ import (
 
 // drainMemory is far longer than the five seconds between two tries of a drain.
 const drainMemory = 5 * time.Minute
+
+// jobPodName matches the pod of a job or of a container step, and captures its runner's.
+var jobPodName = regexp.MustCompile(`^(.+)-(?:workflow|step-[0-9a-z-]+)$`)
 
 // Setup has the guard note, on every replica, where the pods that a drain may ask for have been.
 func (g *Guard) Setup(ctx context.Context, informers ctrlcache.Informers) error {
@@ -59,6 +63,9 @@ func (g *Guard) handleEviction(ctx context.Context, request admission.Request) a
 		return refuse(apierrors.NewNotFound(corev1.Resource("pods"), key.Name))
 	}
 	if err != nil && g.Client.Get(ctx, key, r.pod) != nil {
+		if g.isNamedForAJob(ctx, key) {
+			return tooBusy("pod %s may be part of a job, and could not be read (%v); try again", key.Name, err)
+		}
 		return admission.Allowed("") // The cache has every runner, so this is another pod.
 	}
 	if r.runner = g.runnerOf(ctx, r.pod); r.runner == nil {
@@ -72,6 +79,16 @@ func (g *Guard) handleEviction(ctx context.Context, request admission.Request) a
 		return refuse(apierrors.NewNotFound(corev1.Resource("pods"), key.Name))
 	}
 	return g.decide(ctx, request, r)
+}
+
+// isNamedForAJob reports whether the container hooks would give this name to a pod of a runner that may have a job.
+func (g *Guard) isNamedForAJob(ctx context.Context, key client.ObjectKey) bool {
+	match, runner := jobPodName.FindStringSubmatch(key.Name), &corev1.Pod{}
+	if match == nil {
+		return false
+	}
+	key.Name = match[1]
+	return g.Client.Get(ctx, key, runner) == nil && g.Installation.Injected(runner) && g.mayHaveJob(runner)
 }
 
 // runnerOf is the pod itself if it is a runner, the runner whose job it is, or nil.
