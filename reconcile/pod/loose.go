@@ -1,7 +1,9 @@
 package pod
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,6 +41,7 @@ func (l Loose) Reconcile(ctx context.Context, request reconcile.Request) (reconc
 		return reconcile.Result{}, err
 	}
 	spec.Pods = append([]corev1.Pod{}, pods...) // Even if empty: a pod that came since has no slot yet.
+	slices.SortFunc(spec.Pods, oldestFirst)
 	slots := map[types.UID]int{}
 	for i := range spec.Pods {
 		slots[spec.Pods[i].UID], spec.Owner = i, ownerOf(&spec.Pods[i])
@@ -46,6 +49,11 @@ func (l Loose) Reconcile(ctx context.Context, request reconcile.Request) (reconc
 	spec.Desired = len(slots)
 	spec.Place = func(pod *corev1.Pod) plan.Pod { return plan.Pod{Slot: slots[pod.UID]} }
 	return pool.Result(l.Sync(ctx, spec, namespace))
+}
+
+// oldestFirst keeps the runners that work out of the newcomers' slots, which remember the pods that they have lost.
+func oldestFirst(a, b corev1.Pod) int {
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 }
 
 // ownerOf stands in for the pod's controller, which Paddock may not be able to read.
