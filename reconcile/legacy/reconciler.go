@@ -11,12 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
@@ -36,10 +38,17 @@ type Reconciler struct {
 	// StartDeadline is how long an unlisted pod may still be about to register.
 	StartDeadline time.Duration
 	Pods          pod.Settings
+
+	witness *podlog.Witness
 }
 
 // Setup registers the controller.
 func (r *Reconciler) Setup(manager ctrl.Manager) error {
+	core, err := corev1client.NewForConfigAndClient(manager.GetConfig(), manager.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	r.witness = podlog.NewWitness(podlog.Reader{Pods: core}, r.Interval)
 	toNamespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context,
 		object client.Object) []reconcile.Request {
 		runner, isRunner := object.(*v1alpha1.Runner)
@@ -118,6 +127,7 @@ func (r *Reconciler) isDone(ctx context.Context, namespace policy.Namespace, leg
 	verdict, err := r.Registry.Scope(registry.KeyOf(namespace.Namespace, config)).Retire(ctx, registry.Retirement{
 		Name:      legacyPod.Name,
 		IsOverdue: legacyPod.Spec.NodeName == "" || time.Since(runnerpod.BoundAt(legacyPod)) > r.StartDeadline,
+		Veto:      r.witness.Veto(legacyPod),
 	})
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Info("One of ARC's runners cannot be unregistered yet", "pod", legacyPod.Name,
