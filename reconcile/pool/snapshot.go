@@ -112,9 +112,7 @@ func (p *pass) readPod(ctx context.Context, s *decide.Snapshot, object *corev1.P
 		news := p.engine.Jobs.NewsOf(ctx, pod.RunnerName)
 		pod.HasJobByEvent = news == jobs.JustStarted || news != jobs.NoNews && phase == runnerpod.Over
 	}
-	// Nothing would replace a bare pod, so it is left to the drain.
-	pod.IsOnLeavingNode = p.engine.Nodes.Marks(object.Spec.NodeName).Repel(object) &&
-		metav1.GetControllerOfNoCopy(object) != nil
+	pod.IsOnLeavingNode = p.engine.Nodes.Marks(object.Spec.NodeName).Repel(object) && hasSuccessor(object)
 	if watch := p.memory.watches[object.UID]; watch != nil {
 		pod.Watch = decide.Watch{IsActive: watch.Active(), SawOnline: watch.SawOnline()}
 	}
@@ -122,6 +120,12 @@ func (p *pass) readPod(ctx context.Context, s *decide.Snapshot, object *corev1.P
 		pod.Words, pod.IsBeingRead = p.memory.inquest.Words(object.UID)
 	}
 	return pod
+}
+
+// hasSuccessor is false for a bare pod, and for a Job's, whose exit would complete it. Those are left to the drain.
+func hasSuccessor(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind != "Job"
 }
 
 // config adds a pod's config to the snapshot, once. It returns nil for one that is unreadable.

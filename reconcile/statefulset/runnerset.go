@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -101,8 +102,10 @@ func (o *runnerSetOwner) resize(ctx context.Context, report pool.Report) error {
 		return nil // The set does not shrink meanwhile, for the same reason.
 	case o.mustRecreate():
 		return controller.Delete(ctx, o.Client, o.set, client.PropagationPolicy(metav1.DeletePropagationForeground))
-	case int(ptr.Deref(o.set.Spec.Replicas, 1)) != o.nextSize(report):
-		return o.patch(ctx, setField("/spec/replicas", o.nextSize(report)))
+	}
+	switch size := o.nextSize(report, func(slot int) bool { return o.isRefused(ctx, slot) }); {
+	case int(ptr.Deref(o.set.Spec.Replicas, 1)) != size:
+		return o.patch(ctx, setField("/spec/replicas", size))
 	case report.Unblocked:
 		// After refusals the StatefulSet controller waits up to 1,000 s, unless its object changes.
 		return o.patch(ctx, setAnnotation(annotationRetried, time.Now().UTC().Format(time.RFC3339)))
@@ -113,7 +116,7 @@ func (o *runnerSetOwner) resize(ctx context.Context, report pool.Report) error {
 
 // nextSize is the planner's, unless shrinking deletes claims. The StatefulSet controller deletes an ordinal's
 // claims only together with its pod, so the set then shrinks only over pods that are back and parked.
-func (o *runnerSetOwner) nextSize(report pool.Report) int {
+func (o *runnerSetOwner) nextSize(report pool.Report, isRefused func(slot int) bool) int {
 	replicas, current := int(o.replicas()), min(int(ptr.Deref(o.set.Spec.Replicas, 1)), v1alpha1.MaxReplicas)
 	size := min(report.Size, v1alpha1.MaxReplicas)
 	if size >= o.planned {
@@ -130,7 +133,17 @@ func (o *runnerSetOwner) nextSize(report pool.Report) int {
 	for current > size && slices.Contains(report.Parked, current-1) {
 		current--
 	}
+	if current > size && report.IsLongParked && isRefused(current-1) {
+		return size // That pod will not come, and the parked ones would hold their quota for good.
+	}
 	return max(size, current)
+}
+
+// isRefused reports whether a slot has no pod, and the cluster would take none.
+func (o *runnerSetOwner) isRefused(ctx context.Context, slot int) bool {
+	pod := podtemplate.StatefulSetPod(o.set, slot)
+	existing, err := controller.Get[corev1.Pod](ctx, o.Client, client.ObjectKeyFromObject(pod))
+	return existing == nil && err == nil && apierrors.IsForbidden(o.Client.Create(ctx, pod, client.DryRunAll))
 }
 
 // IsDrained also waits for the claims, and for the pods of actions-runner-controller's StatefulSets.

@@ -38,8 +38,21 @@ func TestTheSizeOfARunnerSetsStatefulSet(t *testing.T) {
 		o := runnerSetOwner{planned: c.planned, runnerSet: &v1alpha1.RunnerSet{}, set: &appsv1.StatefulSet{}}
 		o.runnerSet.Spec.Replicas, o.runnerSet.Spec.PersistentVolumeClaimRetentionPolicy = &c.replicas, policy(c.declared)
 		o.set.Spec.Replicas, o.set.Spec.PersistentVolumeClaimRetentionPolicy = &c.current, policy(c.stored)
-		assert.Equal(t, c.want, o.nextSize(pool.Report{Size: c.needed, Parked: c.parked}), about)
+		assert.Equal(t, c.want, o.nextSize(pool.Report{Size: c.needed, Parked: c.parked}, nil), about)
 	}
+}
+
+func TestASetShrinksOverAPodThatIsRefused(t *testing.T) {
+	policy := &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenScaled: appsv1.DeletePersistentVolumeClaimRetentionPolicyType}
+	o := runnerSetOwner{runnerSet: &v1alpha1.RunnerSet{}, set: &appsv1.StatefulSet{}}
+	o.runnerSet.Spec.Replicas, o.runnerSet.Spec.PersistentVolumeClaimRetentionPolicy = new(int32(0)), policy
+	o.set.Spec.Replicas, o.set.Spec.PersistentVolumeClaimRetentionPolicy = new(int32(5)), policy
+	size := func(isLongParked bool, refused int) int {
+		return o.nextSize(pool.Report{Parked: []int{0, 1}, IsLongParked: isLongParked}, func(slot int) bool { return slot == refused })
+	}
+	assert.Equal(t, 0, size(true, 4))
+	assert.Equal(t, 5, size(false, 4), "a quota is slow to see a pod go")
+	assert.Equal(t, 5, size(true, -1), "its controller is only slow")
 }
 
 func TestAHugeCountIsReportedAndPlannedForOnlyAsPodsCome(t *testing.T) {

@@ -50,6 +50,8 @@ type Report struct {
 	Wanted []int
 	// Parked are the slots beyond Size that hold a gated pod.
 	Parked []int
+	// IsLongParked is true once there have been such slots for longer than a scale-down should take.
+	IsLongParked bool
 	// Status has the counts.
 	Status v1alpha1.PoolStatus
 	State  condition.State

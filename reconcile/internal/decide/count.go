@@ -1,8 +1,10 @@
 package decide
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/plan"
@@ -31,6 +33,12 @@ func (d *Decision) countRunners() {
 		if pod.State.IsOnline() && !ready && !pod.Outdated && !d.Owner.WasReady {
 			delete(m.proven, pod.Slot)
 		}
+	}
+	if len(report.Parked) == 0 {
+		m.parkedSince = time.Time{}
+	} else {
+		m.parkedSince = cmp.Or(m.parkedSince, d.now)
+		report.IsLongParked = d.hasLasted(m.parkedSince, d.Settings.Patience)
 	}
 	maps.DeleteFunc(m.proven, func(slot int, _ bool) bool { return slot >= d.plan.Size })
 	d.facts.HasOutdated, d.facts.HasSurplus = status.OutdatedReplicas > 0, int(status.Replicas) > d.desired

@@ -88,12 +88,16 @@ func (d *Decision) chooseTrial() {
 	}
 }
 
-func (d *Decision) longMissingSlot() (slot *int) {
+func (d *Decision) presentSlots() map[int]bool {
 	present := make(map[int]bool, len(d.pods))
 	for _, pod := range d.pods {
 		present[pod.Slot] = true
 	}
-	missingSince := map[int]time.Time{}
+	return present
+}
+
+func (d *Decision) longMissingSlot() (slot *int) {
+	present, missingSince := d.presentSlots(), map[int]time.Time{}
 	for _, wanted := range d.plan.Wanted {
 		if !present[wanted] {
 			missingSince[wanted] = cmp.Or(d.memory.missingSince[wanted], d.now)

@@ -26,6 +26,8 @@ type Memory struct {
 	lastDesired  int
 	lastRetired  time.Time
 	lastReinject time.Time
+	// parkedSince is since when there have been gated pods beyond the pool's size, or zero.
+	parkedSince time.Time
 	// lastNeglect is when a runner was last replaced for leaving a job waiting.
 	lastNeglect time.Time
 	// blindEnds counts the runners in a row that ended without a job while lists failed.

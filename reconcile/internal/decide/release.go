@@ -19,7 +19,7 @@ func (d *Decision) releasable() plan.Input {
 		Desired: d.desired, Pods: make([]plan.Pod, len(d.pods)),
 		Releases:       d.healthyReleases(),
 		HoldRollout:    d.Owner.Problem.IsSet() || blocked[d.Template.Config] || d.isBackingOff() || d.isBlind(),
-		NewRunnerWorks: d.memory.newRunnerWorks,
+		NewRunnerWorks: d.memory.newRunnerWorks || d.mayRollWithinQuota(),
 	}
 	size := 0
 	for i, pod := range d.pods {
@@ -32,6 +32,15 @@ func (d *Decision) releasable() plan.Input {
 	// The refusal itself ends when the planner turns to another slot, and would take as long to be found again.
 	input.PodsAreRefused = m.refusal.IsSet() || d.now.Sub(m.lastRefused) < d.Settings.StartDeadline
 	return input
+}
+
+// mayRollWithinQuota lets a pool that its quota keeps short replace one runner, and the next once that one is online.
+func (d *Decision) mayRollWithinQuota() bool {
+	m := d.memory
+	isSuccessor := func(pod *Pod) bool { return !pod.Outdated && !pod.releasedAt.Before(m.lastRetired) }
+	return m.refusal.Reason == v1alpha1.ReasonQuotaExceeded &&
+		!slices.ContainsFunc(d.pods, func(pod *Pod) bool { return !pod.State.IsOnline() }) &&
+		(m.lastRetired.Before(m.specSince) || slices.ContainsFunc(d.pods, isSuccessor))
 }
 
 // blockedConfigs checks each config with which a runner may yet register, and asks for the tokens of those allowed.

@@ -33,9 +33,16 @@ func (d *Decision) chooseRemovals() {
 
 // leftBehind returns the gated pods beyond the pool's size that their owner has long failed to delete. The
 // StatefulSet controller deletes none while a lower pod is refused, perhaps for the very quota that they hold.
+// Where none is missing, the owner has kept its size on purpose, and would only make them again.
 func (d *Decision) leftBehind() (found []*Pod) {
+	present, firstMissing := d.presentSlots(), 0
+	for present[firstMissing] {
+		firstMissing++
+	}
 	for _, pod := range d.pods {
-		if pod.State != plan.Gated || pod.Outdated || pod.Config == nil || pod.Slot < d.plan.Size && !pod.Unwanted {
+		isDisowned := pod.Unwanted && d.Owner.Problem.Reason != v1alpha1.ReasonTooManyReplicas
+		isJammed := pod.Slot >= d.plan.Size && pod.Slot > firstMissing
+		if pod.State != plan.Gated || pod.Outdated || pod.Config == nil || !isDisowned && !isJammed {
 			pod.surplusSince = time.Time{}
 		} else if pod.surplusSince = cmp.Or(pod.surplusSince, d.now); d.hasLasted(pod.surplusSince,
 			d.Settings.Patience) {

@@ -14,6 +14,10 @@ import (
 // dropUseless marks as unwanted the runners that are up, and yet are no capacity.
 func (d *Decision) dropUseless() {
 	var neglectful []*Pod
+	surplus := -d.desired
+	for _, pod := range d.pods {
+		surplus += int(count(pod.State.IsOnline() && !pod.Unwanted))
+	}
 	for _, pod := range d.pods {
 		switch {
 		case pod.Unwanted || !pod.State.IsLive():
@@ -22,7 +26,9 @@ func (d *Decision) dropUseless() {
 		case pod.IsOnLeavingNode && pod.State == plan.Busy && !pod.Config.IsEphemeral():
 			d.Hurry[pod.Config] = true // It goes at its first idle moment, and no limit ends its job for that.
 		case pod.IsOnLeavingNode && pod.State != plan.Busy && pod.State != plan.Starting:
-			pod.Unwanted, pod.IsDisruption = true, true
+			// No budget keeps a runner that the pool would give up anyway.
+			pod.Unwanted, pod.IsDisruption = true, d.desired > 0 && surplus <= 0
+			surplus--
 		case d.leavesAJobWaiting(pod):
 			neglectful = append(neglectful, pod)
 		}

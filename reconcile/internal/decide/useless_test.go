@@ -1,6 +1,7 @@
 package decide_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -71,11 +72,52 @@ func TestAPodThatExistsStartsInPlaceOfOneThatIsRefused(t *testing.T) {
 	assert.Equal(t, []int{1}, b.Wanted)
 }
 
+func TestAPoolThatItsQuotaKeepsShortRollsOneAtATime(t *testing.T) {
+	b := newBench(8, "iii")
+	b.trial.Refusal = condition.New(v1alpha1.ReasonQuotaExceeded, "pods")
+	assert.Equal(t, "..-", b.step().after(patience).step().actions())
+	b.Snapshot.Pods = b.Snapshot.Pods[:2]
+	assert.Equal(t, "..", b.after(time.Hour).actions(), "the new template may be what the quota refuses")
+
+	b.Snapshot.Pods = append(b.Snapshot.Pods, b.newPod(2, 'G'))
+	assert.Equal(t, "..+", b.step().actions())
+	bind(b.at(2).Object, b.now)
+	assert.Equal(t, "...", b.after(time.Second).actions())
+	b.at(2).Sighting.Listed, b.at(2).Sighting.Online = true, true
+	assert.Equal(t, ".-.", b.after(time.Second).actions())
+}
+
 func TestAGatedPodThatItsOwnerCannotDeleteFreesItsQuota(t *testing.T) {
-	b := newBench(1, "IG")
-	assert.Equal(t, "..", b.step().after(patience-1).actions())
-	assert.Equal(t, ".x", b.after(1).actions())
+	b := newBench(1, "GBG")
+	b.Snapshot.Pods = b.Snapshot.Pods[1:] // The lowest is refused.
+	discarded := func(wait time.Duration) int { b.after(wait); return len(b.Discard) }
+	assert.Equal(t, []int{0, 0, 1}, []int{discarded(0), discarded(patience - 1), discarded(1)})
 	assert.Equal(t, "..", newBench(1, "GB").step().after(time.Hour).actions(), "a hole would only come back")
+}
+
+func TestAGatedPodThatWouldOnlyComeBackStays(t *testing.T) {
+	for about, change := range map[string]func(*bench){
+		"its set is deleted": func(b *bench) { b.Owner.DeletedAt = epoch },
+		"policy forbids it":  func(b *bench) { b.config.Denial = denial },
+		"it is beyond the largest pool": func(b *bench) {
+			b.Owner.Problem, b.at(1).Unwanted = condition.New(v1alpha1.ReasonTooManyReplicas, "lower it"), true
+		},
+	} {
+		b := newBench(1, "BG")
+		change(b)
+		assert.Equal(t, "..", b.step().after(time.Minute).actions(), about)
+	}
+}
+
+func TestABudgetKeepsNoRunnerThatThePoolGivesUp(t *testing.T) {
+	for desired, want := range map[int]int{4: 3, 3: 2, 1: 0, 0: 0} {
+		b := newBench(desired, "BIII")
+		for slot := range 4 {
+			b.at(slot).IsOnLeavingNode = true
+		}
+		assert.Equal(t, ".---", b.step().actions())
+		assert.Len(t, slices.DeleteFunc(b.Retire, func(pod *decide.Pod) bool { return !pod.IsDisruption }), want, desired)
+	}
 }
 
 func TestHolesGoOnClosingAfterARestart(t *testing.T) {
