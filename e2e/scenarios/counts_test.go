@@ -22,7 +22,9 @@ func TestAHugePoolUnderASmallQuotaCostsWhatTheQuotaAllows(t *testing.T) {
 		require.Less(t, len(runners.Items), 30, "Runner objects")
 	}
 	// Kubernetes' own count can fall behind a burst of pods, and then admits one too many.
-	untilFull := func(runners int) { tm.untilTrue("the quota is used", func() bool { return len(tm.online("")) >= runners }) }
+	untilFull := func(runners int) {
+		tm.untilTrue("the quota is used", func() bool { return len(tm.online("")) >= runners })
+	}
 	untilFull(2)
 	requireFewRunners()
 	p.untilReason(v1alpha1.ReasonQuotaExceeded)
