@@ -127,7 +127,7 @@ func (r *Reconciler) isDone(ctx context.Context, namespace policy.Namespace, leg
 	verdict, err := r.Registry.Scope(registry.KeyOf(namespace.Namespace, config)).Retire(ctx, registry.Retirement{
 		Name:      legacyPod.Name,
 		IsOverdue: legacyPod.Spec.NodeName == "" || time.Since(runnerpod.BoundAt(legacyPod)) > r.StartDeadline,
-		Veto:      r.witness.Veto(legacyPod),
+		Veto:      r.witness.Veto(legacyPod, false),
 	})
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Info("One of ARC's runners cannot be unregistered yet", "pod", legacyPod.Name,
