@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -49,6 +50,11 @@ type chaos struct {
 	cached, spare *pool
 	placement     string
 	revision      int
+	// exposed runs on a node that disruptions take away.
+	exposed     *pool
+	exposedNode string
+	// lookalike is a pod that is no runner of Paddock's or ARC's, though it looks like one.
+	lookalike types.UID
 
 	// met counts, for each disruption, the turns that met both a busy and a starting runner.
 	met, turns map[string]int
@@ -150,6 +156,11 @@ func (c *chaos) addTeams() {
 	c.pools = append(c.pools, c.cached,
 		add(c.second, pool{name: "lasting", replicas: 3, config: ownCredential + ", ephemeral: false, "}, "lasting"))
 
+	c.exposed = c.add(pool{name: "exposed", replicas: 2, config: "labels: [exposed]", pod: c.addExposedNode()})
+	c.create(`{apiVersion: v1, kind: Pod, metadata: {name: lookalike, labels: {actions-runner: ""}}, spec: {terminationGracePeriodSeconds: 1,
+		containers: [{name: runner, image: ` + nodesim.ImageHang + `, env: [{name: RUNNER_REPO, value: acme/app}]}]}}`)
+	c.lookalike = get[corev1.Pod](c.team, "lookalike").UID
+
 	// Jobs with the label "scaled" pass over a broken pool, fill a small one and overflow to the last.
 	c.spare = add(c.team, pool{name: "spare", replicas: 1}, "spare").autoscale(1, 1, followJobs)
 	c.scaled = []*pool{
@@ -158,6 +169,13 @@ func (c *chaos) addTeams() {
 		add(c.second, pool{name: "rest", kind: deployment, config: ownCredential + ", "}, "scaled").autoscale(0, 4, followJobs+", "+ownCredential),
 	}
 	add(c.team, pool{name: "broken", config: "image: " + nodesim.ImageMissing + ", "}, "scaled").autoscale(0, 4, followJobs+", priority: 2")
+}
+
+func (c *chaos) addExposedNode() (placement string) {
+	c.revision++
+	names, placement := c.second.addNodes(fmt.Sprint(c.revision))
+	c.exposedNode = names[0]
+	return placement
 }
 
 // addNeighbor makes a team with an unreadable object, a huge pool that its quota refuses, and a credential that hangs.
@@ -285,12 +303,14 @@ func (c *chaos) checkJobs() {
 
 func (c *chaos) checkNothingIsLeft() {
 	total := 0
-	for _, p := range slices.Concat(c.pools, c.scaled) {
+	for _, p := range slices.Concat(c.pools, c.scaled, []*pool{c.exposed}) {
 		p.untilSettled()
 		total += p.replicas
 	}
 	untilEqual(c.team, "registrations", total, func() int { return len(c.GitHub.Runners("")) })
 
+	assert.Equal(c, c.lookalike, get[corev1.Pod](c.team, "lookalike").UID)
+	require.NoError(c, c.deletePod("lookalike"))
 	c.neighbor.patchNamespace(fmt.Sprintf(`{"labels":{%q:"disabled"}}`, v1alpha1.LabelOptIn))
 	c.kubectl("delete", "namespace", c.neighbor.namespace, "--wait=false")
 	for _, tm := range []*team{c.team, c.second} {

@@ -12,8 +12,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
 )
 
@@ -34,10 +37,21 @@ func disruptions() []disruption {
 		{name: "template change", do: (*chaos).changeTemplate},
 		{name: "new StatefulSet", do: (*chaos).recreateSet, aim: cached},
 		{name: "eviction", do: func(_ *chaos, v victims) func() { v.evictAll(); return nil }},
+		{name: "a runner in a Job", do: (*chaos).runInAJob},
 		{name: "full quota", do: (*chaos).fillQuota, aim: cached},
 
 		drainBy(karpenter),
 		drainBy(clusterAutoscaler),
+		drainBy(kubectlDrain),
+		endOfNode("spot interruption", func(c *chaos, v victims) error {
+			c.taint(c.exposedNode, spotInterruption)
+			return c.evict(v.busy)
+		}),
+		endOfNode("a node's deadline", func(c *chaos, v victims) error {
+			c.taint(c.exposedNode, karpenter.taint)
+			c.deleteNode(c.exposedNode)
+			return c.deletePod(v.busy, client.GracePeriodSeconds(1))
+		}),
 		{name: "nodes refuse pods", do: (*chaos).refusePods},
 		{name: "job out of memory", do: (*chaos).runOutOfMemory, aim: func(c *chaos) *pool { return c.pools[c.random.IntN(3)] }},
 
@@ -110,6 +124,35 @@ func drainBy(autoscaler nodeAutoscaler) disruption {
 	}}
 }
 
+// endOfNode has the guard give a job up, on a node that no other pool uses.
+func endOfNode(name string, remove func(*chaos, victims) error) disruption {
+	return disruption{name: name, aim: func(c *chaos) *pool { return c.exposed }, do: func(c *chaos, v victims) func() {
+		c.doomed = append(c.doomed, v.job)
+		require.NoError(c, remove(c, v))
+		old := c.exposedNode
+		c.addExposedNode()
+		return func() {
+			c.untilTrue("the job fails", func() bool { return c.GitHub.Job(v.job).Killed })
+			untilEqual(c.team, "pods on the old node", 0, func() int { return len(c.podsOn(old)) })
+		}
+	}}
+}
+
+func (c *chaos) runInAJob(victims) func() {
+	c.create(fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {template: {
+		metadata: {labels: {%s: "true"}, annotations: {%s: "{repository: acme/app, labels: [once]}"}},
+		spec: {restartPolicy: Never, containers: [{name: runner, image: summerwind/actions-runner}]}}}}`, v1alpha1.LabelRunner, v1alpha1.AnnotationConfig))
+	job := c.queue(time.Second, "once")
+	return func() {
+		c.untilSuccess(job)
+		untilEqual(c.team, "the Job's pods that succeeded and failed", []int32{1, 0}, func() []int32 {
+			status := get[batchv1.Job](c.team, "once").Status
+			return []int32{status.Succeeded, status.Failed}
+		})
+		c.kubectl("delete", "job", "once")
+	}
+}
+
 func (c *chaos) refusePods(v victims) func() {
 	c.Nodes.Refuse(v.pool.tm.namespace, 4)
 	v.evictAll()
@@ -151,6 +194,8 @@ func (c *chaos) changeHost(v victims) func() {
 	c.putSecret(own.Namespace, own.Name, map[string]string{"github_token": c.otherHost.AddToken("acme"), "github_enterprise_url": c.otherHostURL})
 	asked := len(c.otherHost.Requests())
 	c.untilTrue("the other host is asked", func() bool { return len(c.otherHost.Requests()) > asked+1 })
+	// Longer than a runner that GitHub has dropped is left.
+	time.Sleep(4 * time.Second)
 	return func() {
 		_ = v.pool.tm.evict(v.busy)
 		own.ResourceVersion = ""

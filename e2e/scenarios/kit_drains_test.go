@@ -21,6 +21,8 @@ type nodeAutoscaler struct {
 	eviction func(*corev1.Pod) *policyv1.Eviction
 }
 
+const spotInterruption = "aws-node-termination-handler/spot-itn"
+
 func isUndisruptable(pod *corev1.Pod) bool {
 	return pod.Annotations["karpenter.sh/do-not-disrupt"] == "true"
 }
@@ -55,6 +57,9 @@ var clusterAutoscaler = nodeAutoscaler{
 	},
 }
 
+// kubectlDrain cordons, where the others only taint.
+var kubectlDrain = nodeAutoscaler{name: "kubectl", eviction: evictionByName}
+
 // podsOn are the team's pods on a node, its job pods too.
 func (tm *team) podsOn(node string) []corev1.Pod {
 	var list corev1.PodList
@@ -81,6 +86,12 @@ func (tm *team) changeNode(name string, change func(*corev1.Node)) {
 	}))
 }
 
+// deleteNode starts a deletion, which Karpenter's finalizer holds until the node is drained.
+func (tm *team) deleteNode(name string) {
+	tm.changeNode(name, func(node *corev1.Node) { node.Finalizers = []string{"karpenter.sh/termination"} })
+	require.NoError(tm, tm.Client.Delete(tm.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+}
+
 // taint adds a taint without a cordon, and returns what removes it.
 func (tm *team) taint(name, key string) (undo func()) {
 	tm.changeNode(name, func(node *corev1.Node) {
@@ -93,9 +104,15 @@ func (tm *team) taint(name, key string) (undo func()) {
 	}
 }
 
-// drain taints a node, and returns one round of evictions of the pods that were on it. That reports whether all are done.
+// drain marks a node, and returns one round of evictions of the pods that were on it. That reports whether all are done.
 func (tm *team) drain(a nodeAutoscaler, node string) (round func() bool, undo func()) {
 	left := tm.podsOn(node)
+	if a.taint == "" {
+		tm.kubectl("cordon", node)
+		undo = func() { tm.kubectl("uncordon", node) }
+	} else {
+		undo = tm.taint(node, a.taint)
+	}
 	return func() bool {
 		left = slices.DeleteFunc(left, func(pod corev1.Pod) bool {
 			if eviction := a.eviction(&pod); eviction != nil {
@@ -105,5 +122,5 @@ func (tm *team) drain(a nodeAutoscaler, node string) (round func() bool, undo fu
 			return !slices.ContainsFunc(tm.podsOn(node), func(now corev1.Pod) bool { return now.UID == pod.UID })
 		})
 		return len(left) == 0
-	}, tm.taint(node, a.taint)
+	}, undo
 }

@@ -6,10 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -64,12 +62,11 @@ func TestANodesDeadlineAndAnInterruptionBeatTheGuard(t *testing.T) {
 	tm.taint(node, karpenter.taint)
 	tm.requireRefusal(tm.deletePod("ci-0", client.GracePeriodSeconds(1)), "is running a job")
 
-	tm.changeNode(node, func(node *corev1.Node) { node.Finalizers = []string{"karpenter.sh/termination"} })
-	require.NoError(t, tm.Client.Delete(tm.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}))
+	tm.deleteNode(node)
 	tm.requireRefusal(tm.evict("ci-0"), "is running a job")
 	require.NoError(t, tm.deletePod("ci-0", client.GracePeriodSeconds(1)))
 
-	tm.taint(node, "aws-node-termination-handler/spot-itn")
+	tm.taint(node, spotInterruption)
 	require.NoError(t, tm.evict("ci-1"))
 	tm.untilTrue("both jobs fail at once", func() bool { return tm.GitHub.Job(overdue).Killed && tm.GitHub.Job(interrupted).Killed })
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -40,9 +41,14 @@ type disruption struct{ budget, pod types.UID }
 // Take reserves a disruption of the pod, or says why there is none. Otherwise the
 // caller must call settle, with whether the pod goes. A nil Budgets allows everything.
 func (b *Budgets) Take(ctx context.Context, pod *corev1.Pod) (settle func(goes bool), refusal string) {
-	budget := b.find(ctx, pod)
-	if budget == nil {
+	budgets := b.find(ctx, pod)
+	if len(budgets) == 0 {
 		return func(bool) {}, ""
+	}
+	budget := budgets[0]
+	if len(budgets) > 1 {
+		return nil, fmt.Sprintf("PodDisruptionBudgets %s and %s both select the pod, which forbids any eviction",
+			budget.Name, budgets[1].Name)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -71,8 +77,8 @@ func (b *Budgets) Take(ctx context.Context, pod *corev1.Pod) (settle func(goes b
 	}, ""
 }
 
-// find returns the budget that counts the pod as healthy, or nil. No job depends on it, so a failure finds none.
-func (b *Budgets) find(ctx context.Context, pod *corev1.Pod) *policyv1.PodDisruptionBudget {
+// find returns the budgets that count the pod as healthy. No job depends on them, so a failure finds none.
+func (b *Budgets) find(ctx context.Context, pod *corev1.Pod) []policyv1.PodDisruptionBudget {
 	if b == nil || !runnerpod.IsReady(pod) {
 		return nil
 	}
@@ -80,11 +86,8 @@ func (b *Budgets) find(ctx context.Context, pod *corev1.Pod) *policyv1.PodDisrup
 	if err := b.Live.List(ctx, &list, client.InNamespace(pod.Namespace)); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "The disruption budgets could not be read")
 	}
-	for i := range list.Items {
-		selector, err := metav1.LabelSelectorAsSelector(list.Items[i].Spec.Selector)
-		if err == nil && selector.Matches(labels.Set(pod.Labels)) {
-			return &list.Items[i]
-		}
-	}
-	return nil
+	return slices.DeleteFunc(list.Items, func(budget policyv1.PodDisruptionBudget) bool {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		return err != nil || !selector.Matches(labels.Set(pod.Labels))
+	})
 }

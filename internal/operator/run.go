@@ -85,7 +85,7 @@ func Run(stop context.Context, o *Options) error {
 // favourMemory trades a little CPU, of which the operator needs almost none, for a smaller heap.
 func (o *Options) favourMemory() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(30)
 	}
 	if o.PprofAddr == "" {
 		goruntime.MemProfileRate = 0

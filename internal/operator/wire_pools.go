@@ -27,7 +27,10 @@ func (p *parts) wirePools(ctx context.Context) error {
 		Accounts: account.NewChecker(p.cached, p.ProvideServiceAccount), JobLink: p.tracker.Link,
 		Policy: p.policy, Installation: p.installation, Defaults: p.Defaults, Settings: p.Pool,
 		Logs: podlog.Reader{Pods: core}, Budgets: &disruption.Budgets{Live: p.live},
-		Jobs: p.tracker.Store, QueuedSince: p.tracker.QueuedSince,
+		QueuedSince: p.tracker.QueuedSince,
+	}
+	if p.ReceiverAddr != "" {
+		engine.Jobs = p.tracker.Store
 	}
 	engine.Witness = podlog.NewWitness(engine.Logs, p.Pool.Patience)
 	engine.Nodes = nodes.NewWatch(core.Nodes(), p.Interruptions, func(node string) { engine.WakeOnNode(ctx, node) })

@@ -58,7 +58,7 @@ func (w *Witness) Ask(ctx context.Context, pod *corev1.Pod) (Testimony, error) {
 		since = time.Now()
 	}
 	if w.failingSince.Set(pod.UID, since, w.patience+time.Minute); time.Since(since) >= w.patience {
-		return testimony, nil
+		return Testimony{}, nil // The part that was read may end just before a job.
 	}
 	return testimony, fmt.Errorf("its log cannot be read: %w", err)
 }

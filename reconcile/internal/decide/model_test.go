@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -32,6 +33,7 @@ const (
 	coverEveryRunner  rule = "the set shrinks only to the planner's size"
 	askTheLog         rule = "a pod's log is searched before its runner is removed"
 	markBusyPods      rule = "a long job is recorded on its pod, for the next operator"
+	recordTheHost     rule = "a release records the GitHub at which the runner registers"
 )
 
 const maxCacheLag = 8
@@ -52,6 +54,7 @@ type model struct {
 
 	listed       map[types.UID]decide.Sighting
 	listedAt     time.Time
+	listedBy     string
 	triedAt      time.Time
 	listFailures int
 	isHurried    bool
@@ -125,6 +128,9 @@ func (m *model) list() bool {
 		return true
 	}
 	m.listed, m.listedAt, m.listFailures = map[types.UID]decide.Sighting{}, m.now, 0
+	if m.listedBy = m.host(); m.listedBy != ownHost {
+		return true
+	}
 	for _, pod := range m.slots {
 		// A list can skip a runner.
 		if pod == nil || !pod.isRegistered() || m.chance(100) || pod.isSkipped && pod.stage == busy {
@@ -155,10 +161,13 @@ func (m *model) snapshot() *decide.Snapshot {
 	read := func(machines []machine) (pods []decide.Pod) {
 		for _, seen := range machines {
 			sighting := m.listed[seen.pod.UID]
-			sighting.At = m.listedAt
+			if sighting.At = m.listedAt; m.without != recordTheHost {
+				sighting.Host = m.listedBy
+			}
 			pods = append(pods, decide.Pod{
 				Pod: plan.Pod{Slot: seen.slot, Outdated: seen.revision != m.revision}, Object: seen.pod, Config: config,
 				Sighting: sighting, IsOnLeavingNode: seen.isOnLeavingNode,
+				HasJobByEvent: m.now.Sub(seen.eventAt) < time.Minute,
 			})
 		}
 		return pods
@@ -233,6 +242,7 @@ func (m *model) release(_ *decide.Pod, actual *machine) decide.Result {
 	if actual.stage == atGate {
 		actual.stage = unbound
 		actual.change(ungate)
+		metav1.SetMetaDataAnnotation(&actual.pod.ObjectMeta, v1alpha1.AnnotationGitHubHost, ownHost)
 	}
 	if m.without == rememberReleases {
 		return decide.Unchanged
@@ -270,6 +280,12 @@ func (m *model) retire(seen *decide.Pod, actual *machine) decide.Result {
 	case m.isOutage():
 		seen.Refusal = outage
 		return decide.Failed
+	case seen.IsDisruption && m.chance(2):
+		seen.Refusal = condition.New(v1alpha1.ReasonDisruptionBudget, "keep")
+		return decide.Unchanged
+	case m.host() != ownHost && (m.without != recordTheHost || !isDead):
+		return decide.Unchanged
+	case m.host() != ownHost: // It is absent there.
 	case m.isFlagged(actual):
 		m.listed[actual.pod.UID] = decide.Sighting{Listed: true, Online: true, Busy: true}
 		return decide.TookJob
@@ -363,6 +379,7 @@ func TestAHundredThousandJobsUnderFaults(t *testing.T) {
 func TestTheModelNoticesAMissingRule(t *testing.T) {
 	for _, without := range []rule{
 		discardOnlyAsSeen, unregisterFirst, waitForStarting, rememberReleases, coverEveryRunner, askTheLog, markBusyPods,
+		recordTheHost,
 	} {
 		t.Run(string(without), func(t *testing.T) {
 			t.Parallel()

@@ -24,6 +24,8 @@ type world struct {
 	outageUntil  time.Time
 	// listsFailUntil ends a time in which only the lists fail.
 	listsFailUntil time.Time
+	// movedUntil ends a time in which the credential names another GitHub, which knows none of the runners.
+	movedUntil time.Time
 	// quota, unless it is zero, is how many pods there is room for.
 	quota int
 
@@ -51,6 +53,8 @@ type machine struct {
 	isSkipped bool
 	// GitHub calls it busy only from flaggedFrom until flaggedUntil, and accepts its removal at all other times.
 	flaggedFrom, flaggedUntil time.Time
+	// eventAt is when an event last told of a job on it. That of the job's end never comes.
+	eventAt time.Time
 	// seenBusyAt is when a list first showed its job.
 	seenBusyAt time.Time
 	// wasRemoved says that the operator has unregistered it.
@@ -85,6 +89,16 @@ func (w *world) within(seconds int) time.Time {
 }
 
 func (w *world) isOutage() bool { return w.now.Before(w.outageUntil) }
+
+const ownHost = "https://github.example/"
+
+// host is the GitHub that the operator asks.
+func (w *world) host() string {
+	if w.now.Before(w.movedUntil) {
+		return "https://other.example/"
+	}
+	return ownHost
+}
 
 func (m *machine) change(edit func(*corev1.Pod)) {
 	m.pod = m.pod.DeepCopy()
@@ -137,6 +151,9 @@ func (w *world) tick() {
 	if w.chance(3000) {
 		w.listsFailUntil = w.within(300)
 	}
+	if w.chance(10000) {
+		w.movedUntil = w.within(300)
+	}
 	if w.queued == 0 {
 		w.queuedSince = w.now
 	}
@@ -172,6 +189,9 @@ func (w *world) takeJob(m *machine) {
 	w.queued--
 	m.stage, m.next, m.isSkipped = busy, w.within(12), w.chance(1000)
 	m.flaggedFrom, m.flaggedUntil, m.seenBusyAt = w.now, w.now.Add(time.Hour), time.Time{}
+	if w.chance(5) {
+		m.eventAt = w.now
+	}
 	switch {
 	case m.isSkipped:
 		m.next = w.now.Add(2 * deadline)
