@@ -180,8 +180,9 @@ func (c *Cluster) startControllers(ctx context.Context) error {
 		args = append(args, "--kube-api-qps=200", "--kube-api-burst=400")
 	}
 	manager, managerErr := c.Run(tools.Path("kube-controller-manager"), slices.Concat(common, args)...)
-	_, schedulerErr := c.Run(tools.Path("kube-scheduler"),
-		append(common, "--kubeconfig="+c.KubeconfigOf(UserScheduler))...)
+	// The scheduler can miss that a pod's claim has been bound, and by default looks again only after five minutes.
+	_, schedulerErr := c.Run(tools.Path("kube-scheduler"), append(common,
+		"--kubeconfig="+c.KubeconfigOf(UserScheduler), "--pod-max-in-unschedulable-pods-duration=10s")...)
 	if err := errors.Join(managerErr, schedulerErr); err != nil {
 		return err
 	}

@@ -129,7 +129,9 @@ func (tm *team) closeNamespace(name string) {
 	}
 	if tm.Failed() {
 		state, _ := tm.Kubectl(tm.ctx, "", "-n", name, "get", "runnersets,rdeploy,rrs,hra,statefulsets,pods")
-		tm.Logf("Namespace %s:\n%.2500s", name, state)
+		unscheduled, _ := tm.Kubectl(tm.ctx, "", "-n", name, "get", "pods", "--field-selector=spec.nodeName=",
+			`-o=jsonpath={range .items[*]}{.metadata.name}: {.status.conditions[0].message}{"\n"}{end}`)
+		tm.Logf("Namespace %s:\n%.2500s\n%.1000s", name, state, unscheduled)
 	}
 	if !tm.killsJobs {
 		assert.Empty(tm, tm.killedJobs(), "killed jobs")
