@@ -133,10 +133,17 @@ func (s *Store) entry(ctx context.Context, ref Ref) (e *entry, reading <-chan st
 		if e.reading = make(chan struct{}); delay == 0 {
 			e.patientUntil = e.usedAt.Add(patience)
 		}
-		time.AfterFunc(delay, func() { s.reread(context.WithoutCancel(ctx), ref, e) })
+		go func() {
+			time.Sleep(delay)
+			s.reread(context.WithoutCancel(ctx), ref, e)
+		}()
 	}
 	if e.reading != nil && (e.client != nil || e.err != nil) {
-		impatience = time.After(time.Until(e.patientUntil))
+		wait := time.Until(e.patientUntil)
+		if wait <= 0 {
+			return e, nil, nil
+		}
+		impatience = time.After(wait)
 	}
 	return e, e.reading, impatience
 }

@@ -117,6 +117,9 @@ func (s *Scope) noteHost(host string) {
 
 // sleep reports false if ctx ended.
 func sleep(ctx context.Context, duration time.Duration, interrupt <-chan struct{}) bool {
+	if duration <= 0 { // Under a fake clock, timers that are due at once crash Go's race detector.
+		return ctx.Err() == nil
+	}
 	timer := time.NewTimer(duration)
 	defer timer.Stop()
 	select {
