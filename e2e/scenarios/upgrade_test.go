@@ -119,7 +119,8 @@ func (u *upgrade) queueJobs() {
 		u.running = append(u.running, id)
 	}
 	u.queued = []int64{u.queue(0, "scaled"), u.queue(0, "scaled")}
-	u.untilCountsEveryJob(0)
+	// The first release also counts the jobs that other pools run, since this pool's runners would suit them.
+	u.scaled.untilWhy(fmt.Sprintf("minimum 0 + %d queued or running jobs", len(u.running)+len(u.queued)))
 	u.scaled.untilScaledTo(2)
 
 	var keys []string
@@ -135,16 +136,10 @@ func (u *upgrade) queueJobs() {
 	})
 }
 
-// untilCountsEveryJob waits for the autoscaler, whose runners would also suit the jobs that other pools hold.
-func (u *upgrade) untilCountsEveryJob(minimum int) {
-	u.Helper()
-	u.scaled.untilWhy(fmt.Sprintf("minimum %d + %d queued or running jobs", minimum, len(u.running)+len(u.queued)))
-}
-
 // untilTakenOver waits until the new version leads, which its answer to a changed autoscaler shows, and all is well.
 func (u *upgrade) untilTakenOver() {
 	u.kubectl("patch", "hra", u.scaled.name, "--type=merge", `--patch={"spec":{"minReplicas":1}}`)
-	u.untilCountsEveryJob(1)
+	u.scaled.untilWhy("minimum 1 + 4 queued or running jobs") // The two that it runs, and the two that wait for it.
 	for _, p := range slices.Concat(u.pools, []*pool{u.scaled}) {
 		p.untilSettled()
 	}
