@@ -11,7 +11,8 @@ import (
 const (
 	// MaxQueueTime is the longest that GitHub lets a job wait for a runner.
 	MaxQueueTime = 24 * time.Hour
-	maxRunTime   = 5 * 24 * time.Hour
+	// MaxRunTime is the longest that GitHub lets a job run on a self-hosted runner.
+	MaxRunTime = 5 * 24 * time.Hour
 )
 
 // run is a workflow run.
@@ -67,7 +68,7 @@ func (c *Client) ActiveJobs(ctx context.Context, repository string) ([]Job, erro
 		}
 		for _, run := range runs {
 			// Runs wait for approval for up to a month, and each would cost a request.
-			if visited[run.id] || status != "in_progress" && isOlder(run.updatedAt, maxRunTime) {
+			if visited[run.id] || status != "in_progress" && isOlder(run.updatedAt, MaxRunTime) {
 				continue
 			}
 			visited[run.id] = true

@@ -16,14 +16,13 @@ const maxEndingsPerShard = 100
 
 // lifetime is the longest that GitHub keeps a job in a state, or for an ending, lets its events be delivered again.
 func lifetime(state github.JobState) time.Duration {
-	const day = 24 * time.Hour
 	switch state {
 	case github.JobQueued:
-		return day
+		return github.MaxQueueTime
 	case github.JobRunning:
-		return 5 * day
+		return github.MaxRunTime
 	default:
-		return 3 * day
+		return 3 * 24 * time.Hour
 	}
 }
 

@@ -33,7 +33,7 @@ func (t *Tracker) reader(
 	if err != nil {
 		return nil, condition.FromGitHub(repositoryScope(repository), err)
 	}
-	return api.For(p.Namespace), condition.State{}
+	return api, condition.State{}
 }
 
 func (p *scaledPool) readDenial(from *v1alpha1.CredentialsFrom, repository string) string {

@@ -60,7 +60,7 @@ func namedRepositories(scope v1alpha1.Scope, metrics []v1alpha1.MetricSpec) (nam
 	for _, metric := range metrics {
 		for _, name := range metric.RepositoryNames {
 			if scope.Kind == v1alpha1.ScopeOrganization {
-				names = append(names, v1alpha1.NewScope(v1alpha1.ScopeRepository, scope.Name+"/"+name).Name)
+				names = append(names, repositoryScope(scope.Name+"/"+name).Name)
 			}
 		}
 	}

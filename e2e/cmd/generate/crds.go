@@ -97,14 +97,19 @@ func slim(s *schema, t reflect.Type) {
 func relax(s *schema) {
 	s.Description, s.XListType, s.XListMapKeys = "", nil, nil
 	s.Required = slices.DeleteFunc(s.Required, func(name string) bool { return name == "containers" })
+	eachChild(s, relax)
+}
+
+// eachChild edits the schemas of the fields, items and map values of a schema.
+func eachChild(s *schema, edit func(*schema)) {
 	for name, property := range s.Properties {
-		relax(&property)
+		edit(&property)
 		s.Properties[name] = property
 	}
 	if s.Items != nil {
-		relax(s.Items.Schema)
+		edit(s.Items.Schema)
 	}
 	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
-		relax(s.AdditionalProperties.Schema)
+		edit(s.AdditionalProperties.Schema)
 	}
 }

@@ -28,16 +28,7 @@ func narrow(s *schema) {
 		// The API server takes a list for any text that has a format. No list is within these limits.
 		s.Pattern, s.MinItems, s.MaxItems = timePattern, new(int64(1)), new(int64(0))
 	}
-	for name, property := range s.Properties {
-		narrow(&property)
-		s.Properties[name] = property
-	}
-	if s.Items != nil {
-		narrow(s.Items.Schema)
-	}
-	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
-		narrow(s.AdditionalProperties.Schema)
-	}
+	eachChild(s, narrow)
 }
 
 func orElse(limit *float64, fallback float64) *float64 { return cmp.Or(limit, &fallback) }

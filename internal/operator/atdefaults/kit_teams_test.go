@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strconv"
 	"strings"
 	"sync"
@@ -76,14 +75,7 @@ func (g *teamsGitHub) trafficOf(team string) *traffic {
 }
 
 func (g *teamsGitHub) RoundTrip(request *http.Request) (*http.Response, error) {
-	reply := httptest.NewRecorder()
-	if hangs := g.serve(reply, request); hangs {
-		<-request.Context().Done()
-		return nil, request.Context().Err()
-	}
-	response := reply.Result()
-	response.Request = request
-	return response, nil
+	return roundTrip(request, g.serve)
 }
 
 func (g *teamsGitHub) serve(w http.ResponseWriter, r *http.Request) (hangs bool) {

@@ -122,8 +122,13 @@ func (g *fakeGitHub) add(name string, isBusy bool) *gogithub.Runner {
 }
 
 func (g *fakeGitHub) RoundTrip(request *http.Request) (*http.Response, error) {
+	return roundTrip(request, g.serve)
+}
+
+// roundTrip answers without a socket, which would stop the fake clock. A request that hangs waits for its context.
+func roundTrip(request *http.Request, serve func(http.ResponseWriter, *http.Request) (hangs bool)) (*http.Response, error) {
 	reply := httptest.NewRecorder()
-	if hangs := g.serve(reply, request); hangs {
+	if hangs := serve(reply, request); hangs {
 		<-request.Context().Done()
 		return nil, request.Context().Err()
 	}
