@@ -52,6 +52,11 @@ func (a *Admission) fitJobObject(ctx context.Context, request admission.Request)
 	}
 	surroundings, readErr := a.surroundings(ctx, runner)
 	patches, err := Patch(request.Object.Raw, pod, func(pod *corev1.Pod) {
+		defaults := a.Injector.Defaults.Pod
+		defaults.Label(&pod.ObjectMeta)
+		for i := range pod.Spec.Containers {
+			defaults.Connect(pod, &pod.Spec.Containers[i])
+		}
 		surroundings.Fit(&pod.Spec)
 		// It exists only during a job, so it is marked now, at no cost.
 		runnerpod.Marks{HoldsNode: !runnerpod.AllowsDisruption(runner)}.SetOn(pod)
@@ -90,6 +95,7 @@ func (a *Admission) surroundings(ctx context.Context, runner *corev1.Pod) (jobpo
 	}
 	found := jobpod.Surroundings{
 		Runner: &runner.Spec, PodSecurity: namespace.PodSecurity, Quotas: quotas.Items, LimitRanges: ranges.Items,
+		Defaults: a.Injector.Defaults.Pod,
 	}
 	for _, secret := range secrets.Items {
 		found.WorkflowPullSecrets = append(found.WorkflowPullSecrets, secret.Name)

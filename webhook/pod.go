@@ -40,6 +40,7 @@ func (a *Admission) mutatePod(ctx context.Context, request admission.Request) ad
 		return response
 	}
 	response.Patches, err = Patch(request.Object.Raw, pod, func(pod *corev1.Pod) {
+		a.Injector.NameJITSecret(pod, string(request.UID))
 		a.Injector.Inject(pod, config)
 		a.fitReservation(ctx, request.Namespace, &pod.Spec)
 	})
@@ -56,7 +57,9 @@ func (a *Admission) checkPod(
 	ctx context.Context, namespace string, pod *corev1.Pod,
 ) (config *v1alpha1.RunnerConfig, findings v1alpha1.Findings, err error) {
 	findings, err = a.checkUnderPolicy(ctx, namespace, func(standing policy.Namespace) (findings v1alpha1.Findings) {
-		config, findings = validatePod(pod, standing.Policy)
+		if config, findings = validatePod(pod, standing.Policy); config != nil {
+			config = standing.Bind(config)
+		}
 		return findings
 	})
 	return config, findings, err
@@ -137,8 +140,10 @@ func changedIdentity(old, pod *corev1.Pod) (errs field.ErrorList) {
 			errs = append(errs, field.Forbidden(metadata.Child("labels").Key(key), fixed))
 		}
 	}
-	if old.Annotations[v1alpha1.AnnotationConfig] != pod.Annotations[v1alpha1.AnnotationConfig] {
-		errs = append(errs, field.Forbidden(metadata.Child("annotations").Key(v1alpha1.AnnotationConfig), fixed))
+	for _, key := range []string{v1alpha1.AnnotationConfig, v1alpha1.AnnotationCredential} {
+		if old.Annotations[key] != pod.Annotations[key] {
+			errs = append(errs, field.Forbidden(metadata.Child("annotations").Key(key), fixed))
+		}
 	}
 	return errs
 }

@@ -93,8 +93,8 @@ func (a *Admission) validateObject(ctx context.Context, request admission.Reques
 	return respond(request, object, findings)
 }
 
-// leavesRunnersAlone reports whether an update changes nothing but metadata, the count or the fate of claims.
-// Those must always pass, or an object whose scope was withdrawn could neither shrink nor go.
+// leavesRunnersAlone reports whether an update changes nothing but metadata, the count, suspension or the fate
+// of claims. Those must always pass, or an object whose scope was withdrawn could neither shrink nor go.
 func leavesRunnersAlone(old, updated []byte) bool {
 	var before, after struct {
 		Spec object `json:"spec"`
@@ -106,7 +106,9 @@ func leavesRunnersAlone(old, updated []byte) bool {
 		delete(before.Spec, "replicas")
 		delete(after.Spec, "replicas")
 	}
-	delete(before.Spec, "persistentVolumeClaimRetentionPolicy")
-	delete(after.Spec, "persistentVolumeClaimRetentionPolicy")
+	for _, name := range []string{"suspend", "persistentVolumeClaimRetentionPolicy"} {
+		delete(before.Spec, name)
+		delete(after.Spec, name)
+	}
 	return equality.Semantic.DeepEqual(before.Spec, after.Spec)
 }

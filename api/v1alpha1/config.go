@@ -24,10 +24,16 @@ type RunnerConfig struct {
 	Group string `json:"group,omitempty"`
 	// Ephemeral runners take one job and are then replaced. Defaults to true.
 	Ephemeral *bool `json:"ephemeral,omitempty"`
+	// Registration says how a runner registers. With Token, the default, it gets a token that is good for its whole
+	// scope. With JIT, Paddock registers it, and the pod gets a config that is good for one runner and one job.
+	// +kubebuilder:validation:Enum=Token;JIT
+	Registration Registration `json:"registration,omitempty"`
+
 	// Image is the runner image. It beats the image of the runner container.
 	Image string `json:"image,omitempty"`
 	// ImageFlavor says which start-up contract the image follows. Defaults to Official for
 	// images named actions/actions-runner and for the command /home/runner/run.sh, and to Summerwind otherwise.
+	// Without a token, every image that is not named summerwind/... is taken for Official.
 	// +kubebuilder:validation:Enum=Summerwind;Official
 	ImageFlavor ImageFlavor `json:"imageFlavor,omitempty"`
 	// WorkDir is where jobs run. Defaults to /runner/_work, or /home/runner/_work for the Official flavor.
@@ -58,6 +64,26 @@ type RunnerConfig struct {
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// GitHubAPICredentialsFrom names the team's own credential, to use instead of the operator's.
 	GitHubAPICredentialsFrom *CredentialsFrom `json:"githubAPICredentialsFrom,omitempty"`
+
+	// SharedCredential is the operator's Secret that the namespace has picked, or empty for the default one.
+	// No user writes it: Policy.Bind sets it, and admission records it on the pod.
+	SharedCredential string `json:"-"`
+}
+
+// Registration is how a runner comes to be known at GitHub.
+type Registration string
+
+// The ways to register.
+const (
+	// RegistrationToken has the runner register itself, with a token that lets it choose its labels and its group.
+	RegistrationToken Registration = "Token"
+	// RegistrationJIT has Paddock register the runner, just in time.
+	RegistrationJIT Registration = "JIT"
+)
+
+// UsesToken reports whether a runner registers itself. Otherwise its pod gets a config for one runner.
+func (c *RunnerConfig) UsesToken() bool {
+	return c.Registration == "" || c.Registration == RegistrationToken
 }
 
 // WorkVolumeClaimTemplate is the claim for one pod's work volume.

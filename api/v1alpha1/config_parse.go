@@ -92,8 +92,9 @@ func firstAlias(node *yamlv3.Node) (line int) {
 func configFields() string {
 	var names []string
 	for field := range reflect.TypeFor[RunnerConfig]().Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		names = append(names, name)
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" {
+			names = append(names, name)
+		}
 	}
 	return strings.Join(names, ", ")
 }

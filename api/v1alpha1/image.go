@@ -55,6 +55,11 @@ func (i Image) IsSummerwind(suffix string) bool {
 	return i.Is("summerwind/actions-runner"+suffix) || i.Is("actions-runner-controller/actions-runner"+suffix)
 }
 
+func (i Image) isNamedSummerwind() bool {
+	name, _ := i.split()
+	return strings.Contains("/"+name, "/summerwind/") || i.IsSummerwind("") || i.StartsDocker()
+}
+
 // StartsDocker reports whether it is a published image that starts dockerd itself.
 func (i Image) StartsDocker() bool {
 	return i.IsSummerwind("-dind") || i.IsSummerwind("-dind-rootless")
@@ -83,7 +88,7 @@ func (c *RunnerConfig) Flavor(image string) ImageFlavor {
 	switch {
 	case c.ImageFlavor != "":
 		return c.ImageFlavor
-	case Image(image).Is(officialImage):
+	case Image(image).Is(officialImage), !c.UsesToken() && !Image(image).isNamedSummerwind():
 		return FlavorOfficial
 	default:
 		return FlavorSummerwind

@@ -11,6 +11,19 @@ const (
 	DefaultOptInValue = "enabled"
 	// AnnotationAllowedScopes on a namespace lists what it may use the shared credential for.
 	AnnotationAllowedScopes = keyPrefix + "allowed-scopes"
+	// AnnotationAllowedGroups and AnnotationAllowedLabels on a namespace list the runner groups and the labels that
+	// its runners may have. Absent, each allows all.
+	AnnotationAllowedGroups = keyPrefix + "allowed-groups"
+	AnnotationAllowedLabels = keyPrefix + "allowed-labels"
+	// AnnotationMaxRunners on a namespace caps its runners, over all its pools.
+	AnnotationMaxRunners = keyPrefix + "max-runners"
+	// AnnotationCredential on a namespace picks one of the operator's Secrets in place of the default one.
+	// Admission copies it to each runner pod, whose runner must be removed with the credential that registered it.
+	AnnotationCredential = keyPrefix + "credential"
+	// LabelCredential with the value "true" lets namespaces pick a Secret in the operator's namespace.
+	LabelCredential = keyPrefix + "credential"
+	// AnnotationRestartedAt in a template, or on a Runner, replaces the runners when it changes.
+	AnnotationRestartedAt = keyPrefix + "restarted-at"
 	// LabelRunner with the value "true" asks for a pod to become a runner.
 	LabelRunner = keyPrefix + "runner"
 	// AnnotationConfig holds a pod's RunnerConfig as YAML or JSON.
@@ -43,6 +56,12 @@ const (
 	AnnotationRemovalRequested = keyPrefix + "removal-requested-at"
 	// AnnotationGitHubHost is the GitHub at which a pod's runner registers.
 	AnnotationGitHubHost = keyPrefix + "github-host"
+	// AnnotationJITSecret names the Secret from which a pod reads its JIT config. It is new for each pod.
+	AnnotationJITSecret = keyPrefix + "jit-secret"
+	// AnnotationJITIssuedAt is the time at which that config was made, written when the pod is released.
+	AnnotationJITIssuedAt = keyPrefix + "jit-issued-at"
+	// AnnotationCABundle holds the administrator's CA bundle, which reaches the containers as a file.
+	AnnotationCABundle = keyPrefix + "ca-bundle"
 	// AnnotationBusy is on a pod whose job has lasted some seconds.
 	AnnotationBusy = keyPrefix + "busy"
 	// AnnotationNodeHints lists the annotations for node autoscalers that Paddock has set, to tell them from a user's.

@@ -9,6 +9,9 @@ import (
 type RunnerSpec struct {
 	RunnerConfig `json:",inline"`
 
+	// Suspend drains the runner and starts no other, until it is unset. In a template it suspends the whole pool.
+	Suspend bool `json:"suspend,omitempty"`
+
 	// Containers are the pod's.
 	// Those named runner and docker are the base of Paddock's, and their fields beat the flat ones below.
 	Containers []corev1.Container `json:"containers,omitempty"`

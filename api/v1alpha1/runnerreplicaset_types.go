@@ -18,6 +18,8 @@ type RunnerReplicaSetSpec struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=10000
 	Replicas *int32 `json:"replicas,omitempty"`
+	// Suspend drains the runners and starts no more, until it is unset. No job is ended, and no cache deleted.
+	Suspend bool `json:"suspend,omitempty"`
 	// EffectiveTime is accepted and ignored.
 	// +nullable
 	EffectiveTime *metav1.Time `json:"effectiveTime,omitempty"`
@@ -27,6 +29,9 @@ type RunnerReplicaSetSpec struct {
 	// Template describes the Runners.
 	Template RunnerTemplate `json:"template"`
 }
+
+// IsSuspended reports whether either of the two fields that can suspend the pool does.
+func (s *RunnerReplicaSetSpec) IsSuspended() bool { return s.Suspend || s.Template.Spec.Suspend }
 
 // RunnerReplicaSet keeps a number of Runners.
 // +kubebuilder:resource:shortName=rrs

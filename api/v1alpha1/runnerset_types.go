@@ -15,6 +15,8 @@ type RunnerSetSpec struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=10000
 	Replicas *int32 `json:"replicas,omitempty"`
+	// Suspend drains the runners and starts no more, until it is unset. No job is ended, and no cache deleted.
+	Suspend bool `json:"suspend,omitempty"`
 	// EffectiveTime is accepted and ignored.
 	// +nullable
 	EffectiveTime *metav1.Time `json:"effectiveTime,omitempty"`

@@ -1,9 +1,10 @@
 package v1alpha1
 
 import (
+	"cmp"
+	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
 )
 
 // ScopeKind is the level at which a runner registers.
@@ -82,9 +83,7 @@ func (s Scope) IsValid() bool {
 type AllowedScopes []string
 
 // ParseAllowedScopes splits the annotation's value at commas and white space.
-func ParseAllowedScopes(text string) AllowedScopes {
-	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-}
+func ParseAllowedScopes(text string) AllowedScopes { return splitList(text) }
 
 // Allows reports whether a pattern matches the scope.
 func (a AllowedScopes) Allows(scope Scope) bool {
@@ -99,21 +98,28 @@ func (a AllowedScopes) Allows(scope Scope) bool {
 	return false
 }
 
-// matchGlob knows only *. path.Match would also give ?, [ and \ a meaning, and so allow more than was written.
-func matchGlob(glob, text string) bool {
-	head, rest, wild := strings.Cut(glob, "*")
-	if !wild {
-		return glob == text
-	}
-	text, ok := strings.CutPrefix(text, head)
-	if !ok {
-		return false
-	}
-	parts := strings.Split(rest, "*")
-	for _, part := range parts[:len(parts)-1] {
-		if _, text, ok = strings.Cut(text, part); !ok {
-			return false
+// Overlaps reports whether runners of the two lists could be offered the same job. An organization's runners
+// get its repositories' jobs, and nothing here tells which organizations an enterprise has.
+func (a AllowedScopes) Overlaps(b AllowedScopes) bool {
+	return anyPair(a, b, func(first, second string) bool {
+		x, y := ParseScope(first), ParseScope(second)
+		xOwner, xName, _ := strings.Cut(x.Name, "/")
+		yOwner, yName, _ := strings.Cut(y.Name, "/")
+		if (x.Kind == ScopeEnterprise) != (y.Kind == ScopeEnterprise) {
+			return true
+		}
+		return globsOverlap(xOwner, yOwner) && globsOverlap(cmp.Or(xName, "*"), cmp.Or(yName, "*"))
+	})
+}
+
+// malformed remarks on an entry that can match nothing, or is empty. The other entries still hold.
+func (a AllowedScopes) malformed() string {
+	for _, entry := range a {
+		if !ParseScope(strings.ReplaceAll(entry, "*", "x")).IsValid() {
+			// It may be a clone URL with a password, so it is not repeated.
+			return fmt.Sprintf(" (an entry of the annotation %s is no scope; write them as acme, acme/app, "+
+				"acme/web-* or enterprises/big)", AnnotationAllowedScopes)
 		}
 	}
-	return strings.HasSuffix(text, parts[len(parts)-1])
+	return ""
 }

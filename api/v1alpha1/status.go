@@ -70,6 +70,10 @@ const (
 	ReasonDisruptionBudget    Reason = "DisruptionBudget"
 	ReasonLogUnreadable       Reason = "LogUnreadable"
 	ReasonGitHubHostChanged   Reason = "GitHubHostChanged"
+	ReasonSuspended           Reason = "Suspended"
+	ReasonCapped              Reason = "Capped"
+	ReasonPaced               Reason = "Paced"
+	ReasonHeldByGate          Reason = "HeldByGate"
 )
 
 // Reasons that someone must act on.
@@ -93,6 +97,10 @@ const (
 	ReasonRepositoryMoved          Reason = "RepositoryMoved"
 	ReasonUnreadable               Reason = "Unreadable"
 	ReasonTooManyReplicas          Reason = "TooManyReplicas"
+	ReasonGroupNotAllowed          Reason = "GroupNotAllowed"
+	ReasonLabelNotAllowed          Reason = "LabelNotAllowed"
+	ReasonTokenNotAllowed          Reason = "TokenNotAllowed"
+	ReasonInvalidPolicy            Reason = "InvalidPolicy"
 )
 
 // NeedsAction reports whether the reason lasts until a person does something, which makes a condition Stalled.
@@ -101,7 +109,8 @@ func (r Reason) NeedsAction() bool {
 	case ReasonNotOptedIn, ReasonScopeNotAllowed, ReasonInvalidSpec, ReasonNameConflict, ReasonCredentialInvalid,
 		ReasonGitHubRefused, ReasonServiceAccountIncomplete, ReasonPodRefused, ReasonImagePullFailed,
 		ReasonContainerConfigInvalid, ReasonCrashLoop, ReasonRunnerOutdated, ReasonNeverOnline, ReasonTargetNotFound,
-		ReasonTargetTaken, ReasonNeverScalesUp, ReasonRepositoryMoved, ReasonUnreadable, ReasonTooManyReplicas:
+		ReasonTargetTaken, ReasonNeverScalesUp, ReasonRepositoryMoved, ReasonUnreadable, ReasonTooManyReplicas,
+		ReasonGroupNotAllowed, ReasonLabelNotAllowed, ReasonTokenNotAllowed, ReasonInvalidPolicy:
 		return true
 	default:
 		return false

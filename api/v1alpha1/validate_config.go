@@ -76,8 +76,8 @@ func (f *Findings) checkScope(c *RunnerConfig, at *field.Path, policy Policy) {
 		f.fail(field.Forbidden(at.Child(given[len(given)-1]),
 			"set exactly one of enterprise, organization and repository; found "+strings.Join(given, " and ")))
 	case c.Scope().IsValid():
-		if denial := policy.ScopeDenial(c.Scope(), c.GitHubAPICredentialsFrom.SecretName()); denial != "" {
-			f.Denials = append(f.Denials, field.Forbidden(at.Child(given[0]), denial))
+		for _, denial := range policy.Denials(c) {
+			f.Denials = append(f.Denials, field.Forbidden(at.Child(denial.Field), denial.Message()))
 		}
 	}
 }

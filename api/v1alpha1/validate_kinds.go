@@ -25,6 +25,7 @@ func (s *RunnerSet) Validate(policy Policy) Findings {
 	}, policy)
 	f.checkSet(s.Name, s.Spec.Replicas, &s.Spec.RunnerConfig, s.Spec.VolumeClaimTemplates)
 	f.checkConfigSize(&s.Spec.RunnerConfig, specPath)
+	f.checkCap(s.Spec.Replicas, policy)
 	if s.Spec.PodManagementPolicy == appsv1.OrderedReadyPodManagement {
 		f.warn(specPath.Child("podManagementPolicy"), "has no effect: runners always start in parallel")
 	}
@@ -42,6 +43,7 @@ func ValidateStatefulSet(set *appsv1.StatefulSet, policy Policy) Findings {
 		policy); config != nil {
 		f.checkSet(set.Name, set.Spec.Replicas, config, set.Spec.VolumeClaimTemplates)
 	}
+	f.checkCap(set.Spec.Replicas, policy)
 	if set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement {
 		f.warn(specPath.Child("podManagementPolicy"),
 			"is not Parallel, so one waiting runner holds up all the others; recreate the set with Parallel")
@@ -91,6 +93,7 @@ func (d *RunnerDeployment) Validate(policy Policy) Findings {
 func (s *RunnerReplicaSetSpec) validate(name string, policy Policy) Findings {
 	f := s.Template.Spec.validate(specPath.Child("template", "spec"), policy)
 	f.checkReplicas(s.Replicas, specPath.Child("replicas"))
+	f.checkCap(s.Replicas, policy)
 	f.checkNameLength(name, validation.LabelValueMaxLength, "it becomes a label value")
 	return f
 }
@@ -165,6 +168,13 @@ func (f *Findings) checkSet(name string, replicas *int32, config *RunnerConfig, 
 func (f *Findings) checkReplicas(replicas *int32, at *field.Path) {
 	if replicas != nil && (*replicas < 0 || *replicas > MaxReplicas) {
 		f.fail(field.Invalid(at, *replicas, validation.InclusiveRangeError(0, MaxReplicas)))
+	}
+}
+
+func (f *Findings) checkCap(replicas *int32, policy Policy) {
+	if replicas != nil && policy.MaxRunners != nil && int(*replicas) > *policy.MaxRunners {
+		f.warn(specPath.Child("replicas"), "namespace %s may have only %d runners, so the others will wait",
+			policy.Namespace, *policy.MaxRunners)
 	}
 }
 

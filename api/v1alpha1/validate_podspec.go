@@ -31,7 +31,7 @@ type subject struct {
 
 // flavor takes no hint from the command, since a guess must never be the ground for a refusal.
 func (s subject) flavor(policy Policy) ImageFlavor {
-	return s.config.Flavor(s.config.RunnerImage(s.spec, policy.DefaultImage))
+	return s.config.Flavor(s.config.RunnerImage(s.spec, policy.defaultImage(s.config)))
 }
 
 // check is the one set of rules for every kind.
@@ -44,6 +44,7 @@ func (f *Findings) check(s subject, policy Policy) {
 	if len(s.spec.EphemeralContainers) > 0 {
 		f.warn(s.specAt.Child("ephemeralContainers"), "is dropped: no pod can be created with them; use kubectl debug")
 	}
+	f.checkRegistration(s, s.flavor(policy))
 	f.checkRunnerVolume(s, s.flavor(policy))
 	f.checkContainers(s, s.flavor(policy))
 	if s.config.Mode() == ModeKubernetes {
@@ -56,7 +57,7 @@ func (f *Findings) checkRunnerVolume(s subject, flavor ImageFlavor) {
 	if s.config.HasRunnerVolume() || FindVolume(s.spec, VolumeRunner) != nil {
 		return
 	}
-	if s.config.Mode() == ModeDockerSidecar || flavor == FlavorOfficial {
+	if s.config.Mode() == ModeDockerSidecar || flavor == FlavorOfficial && s.config.UsesToken() {
 		f.fail(field.Invalid(s.configAt.Child("volumeSizeLimit"), "0",
 			"the runner volume is shared with another container; give a size, or a volume of your own named runner"))
 	}
@@ -115,7 +116,7 @@ const ownWorkVolume = "in kubernetes mode the work volume comes from workVolumeC
 
 func (f *Findings) checkWorkVolume(s subject, policy Policy) {
 	claim := s.config.WorkVolumeClaimTemplate
-	if _, hooks := s.config.Hooks(s.spec, policy.DefaultImage); claim == nil && hooks == HooksSharedVolume {
+	if _, hooks := s.config.Hooks(s.spec, policy.defaultImage(s.config)); claim == nil && hooks == HooksSharedVolume {
 		f.fail(field.Required(s.configAt.Child("workVolumeClaimTemplate"),
 			"hooks 0.7 share the work directory with job pods; "+
 				"add {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}, or use hooks 0.8, "+

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/paddock/paddock/api/v1alpha1"
 )
 
 const (
@@ -100,7 +102,7 @@ func TestRenderTakesEveryExample(t *testing.T) {
 	code, out, messages := run(t, "", args...)
 	assert.Zero(t, code)
 	assert.Empty(t, messages)
-	assert.Equal(t, 7, strings.Count(out, "\nkind: Pod\n"))
+	assert.Equal(t, 8, strings.Count(out, "\nkind: Pod\n"))
 }
 
 func TestBadSettingsStopTheOperatorBeforeItConnects(t *testing.T) {
@@ -120,4 +122,24 @@ func TestBadSettingsStopTheOperatorBeforeItConnects(t *testing.T) {
 	_, help, _ := run(t, "", "--help")
 	assert.Contains(t, help, "GITHUB_TOKEN")
 	assert.NotContains(t, help, "hunter2")
+}
+
+func TestRenderKnowsEveryPolicyAnnotation(t *testing.T) {
+	jit := strings.Replace(set, "repository: acme/app", "organization: acme", 1) + "  registration: JIT\n  labels: [gpu]\n  replicas: 3\n"
+	for flag, want := range map[string]string{
+		"--allowed-labels=cpu": `may not use label "gpu"`, "--allowed-groups=web": `may not use runner group "default"`,
+		"--max-runners=2": "may have only 2 runners", "--max-runners=two": "write a whole number",
+		"--credential=server": v1alpha1.AnnotationCredential + ": server", "--pod-defaults={labels: {cost: ci}}": "cost: ci",
+		"--pod-defaults={label: a}": `unknown field "label"`,
+	} {
+		_, out, messages := run(t, jit, "render", flag)
+		assert.Contains(t, out+messages, want)
+	}
+	for fields, want := range map[string]string{
+		"  image: mirror.test/summerwind/anything:1\n": "cannot take a JIT config", "  ephemeral: false\n": "good for one job",
+	} {
+		code, _, messages := run(t, jit+fields, "render")
+		assert.Equal(t, 1, code)
+		assert.Contains(t, messages, want)
+	}
 }

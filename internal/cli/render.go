@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +24,7 @@ import (
 	"github.com/paddock/paddock/internal/inventory"
 	"github.com/paddock/paddock/internal/manifest"
 	"github.com/paddock/paddock/internal/operator"
+	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/webhook"
 	"github.com/paddock/paddock/webhook/inject"
@@ -30,7 +33,8 @@ import (
 // renderer prints pods to out, and everything else to messages.
 type renderer struct {
 	operator.PodOptions
-	allowedScopes v1alpha1.AllowedScopes
+	// annotations are the namespace's.
+	annotations   map[string]string
 	out, messages io.Writer
 
 	checked int
@@ -41,7 +45,6 @@ func newRender() *cobra.Command {
 	var (
 		r          renderer
 		files      []string
-		scopes     string
 		credential github.Credential
 	)
 	command := &cobra.Command{
@@ -59,8 +62,9 @@ func newRender() *cobra.Command {
 			}
 			r.Defaults.GitHubURL, r.out, r.messages = endpoint.Web.String(), command.OutOrStdout(),
 				command.ErrOrStderr()
-			if r.allowedScopes = v1alpha1.AllScopes(); command.Flags().Changed("allowed-scopes") {
-				r.allowedScopes = v1alpha1.ParseAllowedScopes(scopes)
+			r.annotations = policyAnnotations(command.Flags())
+			if invalid := r.policy(metav1.NamespaceDefault).Invalid; invalid != "" {
+				return errors.New(invalid)
 			}
 			return r.renderFiles(files, command.InOrStdin())
 		},
@@ -68,11 +72,31 @@ func newRender() *cobra.Command {
 	r.AddFlags(command.Flags())
 	command.Flags().StringArrayVarP(&files, "filename", "f", []string{"-"},
 		"File to read, or - for standard input. May be repeated.")
-	command.Flags().StringVar(&scopes, "allowed-scopes", "",
-		"The namespace's allowed scopes. Left out, every scope passes.")
+	for _, key := range policy.Annotations() {
+		command.Flags().String(path.Base(key), "", "The namespace's annotation "+key+". Left out, it limits nothing.")
+	}
 	command.Flags().StringVar(&credential.EnterpriseURL, "github-enterprise-url", "",
 		"Address of the operator's Enterprise Server.")
 	return command
+}
+
+// policyAnnotations are those that were given as flags of the same name.
+func policyAnnotations(flags *pflag.FlagSet) map[string]string {
+	annotations := map[string]string{}
+	for _, key := range policy.Annotations() {
+		if flag := flags.Lookup(path.Base(key)); flag.Changed {
+			annotations[key] = flag.Value.String()
+		}
+	}
+	return annotations
+}
+
+func (r *renderer) policy(namespace string) v1alpha1.Policy {
+	settings := r.Policy()
+	settings.DefaultAllowedScopes = v1alpha1.AllScopes()
+	return settings.Of(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		Name: cmp.Or(namespace, metav1.NamespaceDefault), Annotations: r.annotations,
+	}}).Policy
 }
 
 func (r *renderer) renderFiles(names []string, stdin io.Reader) error {
@@ -182,12 +206,7 @@ func newObject(kind metav1.TypeMeta) (client.Object, error) {
 }
 
 func (r *renderer) validate(where string, object client.Object) bool {
-	policy := v1alpha1.Policy{
-		Namespace: cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), AllowedScopes: r.allowedScopes,
-		ProvideServiceAccount: r.ProvideServiceAccount, DefaultImage: r.Defaults.RunnerImage,
-		GitHubURL: r.Defaults.GitHubURL,
-	}
-	refusals, warnings := webhook.Verdict(object, webhook.Validate(object, policy))
+	refusals, warnings := webhook.Verdict(object, webhook.Validate(object, r.policy(object.GetNamespace())))
 	for _, warning := range warnings {
 		fmt.Fprintf(r.messages, "warning: %s: %s\n", where, warning)
 	}
@@ -198,9 +217,10 @@ func (r *renderer) validate(where string, object client.Object) bool {
 }
 
 func (r *renderer) print(where string, pod *corev1.Pod) {
-	// The mark comes from the cluster, so it and the token Secret's name will differ there.
+	// The mark comes from the cluster, so it and the Secrets' names will differ there.
 	injector := inject.Injector{Installation: runnerpod.NewInstallation("", r.OptIn), Defaults: r.Defaults}
-	injector.Inject(pod, runnerpod.Config(pod.Annotations))
+	injector.NameJITSecret(pod, "")
+	injector.Inject(pod, r.policy(pod.Namespace).Bind(runnerpod.Config(pod.Annotations)))
 	pod.APIVersion, pod.Kind = "v1", v1alpha1.KindPod
 	text, err := yaml.Marshal(pod)
 	if err != nil {

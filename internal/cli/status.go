@@ -110,7 +110,7 @@ func (o statusOptions) printTables(out io.Writer, pools []inventory.Pool, again 
 	defer table.Flush()
 	fmt.Fprintln(table, "NAMESPACE\tPOOL\tSCOPE\tDESIRED\tSTARTING\tIDLE\tBUSY\tDRAINING\tSTATE\tAGE")
 	for _, p := range pools {
-		fmt.Fprintf(table, "%s\t%s/%s\t%s\t%d\t%d\t%d\t%d\t%d\t%s\t%s\n", p.Namespace, strings.ToLower(p.Kind), p.Name,
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%d\t%d\t%d\t%s\t%s\n", p.Namespace, p.Reference(),
 			cmp.Or(p.Scope, "-"), p.Desired,
 			p.Count(pool.StateStarting), p.Count(pool.StateIdle), p.Count(pool.StateBusy), p.Count(pool.StateDraining),
 			cmp.Or(p.Reason, "Unknown"), age(p.Created))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,32 +16,36 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
-	"github.com/paddock/paddock/internal/metrics"
 )
 
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
 
-// Ref names the credential that a namespace uses: its own Secret or, without a Name, the operator's.
+// Ref names the credential that a namespace uses: its own Secret or, without a Name, one of the operator's.
 type Ref struct {
 	Namespace, Name string
+	// Shared is the operator's Secret that the namespace has picked, or empty for the default one.
+	Shared string
 }
 
 // RefOf is the credential that an object in the namespace asks for.
-func RefOf(namespace string, from *v1alpha1.CredentialsFrom) Ref {
-	return Ref{Namespace: namespace, Name: from.SecretName()}
+func RefOf(namespace string, from *v1alpha1.CredentialsFrom, shared string) Ref {
+	if from.SecretName() != "" {
+		return Ref{Namespace: namespace, Name: from.SecretName()}
+	}
+	return Ref{Namespace: namespace, Shared: shared}
 }
 
 // Source is the same for all namespaces that use one credential.
 func (r Ref) Source() Ref {
 	if r.Name == "" {
-		return Ref{}
+		return Ref{Shared: r.Shared}
 	}
 	return r
 }
 
 func (r Ref) String() string {
 	if r.Name == "" {
-		return "operator"
+		return strings.TrimSuffix("operator:"+r.Shared, ":")
 	}
 	return r.Namespace + "/" + r.Name
 }
@@ -163,6 +168,9 @@ func (s *Store) reread(ctx context.Context, ref Ref, e *entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if fresh != nil {
+		if e.client != nil {
+			e.client.ForgetMetrics()
+		}
 		e.credential, e.client, e.teams = credential, fresh, map[string]*github.Client{}
 	}
 	// Any other error is the API server's trouble, which changes nothing about a credential that is known.
@@ -190,7 +198,9 @@ func (s *Store) forgetUnused() {
 	for ref, e := range s.entries {
 		if now.Sub(e.usedAt) > retention {
 			delete(s.entries, ref)
-			metrics.ForgetCredential(ref.String())
+			if e.client != nil {
+				e.client.ForgetMetrics()
+			}
 		}
 	}
 	maps.DeleteFunc(s.paces, func(_ string, pace *rate.Limiter) bool { return pace.TokensAt(now) == readBurst })

@@ -13,10 +13,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
 )
 
 func (s *Store) unusable(ref Ref, cause error) error {
+	if ref.Shared != "" {
+		return github.InvalidCredential("the namespace's annotation %s picks the operator's Secret %s, which is "+
+			"unusable: %v; an administrator must fix it", v1alpha1.AnnotationCredential, ref.Shared, cause)
+	}
 	if ref.Name == "" {
 		return github.InvalidCredential(
 			"the operator's GitHub credential is unusable: %v; an administrator must fix it, "+
@@ -26,11 +31,15 @@ func (s *Store) unusable(ref Ref, cause error) error {
 }
 
 func (s *Store) read(ctx context.Context, ref Ref) (github.Credential, error) {
+	if ref.Shared != "" {
+		return s.readPicked(ctx, ref)
+	}
 	if ref.Name == "" {
 		return s.readOwn(ctx)
 	}
 	secret := &corev1.Secret{}
-	if err := s.Reader.Get(ctx, types.NamespacedName(ref), secret); apierrors.IsNotFound(err) {
+	if err := s.Reader.Get(ctx, types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name},
+		secret); apierrors.IsNotFound(err) {
 		return github.Credential{}, github.InvalidCredential(
 			"Secret %s does not exist; create it with: kubectl -n %s create secret generic %s "+
 				"--from-literal=github_token=TOKEN", ref, ref.Namespace, ref.Name)
@@ -62,6 +71,26 @@ func (s *Store) readOwn(ctx context.Context) (github.Credential, error) {
 	// Pods are told the operator's GitHub at admission, from the flags alone.
 	stored.EnterpriseURL, stored.APIURL, stored.RunnerURL = "", "", ""
 	return own.Over(stored), nil
+}
+
+// readPicked trusts the Secret's hosts, since only an administrator can write it.
+func (s *Store) readPicked(ctx context.Context, ref Ref) (github.Credential, error) {
+	secret, name := &corev1.Secret{}, types.NamespacedName{Namespace: s.OwnSecret.Namespace, Name: ref.Shared}
+	if err := s.Reader.Get(ctx, name, secret); client.IgnoreNotFound(err) != nil {
+		return github.Credential{}, fmt.Errorf("read Secret %s: %w", name, err)
+	}
+	// One message for both, so that it does not tell which other Secrets exist.
+	if secret.Labels[v1alpha1.LabelCredential] != "true" {
+		return github.Credential{}, s.unusable(ref, fmt.Errorf("it must exist in namespace %s, with the label %s=true",
+			name.Namespace, v1alpha1.LabelCredential))
+	}
+	credential := github.CredentialFromSecret(secret.Data)
+	if credential.EnterpriseURL == "" && credential.APIURL == "" {
+		credential = credential.Over(github.Credential{
+			EnterpriseURL: s.Own.EnterpriseURL, APIURL: s.Own.APIURL, RunnerURL: s.Own.RunnerURL,
+		})
+	}
+	return credential, nil
 }
 
 // checkHosts keeps a team from aiming the operator at hosts that only it can reach.

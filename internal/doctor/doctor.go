@@ -4,11 +4,13 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/inventory"
 )
 
@@ -20,6 +22,8 @@ const (
 	OK   Verdict = "ok"
 	Fail Verdict = "FAIL"
 	Skip Verdict = "skip"
+	// Warn is for what may be meant, or will pass.
+	Warn Verdict = "warn"
 )
 
 // Result is one check's outcome. A failure has the command that fixes it.
@@ -35,6 +39,10 @@ func ok(check, format string, args ...any) Result {
 
 func fail(check, detail, fixFormat string, args ...any) Result {
 	return Result{Check: check, Verdict: Fail, Detail: detail, Fix: fmt.Sprintf(fixFormat, args...)}
+}
+
+func warn(check, format string, args ...any) Result {
+	return Result{Check: check, Verdict: Warn, Detail: fmt.Sprintf(format, args...)}
 }
 
 func skip(check, why string) Result { return Result{Check: check, Verdict: Skip, Detail: why} }
@@ -67,14 +75,54 @@ func Examine(ctx context.Context, cluster client.Client, namespace string) []Res
 		return append(results, unreadable("namespace", err))
 	}
 	results = append(results, e.findInstallation(ctx), e.checkOptIn(), e.checkCertificate(ctx), e.checkWebhook(ctx))
+	return append(results, e.checkTeam(ctx, fail("pools", "nothing in namespace "+namespace+" asks for runners",
+		"kubectl -n %s apply -f manifests/examples/runnerset.yaml", namespace))...)
+}
 
-	pools, err := inventory.Read(ctx, cluster, namespace)
+// ExamineAll checks each installation once, and then each namespace that has opted in, also against the others.
+func ExamineAll(ctx context.Context, cluster client.Client) []Result {
+	results := []Result{(&examination{cluster: cluster}).checkCRDs()}
+	if results[0].Verdict == Fail {
+		return results
+	}
+	var list corev1.NamespaceList
+	if err := cluster.List(ctx, &list, client.HasLabels{v1alpha1.LabelOptIn}); err != nil {
+		return append(results, unreadable("namespaces", err))
+	}
+	if len(list.Items) == 0 {
+		return append(results, fail("namespaces", "no namespace has opted in",
+			"kubectl label namespace NAME %s=%s", v1alpha1.LabelOptIn, v1alpha1.DefaultOptInValue))
+	}
+	teams, installations := make([]*examination, len(list.Items)), map[string]installation{}
+	for i := range list.Items {
+		e, optIn := &examination{cluster: cluster, namespace: &list.Items[i]}, list.Items[i].Labels[v1alpha1.LabelOptIn]
+		if _, isKnown := installations[optIn]; !isKnown {
+			if found := e.findInstallation(ctx); e.isOptedIn() || e.configuration == nil {
+				results = append(results, found, e.checkCertificate(ctx), e.checkWebhook(ctx))
+			}
+			installations[optIn] = e.installation
+		}
+		teams[i], e.installation = e, installations[optIn]
+	}
+	for _, e := range teams {
+		own := append([]Result{e.checkOptIn()}, e.checkTeam(ctx, ok("pools", "there are none yet"))...)
+		for _, result := range append(own, e.checkIsolation(teams, time.Now())...) {
+			result.Check = e.namespace.Name + " " + result.Check
+			results = append(results, result)
+		}
+	}
+	return results
+}
+
+// checkTeam checks the namespace's policy and its pools, or gives ifEmpty.
+func (e *examination) checkTeam(ctx context.Context, ifEmpty Result) []Result {
+	results := e.checkPolicy(ctx)
+	pools, err := inventory.Read(ctx, e.cluster, e.namespace.Name)
 	switch {
 	case err != nil:
 		return append(results, unreadable("pools", err))
 	case len(pools) == 0:
-		return append(results, fail("pools", "nothing in namespace "+namespace+" asks for runners",
-			"kubectl -n %s apply -f manifests/examples/runnerset.yaml", namespace))
+		return append(results, ifEmpty)
 	}
 	for _, pool := range pools {
 		results = append(results, e.checkPool(ctx, pool)...)

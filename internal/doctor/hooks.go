@@ -64,7 +64,7 @@ func (p poolExamination) checkJobPod(ctx context.Context) Result {
 		return skip(check, "running jobs have filled the quota")
 	default:
 		return fail(check, "a job would fail, unless jobPodTemplate or the namespace changes: "+err.Error(),
-			"kubectl -n %s edit %s", p.Namespace, p.reference())
+			"kubectl -n %s edit %s", p.Namespace, p.Reference())
 	}
 }
 

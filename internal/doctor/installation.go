@@ -27,6 +27,7 @@ const (
 	annotationServingSecret    = "actions.summerwind.dev/serving-secret"
 	annotationCredentialSecret = "actions.summerwind.dev/credential-secret"
 	annotationDefaultScopes    = "actions.summerwind.dev/default-allowed-scopes"
+	annotationCommonLabels     = "actions.summerwind.dev/common-runner-labels"
 	annotationInjectCA         = "cert-manager.io/inject-ca-from"
 
 	installCommand = "helm upgrade --install paddock manifests/chart -n paddock-system --create-namespace"

@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,7 +16,6 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/inventory"
 	"github.com/paddock/paddock/internal/podtemplate"
-	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/runnerpod"
 )
 
@@ -44,20 +44,16 @@ func (e *examination) checkPool(ctx context.Context, pool inventory.Pool) []Resu
 	}
 	results = slices.DeleteFunc(results, func(r Result) bool { return r == Result{} })
 	for i := range results {
-		results[i].Check = p.reference() + " " + results[i].Check
+		results[i].Check = p.Reference() + " " + results[i].Check
 	}
 	return results
 }
 
-func (p poolExamination) reference() string { return strings.ToLower(p.Kind) + "/" + p.Name }
-
 func (p poolExamination) checkScope() Result {
 	const check = "scope"
 	switch {
-	case p.Reason == v1alpha1.ReasonScopeNotAllowed:
-		defaults := v1alpha1.ParseAllowedScopes(p.setting(annotationDefaultScopes))
-		namespace := policy.Settings{DefaultAllowedScopes: defaults}.Of(p.namespace)
-		return fail(check, namespace.DenialCause(p.config.Scope()), "%s", namespace.AllowCommand(p.config.Scope()))
+	case p.isDenied():
+		return p.explainDenial()
 	case !p.IsSet():
 		return skip(check, "the operator has not reported on this pool")
 	default:
@@ -65,19 +61,47 @@ func (p poolExamination) checkScope() Result {
 	}
 }
 
+func (p poolExamination) isDenied() bool {
+	return slices.Contains([]v1alpha1.Reason{
+		v1alpha1.ReasonScopeNotAllowed, v1alpha1.ReasonTokenNotAllowed, v1alpha1.ReasonGroupNotAllowed,
+		v1alpha1.ReasonLabelNotAllowed, v1alpha1.ReasonInvalidPolicy,
+	}, p.Reason)
+}
+
+// explainDenial works the operator's verdict out again, to have the cause and the fix apart.
+func (p poolExamination) explainDenial() Result {
+	check, edit := "policy", fmt.Sprintf("kubectl -n %s edit %s", p.Namespace, p.Reference())
+	switch p.Reason {
+	case v1alpha1.ReasonScopeNotAllowed:
+		check = "scope"
+	case v1alpha1.ReasonInvalidPolicy:
+		edit = "kubectl edit namespace " + p.Namespace
+	default:
+	}
+	for _, denial := range p.policy().Denials(p.config) {
+		if denial.Reason == p.Reason {
+			return fail(check, denial.Cause, "%s", cmp.Or(denial.Command, edit))
+		}
+	}
+	return fail(check, p.Message, "%s", edit)
+}
+
 func (p poolExamination) checkCredential() Result {
 	const check = "credential"
 	secret := client.ObjectKey{Namespace: p.Namespace, Name: p.config.GitHubAPICredentialsFrom.SecretName()}
 	if secret.Name == "" {
 		secret.Namespace = p.operatorNamespace()
-		secret.Name = cmp.Or(p.setting(annotationCredentialSecret), "controller-manager")
+		secret.Name = cmp.Or(p.policy().Credential, p.setting(annotationCredentialSecret), "controller-manager")
+	}
+	if p.isDenied() || p.Reason == v1alpha1.ReasonSuspended {
+		return skip(check, "GitHub has not been asked")
 	}
 	switch p.Reason {
 	case v1alpha1.ReasonCredentialInvalid, v1alpha1.ReasonGitHubRefused:
 		return fail(check, p.Message+"; "+neededPermission(p.config.Scope().Kind),
 			"kubectl -n %s create secret generic %s --from-literal=github_token=TOKEN --dry-run=client -o yaml | "+
 				"kubectl apply -f -", secret.Namespace, secret.Name)
-	case "", v1alpha1.ReasonScopeNotAllowed, v1alpha1.ReasonWaitingForToken, v1alpha1.ReasonGitHubUnavailable,
+	case "", v1alpha1.ReasonWaitingForToken, v1alpha1.ReasonGitHubUnavailable,
 		v1alpha1.ReasonRateLimited, v1alpha1.ReasonInvalidSpec:
 		return skip(check, "GitHub has not answered for it")
 	default: // Trouble with the credential would have been reported first.
@@ -134,7 +158,7 @@ func (p poolExamination) checkStorage(ctx context.Context) Result {
 			return c.Name == *name
 		}):
 			return fail(check, "there is no class named "+*name, "kubectl get storageclasses && kubectl -n %s edit %s",
-				p.Namespace, p.reference())
+				p.Namespace, p.Reference())
 		}
 	}
 	return ok(check, "every claim has one")
@@ -169,7 +193,7 @@ func (p poolExamination) checkAdmission(ctx context.Context) []Result {
 	case mayNotCreate(err):
 		return []Result{unreadable(security+" and "+quota, err)}
 	default:
-		return []Result{fail("pod", err.Error(), "kubectl -n %s edit %s", p.Namespace, p.reference())}
+		return []Result{fail("pod", err.Error(), "kubectl -n %s edit %s", p.Namespace, p.Reference())}
 	}
 }
 
@@ -178,6 +202,8 @@ func (p poolExamination) checkState() Result {
 	switch {
 	case !p.IsSet():
 		return fail(check, "the operator has not reported on this pool", "%s", p.lookAtOperator())
+	case p.Reason == v1alpha1.ReasonCapped, p.Reason == v1alpha1.ReasonPaced, p.Reason == v1alpha1.ReasonSuspended:
+		return warn(check, "%s", p.Message)
 	case p.IsReady() && p.Desired == 0:
 		return ok(check, "none are asked for")
 	case slices.Contains([]v1alpha1.Reason{
@@ -185,6 +211,6 @@ func (p poolExamination) checkState() Result {
 	}, p.Reason):
 		return ok(check, "%s", p.Message)
 	default:
-		return fail(check, string(p.Reason)+": "+p.Message, "kubectl -n %s describe %s", p.Namespace, p.reference())
+		return fail(check, string(p.Reason)+": "+p.Message, "kubectl -n %s describe %s", p.Namespace, p.Reference())
 	}
 }

@@ -16,9 +16,9 @@ import (
 	"golang.org/x/sync/singleflight"
 )
 
-// authenticate wraps base so that it signs each request.
+// authenticate wraps base so that it signs each request. The owner matters only to an App that serves many.
 func authenticate(
-	credential Credential, endpoint Endpoint, base http.RoundTripper, timeout time.Duration,
+	credential Credential, owner string, endpoint Endpoint, base http.RoundTripper, options Options,
 ) (http.RoundTripper, error) {
 	method, err := credential.method()
 	switch {
@@ -40,11 +40,22 @@ func authenticate(
 	if err != nil {
 		return nil, errors.New("github_app_private_key must be the App's RSA key as PEM text, in PKCS#1 or PKCS#8")
 	}
-	installation, _ := strconv.ParseInt(credential.AppInstallationID, 10, 64) // method has checked it.
+	findInstallation := func() (int64, error) { return strconv.ParseInt(credential.AppInstallationID, 10, 64) }
+	if method == methodAppEverywhere {
+		finder := &installationFinder{owner: owner}
+		if finder.api, err = newAPI(&oauth2.Transport{Source: signer, Base: base}, endpoint, options); err != nil {
+			return nil, err
+		}
+		findInstallation = finder.find
+	}
 	return &appTransport{base: base, mint: func() (*oauth2.Token, error) {
+		installation, err := findInstallation()
+		if err != nil {
+			return nil, err
+		}
 		// A source holds a lock while it asks, and takes no caller's context, so each is used once.
 		return githubauth.NewInstallationTokenSource(installation, signer,
-			githubauth.WithHTTPClient(&http.Client{Transport: base, Timeout: timeout}),
+			githubauth.WithHTTPClient(&http.Client{Transport: base, Timeout: options.Timeout}),
 			githubauth.WithBaseURL(endpoint.API.String()),
 			githubauth.WithRetryOnThrottle(false)).Token()
 	}}, nil

@@ -21,18 +21,18 @@ type budget struct {
 	at          time.Time
 	burst, rate float64
 	// spare is the part of the burst that is set aside for nobody.
-	spare    float64
-	accounts map[party]*account
+	spare  float64
+	purses map[party]*purse
 }
 
-type account struct {
+type purse struct {
 	balance float64
 	usedAt  time.Time
 }
 
 func newBudget(name string, count int, period time.Duration, options Options) *budget {
 	return &budget{
-		name: name, period: period, at: time.Now(), accounts: map[party]*account{},
+		name: name, period: period, at: time.Now(), purses: map[party]*purse{},
 		count: func() float64 { return float64(max(count, 1)) * options.portion() },
 	}
 }
@@ -62,7 +62,7 @@ func (b *budget) debt(p party) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	owed, earners := max(-b.settle(p).balance, 0), 0.0
-	for _, a := range b.accounts {
+	for _, a := range b.purses {
 		if a.balance < b.reserve() {
 			earners++
 		}
@@ -81,31 +81,31 @@ func (b *budget) isExhausted(p party) bool {
 func (b *budget) maxDebt() float64 { return max(b.burst/4, pointsPerWrite) }
 
 // reserve is what each party can save up. Together the reserves are half of the burst.
-func (b *budget) reserve() float64 { return (b.burst - 1) / 2 / float64(len(b.accounts)) }
+func (b *budget) reserve() float64 { return (b.burst - 1) / 2 / float64(len(b.purses)) }
 
-// settle shares out the income since the last call, and returns the party's account.
-func (b *budget) settle(p party) *account {
+// settle shares out the income since the last call, and returns the party's purse.
+func (b *budget) settle(p party) *purse {
 	now, count := time.Now(), b.count()
 	burst := max(count/4, 1)
 	// The burst grows at the start, and when a standby comes to lead.
 	income := b.spare + b.rate*now.Sub(b.at).Seconds() + burst - b.burst
 	b.at, b.burst, b.rate = now, burst, max(count-burst, count/2)/b.period.Seconds()
 
-	if b.accounts[p] == nil {
-		b.accounts[p] = &account{}
+	if b.purses[p] == nil {
+		b.purses[p] = &purse{}
 	}
-	b.accounts[p].usedAt = now
-	maps.DeleteFunc(b.accounts, func(_ party, a *account) bool {
+	b.purses[p].usedAt = now
+	maps.DeleteFunc(b.purses, func(_ party, a *purse) bool {
 		return a.balance >= 0 && now.Sub(a.usedAt) > b.period
 	})
 	// The richest go first, so that what they have no room for goes to the rest.
-	accounts := slices.SortedFunc(maps.Values(b.accounts), func(x, y *account) int {
+	purses := slices.SortedFunc(maps.Values(b.purses), func(x, y *purse) int {
 		return cmp.Compare(y.balance, x.balance)
 	})
-	for i, a := range accounts {
-		balance := min(a.balance+income/float64(len(accounts)-i), b.reserve())
+	for i, a := range purses {
+		balance := min(a.balance+income/float64(len(purses)-i), b.reserve())
 		a.balance, income = balance, max(income-(balance-a.balance), 0)
 	}
 	b.spare = min(income, (burst-1)/2)
-	return b.accounts[p]
+	return b.purses[p]
 }

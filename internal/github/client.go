@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/metrics"
 )
 
 const (
@@ -61,10 +62,17 @@ func (o Options) portion() float64 {
 type Client struct {
 	Endpoint Endpoint
 
+	*account
+	// installations is set for an App that serves many owners. Each of its calls goes through In first.
+	installations *installations
+	team          string
+}
+
+// account is what GitHub counts requests against: a user, or one installation of an App.
+type account struct {
 	api    *gogithub.Client
 	pages  *lru.Cache
 	limits *limits
-	team   string
 }
 
 // NewClient checks the credential's form. The name labels its metrics.
@@ -73,23 +81,50 @@ func NewClient(name string, credential Credential, options Options) (*Client, er
 	if err != nil {
 		return nil, err
 	}
+	client := &Client{Endpoint: endpoint}
+	if client.account, err = newAccount(name, "", credential, endpoint, options); err != nil {
+		return nil, err
+	}
+	if method, _ := credential.method(); method == methodAppEverywhere {
+		client.installations = newInstallations(func(owner string) *account {
+			// The same credential has just been accepted.
+			installation, _ := newAccount(name+"@"+owner, owner, credential, endpoint, options)
+			return installation
+		})
+	}
+	return client, nil
+}
+
+func newAccount(name, owner string, credential Credential, endpoint Endpoint, options Options) (*account, error) {
 	limits := newLimits(name, options)
-	signed, err := authenticate(credential, endpoint, &transport{
+	signed, err := authenticate(credential, owner, endpoint, &transport{
 		base: options.Transport, name: name, limits: limits,
 		secrets: []string{credential.Token, credential.BasicAuthPassword},
-	}, options.Timeout)
+	}, options)
 	if err != nil {
 		return nil, err
 	}
-	api, err := gogithub.NewClient(
+	api, err := newAPI(signed, endpoint, options)
+	return &account{api: api, pages: lru.New(cachedPages), limits: limits}, err
+}
+
+func newAPI(signed http.RoundTripper, endpoint Endpoint, options Options) (*gogithub.Client, error) {
+	return gogithub.NewClient(
 		gogithub.WithHTTPClient(&http.Client{Transport: signed, Timeout: options.Timeout}),
 		gogithub.WithURLs(new(endpoint.API.String()), nil),
 		gogithub.WithUserAgent(options.UserAgent),
 		gogithub.WithDisableRateLimitCheck())
-	if err != nil {
-		return nil, err
+}
+
+// Account names whose limits at GitHub the client's requests count against.
+func (c *Client) Account() string { return c.limits.credential }
+
+// ForgetMetrics removes the series of a credential that is no longer used.
+func (c *Client) ForgetMetrics() {
+	metrics.ForgetCredential(c.Account())
+	if c.installations != nil {
+		c.installations.byOwner.Clear()
 	}
-	return &Client{Endpoint: endpoint, api: api, pages: lru.New(cachedPages), limits: limits}, nil
 }
 
 // For is the same credential, used by another team. Teams get equal shares of its budgets, and slots of their own.
@@ -107,10 +142,14 @@ func (c *Client) Host() string { return c.Endpoint.Web.String() }
 func (c *Client) ReadDebt() time.Duration { return c.limits.reads.debt(party{c.team, forJobs}) }
 
 func (c *Client) request(ctx context.Context, method, path string) (*http.Request, error) {
+	return c.requestWith(ctx, method, path, nil)
+}
+
+func (c *Client) requestWith(ctx context.Context, method, path string, body any) (*http.Request, error) {
 	if ctx.Value(partyKey{}) == nil {
 		ctx = c.as(ctx, forJobs)
 	}
-	return c.api.NewRequest(ctx, method, path, nil, gogithub.WithVersion(apiVersion))
+	return c.api.NewRequest(ctx, method, path, body, gogithub.WithVersion(apiVersion))
 }
 
 func scopePath(scope v1alpha1.Scope) string {

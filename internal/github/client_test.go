@@ -52,7 +52,7 @@ func TestIncompleteCredentialNamesTheKey(t *testing.T) {
 	for credential, want := range map[Credential]string{
 		{}:                                   "neither github_token nor",
 		{Token: "two words"}:                 "github_token has white space",
-		{AppID: "1", AppInstallationID: "2"}: "needs all of",
+		{AppID: "1", AppInstallationID: "2"}: "needs both",
 		{AppID: "1", AppInstallationID: "two", AppPrivateKey: "k"}: "github_app_installation_id must be",
 		{AppID: "1", AppInstallationID: "2", AppPrivateKey: "k"}:   "github_app_private_key must be",
 	} {

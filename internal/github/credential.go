@@ -70,6 +70,8 @@ const (
 	methodBasic method = iota
 	methodToken
 	methodApp
+	// methodAppEverywhere is an App without an installation id. It serves each owner that has installed it.
+	methodAppEverywhere
 )
 
 // method picks how to authenticate, in actions-runner-controller's order.
@@ -83,10 +85,11 @@ func (c Credential) method() (method, error) {
 		return methodToken, nil
 	case c.AppID == "" && c.AppInstallationID == "" && c.AppPrivateKey == "":
 		return 0, errors.New(
-			"it has neither github_token nor github_app_id, github_app_installation_id and github_app_private_key")
+			"it has neither github_token nor github_app_id and github_app_private_key")
 	case c.AppID == "" || c.AppPrivateKey == "":
-		return 0, errors.New(
-			"a GitHub App needs all of github_app_id, github_app_installation_id and github_app_private_key")
+		return 0, errors.New("a GitHub App needs both github_app_id and github_app_private_key")
+	case c.AppInstallationID == "" || c.AppInstallationID == "0": // Charts write an unset number as 0.
+		return methodAppEverywhere, nil
 	}
 	if _, err := strconv.ParseInt(c.AppInstallationID, 10, 64); err != nil {
 		return 0, errors.New("github_app_installation_id must be the number that ends the installation's URL")

@@ -65,6 +65,7 @@ func NewJob(repository string, wire *gogithub.WorkflowJob) Job {
 
 // Group is a runner group.
 type Group struct {
+	ID      int64
 	Name    string
 	Default bool
 	// Owner is the organization or, for an inherited group, the enterprise.
@@ -75,14 +76,18 @@ type Group struct {
 func (c *Client) VisibleGroups(ctx context.Context, repository string) ([]Group, error) {
 	owner, name, _ := strings.Cut(repository, "/")
 	path := "orgs/" + owner + "/actions/runner-groups?visible_to_repository=" + url.QueryEscape(name) + "&"
-	return getAll(ctx, c, path, func(list *gogithub.RunnerGroups) ([]Group, bool) {
-		groups := make([]Group, len(list.RunnerGroups))
-		for i, group := range list.RunnerGroups {
-			groups[i] = Group{Name: group.GetName(), Default: group.GetDefault(), Owner: v1alpha1.ScopeOrganization}
-			if group.GetInherited() {
-				groups[i].Owner = v1alpha1.ScopeEnterprise
-			}
+	return getAll(ctx, c, path, convertGroups)
+}
+
+func convertGroups(list *gogithub.RunnerGroups) ([]Group, bool) {
+	groups := make([]Group, len(list.RunnerGroups))
+	for i, group := range list.RunnerGroups {
+		groups[i] = Group{
+			ID: group.GetID(), Name: group.GetName(), Default: group.GetDefault(), Owner: v1alpha1.ScopeOrganization,
 		}
-		return groups, list.RunnerGroups != nil
-	})
+		if group.GetInherited() {
+			groups[i].Owner = v1alpha1.ScopeEnterprise
+		}
+	}
+	return groups, list.RunnerGroups != nil
 }

@@ -16,6 +16,8 @@ const (
 	forJobs purpose = iota
 	forLists
 	forTokens
+	// forConfigs is the making of a JIT config, which has been paced at the gate.
+	forConfigs
 	// forOneRunner is a look-up or a removal, for which a drain is waiting.
 	forOneRunner
 )

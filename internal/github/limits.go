@@ -113,7 +113,7 @@ func (l *limits) admit(request *http.Request) (done func(), err error) {
 	return nil, err
 }
 
-// charge takes what GitHub has counted for a request that it answered. Removals have paid in advance.
+// charge takes what GitHub has counted for a request that it answered. Removals and JIT configs have paid in advance.
 func (l *limits) charge(request *http.Request, response *http.Response) {
 	p, ok := partyOf(request)
 	if !ok {
@@ -121,10 +121,10 @@ func (l *limits) charge(request *http.Request, response *http.Response) {
 	}
 	isCounted := isCounted(response)
 	l.lastTenth.observe(p.team, response.Header, isCounted, time.Now())
-	switch request.Method {
-	case http.MethodDelete:
+	switch {
+	case request.Method == http.MethodDelete, request.Method == http.MethodPost && p.purpose == forConfigs:
 		return
-	case http.MethodGet:
+	case request.Method == http.MethodGet:
 		l.points.spend(p, 1)
 	default:
 		l.points.spend(p, pointsPerWrite)

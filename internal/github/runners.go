@@ -33,6 +33,7 @@ func (RegistrationToken) String() string { return "[registration token]" }
 
 // CreateRegistrationToken asks for a new token, once the team's share of the budgets allows.
 func (c *Client) CreateRegistrationToken(ctx context.Context, scope v1alpha1.Scope) (RegistrationToken, error) {
+	c = c.In(scope)
 	done, err := c.limits.await(ctx, party{c.team, forTokens}, cost{c.limits.reads: 1, c.limits.points: pointsPerWrite})
 	if err != nil {
 		return RegistrationToken{}, err

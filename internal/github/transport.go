@@ -20,6 +20,8 @@ const (
 	maxErrorBody      = 16 << 10
 	maxBody           = 32 << 20
 	maxSecondaryPause = 16 * time.Minute
+
+	registrationResource = "actions_runner_registration"
 )
 
 // transport sits under both go-github and the App token source, so that all of
@@ -30,8 +32,10 @@ type transport struct {
 	secrets []string
 	limits  *limits
 
-	mu             sync.Mutex
-	paused         *Error
+	mu     sync.Mutex
+	paused *Error
+	// configsPaused stops only JIT configs, whose hourly limit GitHub counts apart.
+	configsPaused  *Error
 	secondaryPause time.Duration
 }
 
@@ -41,7 +45,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	defer done()
-	if pause := t.pause(); pause != nil {
+	if pause := t.pause(request); pause != nil {
 		return nil, pause
 	}
 	response, err := t.follow(request)
@@ -78,13 +82,21 @@ func (t *transport) follow(request *http.Request) (*http.Response, error) {
 			return nil, moved
 		}
 		request = request.Clone(request.Context())
-		request.URL, request.Body, request.ContentLength = target, nil, 0 // None of Paddock's requests needs a body.
+		if request.URL = target; request.GetBody != nil {
+			if request.Body, err = request.GetBody(); err != nil {
+				return nil, err
+			}
+		}
 	}
 }
 
-func (t *transport) pause() *Error {
+func (t *transport) pause(request *http.Request) *Error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if p, _ := partyOf(request); p.purpose == forConfigs && t.configsPaused != nil &&
+		time.Now().Before(t.configsPaused.RetryAt) {
+		return t.configsPaused
+	}
 	if t.paused != nil && time.Now().Before(t.paused.RetryAt) {
 		return t.paused
 	}
@@ -98,8 +110,8 @@ func (t *transport) observe(response *http.Response) {
 	remaining, remainingErr := strconv.ParseFloat(response.Header.Get("X-Ratelimit-Remaining"), 64)
 	if limitErr == nil && remainingErr == nil {
 		resource := "core"
-		if response.Header.Get("X-Ratelimit-Resource") == "actions_runner_registration" {
-			resource = "actions_runner_registration"
+		if response.Header.Get("X-Ratelimit-Resource") == registrationResource {
+			resource = registrationResource
 		}
 		metrics.GitHubLimit.WithLabelValues(t.name, resource).Set(limit)
 		metrics.GitHubRemaining.WithLabelValues(t.name, resource).Set(remaining)
@@ -135,7 +147,10 @@ func (t *transport) classify(response *http.Response, now time.Time) *Error {
 	case retryErr == nil:
 		failure.RetryAt = now.Add(time.Duration(retryAfter) * time.Second)
 	case mayBeLimit && hasReset && response.Header.Get("X-Ratelimit-Remaining") == "0":
-		failure.RetryAt = resetAt
+		if failure.RetryAt = resetAt; response.Header.Get("X-Ratelimit-Resource") == registrationResource {
+			failure.Reason, t.configsPaused = v1alpha1.ReasonRateLimited, failure
+			return failure
+		}
 	case status == http.StatusTooManyRequests || mayBeLimit && isSecondaryLimit(body.Message, body.DocumentationURL):
 		if t.paused == nil || !now.Before(t.paused.RetryAt) { // Requests that were in flight together are one offence.
 			t.secondaryPause = min(max(2*t.secondaryPause, time.Minute), maxSecondaryPause)

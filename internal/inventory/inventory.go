@@ -48,6 +48,9 @@ type Runner struct {
 	Created time.Time        `json:"created"`
 }
 
+// Reference is the pool's name as kubectl takes it.
+func (p Pool) Reference() string { return strings.ToLower(p.Kind) + "/" + p.Name }
+
 // Count is the number of runners in a state.
 func (p Pool) Count(state pool.RunnerState) (n int) {
 	for _, runner := range p.Runners {

@@ -35,6 +35,8 @@ var (
 		"reason", "needs_action")
 	RunnerFailures = counter("paddock_runner_failures_total", "Runners that failed, by reason.", "namespace", "kind",
 		"name", "reason")
+	RunnerSeconds = counter("paddock_runner_seconds_total", "Time that runners have been online, busy or idle.",
+		"namespace", "kind", "name", "state")
 	RunnerStart = seconds("paddock_runner_start_duration_seconds",
 		"Time from a pod's release until its runner was seen online.", startBuckets, "namespace", "kind", "name")
 )
@@ -44,7 +46,7 @@ func ForgetPool(namespace, kind, name string) {
 	labels := prometheus.Labels{"namespace": namespace, "kind": kind, "name": name}
 	for _, vector := range []*prometheus.MetricVec{
 		Runners.MetricVec, RunnersDesired.MetricVec, PoolProblem.MetricVec, RunnerFailures.MetricVec,
-		RunnerStart.MetricVec,
+		RunnerStart.MetricVec, RunnerSeconds.MetricVec,
 	} {
 		vector.DeletePartialMatch(labels)
 	}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/jit"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/statefulset"
 )
@@ -41,7 +42,7 @@ func (o *Options) cacheOptions(installation runnerpod.Installation) (cache.Optio
 		},
 		&appsv1.StatefulSet{}:    {Transform: transform(statefulset.Trim)},
 		&corev1.ConfigMap{}:      state,
-		&corev1.Secret{}:         ours,
+		&corev1.Secret{}:         {Label: ours.Label, Transform: transform(jit.Trim)},
 		&corev1.ServiceAccount{}: ours,
 		&rbacv1.Role{}:           ours,
 		&rbacv1.RoleBinding{}:    ours,

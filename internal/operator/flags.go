@@ -23,7 +23,9 @@ func (o *PodOptions) AddFlags(f *pflag.FlagSet) {
 	d := &o.Defaults
 	f.StringVar(&d.RunnerImage, "runner-image", "summerwind/actions-runner:latest", "Image of runners that name none.")
 	f.StringVar(&d.OfficialImage, "official-runner-image", podtemplate.DefaultOfficialImage,
-		"GitHub's runner image, from which hooks 0.8 fill the job pods of Summerwind runners.")
+		"GitHub's runner image, for JIT runners that name none. Hooks 0.8 fill Summerwind runners' job pods from it.")
+	f.StringVar(&o.podDefaults, "pod-defaults", "", "Settings for all runner pods and job pods, as YAML or JSON: "+
+		"nodeSelector, tolerations, resources, priorityClassName, labels, annotations, proxy and caBundle.")
 	f.StringVar(&d.DockerImage, "docker-image", "docker:dind", "Image of Docker sidecars that name none.")
 	f.StringArrayVar(&d.ImagePullSecrets, "runner-image-pull-secret", nil,
 		"Pull secret for pods that name none. May be repeated.")
@@ -95,7 +97,7 @@ func (o *Options) addGitHubFlags(f *pflag.FlagSet) {
 	f.StringVar(&c.Token, "github-token", "", "Personal access token (GITHUB_TOKEN).")
 	f.StringVar(&c.AppID, "github-app-id", "", "App id or client id (GITHUB_APP_ID).")
 	f.StringVar(&c.AppInstallationID, "github-app-installation-id", "",
-		"The App's installation (GITHUB_APP_INSTALLATION_ID).")
+		"The App's installation (GITHUB_APP_INSTALLATION_ID). Without it, the App serves all who have installed it.")
 	f.StringVar(&c.AppPrivateKey, "github-app-private-key", "",
 		"The App's key, as a path or as PEM text (GITHUB_APP_PRIVATE_KEY).")
 	f.StringVar(&c.BasicAuthUsername, "github-basicauth-username", "",
@@ -119,6 +121,8 @@ func (o *Options) addGitHubFlags(f *pflag.FlagSet) {
 		"Each credential's budget for polling. Unchanged replies are free.")
 	f.IntVar(&o.GitHub.RemovalsPerMinute, "github-removals-per-minute", 170,
 		"Each credential's budget for unregistering runners.")
+	f.IntVar(&o.JITPerMinute, "github-jit-configs-per-minute", 160,
+		"Each credential's budget for JIT configs. A sixteenth of it can be made at once.")
 	f.DurationVar(&o.Registry.PollInterval, "github-poll-interval", 15*time.Second,
 		"Time between lists of a scope's runners.")
 	f.DurationVar(&o.Registry.FastPollInterval, "github-fast-poll-interval", 2*time.Second,

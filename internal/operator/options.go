@@ -15,7 +15,9 @@ import (
 
 	"github.com/paddock/paddock/internal/github"
 	"github.com/paddock/paddock/internal/nodes"
+	"github.com/paddock/paddock/internal/poddefaults"
 	"github.com/paddock/paddock/internal/podtemplate"
+	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/reconcile/pod"
 	"github.com/paddock/paddock/reconcile/pool"
@@ -26,6 +28,17 @@ type PodOptions struct {
 	Defaults              podtemplate.Defaults
 	ProvideServiceAccount bool
 	OptIn                 string
+
+	podDefaults string
+}
+
+// Policy is what these settings mean for every namespace.
+func (o *PodOptions) Policy() policy.Settings {
+	return policy.Settings{
+		OptIn: o.OptIn, ProvideServiceAccount: o.ProvideServiceAccount, DefaultImage: o.Defaults.RunnerImage,
+		OfficialImage: cmp.Or(o.Defaults.OfficialImage, podtemplate.DefaultOfficialImage),
+		CommonLabels:  o.Defaults.CommonLabels, GitHubURL: o.Defaults.GitHubURL,
+	}
 }
 
 // Options are all of the operator's settings.
@@ -58,6 +71,7 @@ type Options struct {
 	CAFile               string
 	GitHub               github.Options
 	Registry             registry.Settings
+	JITPerMinute         int
 
 	Interruptions                nodes.Interruptions
 	Pool                         pool.Settings
@@ -122,8 +136,11 @@ func (o *Options) Complete(flags *pflag.FlagSet) error {
 	return errors.Join(append(errs, o.Check())...)
 }
 
-// Check reports settings that would make every pod invalid.
-func (o *PodOptions) Check() error {
+// Check reads the pod defaults, and reports settings that would make every pod invalid.
+func (o *PodOptions) Check() (err error) {
+	if o.Defaults.Pod, err = poddefaults.Parse(o.podDefaults); err != nil {
+		return fmt.Errorf("--pod-defaults, or the chart's podDefaults: %w", err)
+	}
 	if problems := validation.IsValidLabelValue(o.OptIn); len(problems) > 0 || o.OptIn == "" {
 		return fmt.Errorf("--opt-in-value %q must be a label value, such as enabled", o.OptIn)
 	}

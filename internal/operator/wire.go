@@ -40,12 +40,9 @@ func wire(
 		Options: o, manager: manager, cached: manager.GetClient(), live: live, server: server,
 		installation: installation,
 	}
-	p.policy = policy.Settings{
-		OptIn: o.OptIn, DefaultAllowedScopes: v1alpha1.ParseAllowedScopes(o.DefaultAllowedScopes),
-		Namespaces:            o.WatchNamespaces,
-		ProvideServiceAccount: o.ProvideServiceAccount, DefaultImage: o.Defaults.RunnerImage,
-		GitHubURL: o.Defaults.GitHubURL,
-	}
+	p.policy = o.Policy()
+	p.policy.DefaultAllowedScopes = v1alpha1.ParseAllowedScopes(o.DefaultAllowedScopes)
+	p.policy.Namespaces = o.WatchNamespaces
 	p.credentials = &credentials.Store{
 		Reader: live, Own: o.Credential,
 		OwnSecret:    types.NamespacedName{Namespace: o.Namespace, Name: o.CredentialSecret},

@@ -12,6 +12,7 @@ func (p *parts) wireAutoscaling() error {
 	p.tracker = &autoscale.Tracker{
 		Catalog: autoscale.Catalog{
 			Client: p.cached, Credentials: p.credentials, Policy: p.policy, CommonLabels: p.Defaults.CommonLabels,
+			PodDefaults: p.Defaults.Pod,
 		},
 		Store:    &jobs.Store{Client: p.cached, Namespace: p.Namespace, Mark: p.installation.Mark},
 		Registry: p.registry, Installation: p.installation,

@@ -15,6 +15,7 @@ func (p *parts) wireCleanUp(ctx context.Context) error {
 			Client: p.cached, Live: p.live, Events: p.manager.GetEventRecorder("paddock"), Installation: p.installation,
 			Settings: p.Pod, Pools: p.engine,
 		}).Setup(p.manager),
+		(&pod.JITSecrets{Client: p.cached}).Setup(p.manager),
 		(&legacy.Reconciler{
 			Client: p.cached, Live: p.live, Registry: p.registry, Policy: p.policy, Pods: p.Pod,
 			InstalledAt: installedAt(ctx, p.live, p.Namespace, p.installation), Interval: p.Registry.PollInterval,
@@ -22,6 +23,6 @@ func (p *parts) wireCleanUp(ctx context.Context) error {
 		}).Setup(p.manager),
 		p.manager.Add(&sweep.Sweeper{
 			Client: p.cached, Registry: p.registry, Credentials: p.credentials, Installation: p.installation,
-			Interval: p.SweepInterval,
+			Interval: p.SweepInterval, JITScopes: p.engine.JIT.Scopes,
 		}))
 }

@@ -7,6 +7,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/paddock/paddock/internal/disruption"
+	"github.com/paddock/paddock/internal/jit"
 	"github.com/paddock/paddock/internal/nodes"
 	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/reconcile/account"
@@ -27,7 +28,12 @@ func (p *parts) wirePools(ctx context.Context) error {
 		Accounts: account.NewChecker(p.cached, p.ProvideServiceAccount), JobLink: p.tracker.Link,
 		Policy: p.policy, Installation: p.installation, Defaults: p.Defaults, Settings: p.Pool,
 		Logs: podlog.Reader{Pods: core}, Budgets: &disruption.Budgets{Live: p.live},
-		QueuedSince: p.tracker.QueuedSince,
+		QueuedSince: p.tracker.QueuedSince, Demand: p.tracker.Demand, JITPerMinute: p.JITPerMinute,
+		JIT: &jit.Issuer{
+			Client: p.cached, Live: p.live, Credentials: p.credentials, Registry: p.registry,
+			Installation: p.installation, CommonLabels: p.Defaults.CommonLabels,
+			Scopes: &jit.Scopes{Client: p.cached, Namespace: p.Namespace, Mark: p.installation.Mark},
+		},
 	}
 	if p.ReceiverAddr != "" {
 		engine.Jobs = p.tracker.Store

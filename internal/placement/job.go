@@ -84,7 +84,7 @@ const (
 	NoAccess       Reason = "no pool with the job's labels has shown that it may register in its scope"
 	GroupHidden    Reason = "the repository may not use the runner group of any pool that has the job's labels"
 	AwaitingGroups Reason = "GitHub has not yet said which runner groups the repository may use"
-	SwitchedOff    Reason = "every pool that could run the job has a maximum of 0"
+	SwitchedOff    Reason = "every pool that could run the job is suspended, or has a maximum of 0"
 	RunsElsewhere  Reason = "the job's runner is not in a pool that counts jobs"
 	Expired        Reason = "the job has been queued for longer than GitHub keeps one"
 	Inactive       Reason = "the job is over, or is held for approval"

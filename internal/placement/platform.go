@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock/api/v1alpha1"
 )
 
 // platformOf is the system and the architecture with which a pod's runner labels itself.
@@ -17,6 +19,32 @@ func platformOf(pod *corev1.PodSpec, labels []string) (system, architecture stri
 		system = "windows"
 	}
 	return system, likeliest(pod, labels, corev1.LabelArchStable, "amd64", "arm64", "arm")
+}
+
+// LabelsAtGitHub are those that a pod's runner would give itself, followed by the
+// config's and the common ones. They are what to send where GitHub adds none.
+func LabelsAtGitHub(config *v1alpha1.RunnerConfig, pod *corev1.PodSpec, common []string) []string {
+	written, labels := slices.Concat(config.Labels, common), []string{"self-hosted"}
+	system, architecture := platformOf(pod, lowered(written))
+	// Any other value is a pod author's text, which policy has not seen.
+	for _, known := range []string{"Linux", "Windows", "X64", "ARM64", "ARM"} {
+		if strings.EqualFold(known, system) || strings.EqualFold(known, architecture) {
+			labels = append(labels, known)
+		}
+	}
+	for _, label := range written {
+		if !slices.ContainsFunc(labels, func(other string) bool { return strings.EqualFold(other, label) }) {
+			labels = append(labels, label)
+		}
+	}
+	return labels
+}
+
+func lowered(labels []string) (lower []string) {
+	for _, label := range labels {
+		lower = append(lower, strings.ToLower(label))
+	}
+	return lower
 }
 
 func needsWindows(r corev1.NodeSelectorRequirement) bool {

@@ -48,13 +48,13 @@ func Describe(config *v1alpha1.RunnerConfig, pod *corev1.PodSpec, common []strin
 	if r.Scope.Kind != v1alpha1.ScopeRepository && !strings.EqualFold(config.Group, "default") {
 		r.Group = strings.ToLower(config.Group)
 	}
-	for _, label := range slices.Concat(config.Labels, common) {
-		r.Labels = append(r.Labels, strings.ToLower(label))
-	}
+	r.Labels = lowered(slices.Concat(config.Labels, common))
 	system, architecture := platformOf(pod, r.Labels)
 	r.hardware = hardwareOf(config, pod)
 	r.hardware.isUnusual = system != "linux" || architecture != "x64"
-	r.Labels = append(r.Labels, "self-hosted", system, architecture)
+	if r.Labels = append(r.Labels, "self-hosted", system, architecture); !config.UsesToken() {
+		r.Labels = lowered(LabelsAtGitHub(config, pod, common))
+	}
 	slices.Sort(r.Labels)
 	r.Labels = slices.Compact(r.Labels)
 	return r
@@ -133,7 +133,8 @@ const (
 	Healthy Standing = iota
 	// Stalled pools get the jobs for which no healthy pool has room.
 	Stalled
-	// Barred pools have not shown that they may register in their scope, and get no queued job.
+	// Barred pools have not shown that they may register in their scope, or break their
+	// namespace's policy. They get no queued job.
 	Barred
 )
 
@@ -145,10 +146,11 @@ func StandingOf(status *v1alpha1.PoolStatus, wait time.Duration, now time.Time) 
 		return Healthy
 	}
 	switch reason := v1alpha1.Reason(ready.Reason); reason {
-	case v1alpha1.ReasonRunnersOnline, v1alpha1.ReasonStarting, v1alpha1.ReasonRollingOut, v1alpha1.ReasonScalingDown:
+	case v1alpha1.ReasonRunnersOnline, v1alpha1.ReasonStarting, v1alpha1.ReasonRollingOut, v1alpha1.ReasonScalingDown,
+		v1alpha1.ReasonSuspended: // Its spec says whether it still is.
 		return Healthy
 	case v1alpha1.ReasonQuotaExceeded, v1alpha1.ReasonRateLimited, v1alpha1.ReasonRegistrationLimited,
-		v1alpha1.ReasonGitHubUnavailable:
+		v1alpha1.ReasonGitHubUnavailable, v1alpha1.ReasonCapped:
 		return Stalled
 	default:
 		if reason.NeedsAction() || now.Sub(ready.LastTransitionTime.Time) >= wait {

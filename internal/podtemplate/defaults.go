@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/hash"
+	"github.com/paddock/paddock/internal/poddefaults"
 )
 
 // Defaults are the operator's settings that shape a pod. The JSON names feed the spec hash and must not change.
@@ -21,8 +22,11 @@ type Defaults struct {
 	// GitHubURL is the web address that goes with the operator's credential, with a trailing slash.
 	GitHubURL        string `json:"githubURL,omitempty"`
 	StatusUpdateHook bool   `json:"statusUpdateHook,omitempty"`
-	// OfficialImage gives the job pods of Summerwind runners their Node runtimes. Empty means DefaultOfficialImage.
+	// OfficialImage is the image of runners without a token, and gives the job pods of
+	// Summerwind runners their Node runtimes. Empty means DefaultOfficialImage.
 	OfficialImage string `json:"officialImage,omitempty"`
+	// Pod is what an administrator has set for all pods.
+	Pod poddefaults.Defaults `json:"pod,omitzero"`
 }
 
 // DefaultOfficialImage is pinned, since hooks 0.8 would otherwise pull the latest tag for every job.
@@ -35,7 +39,10 @@ func (d Defaults) Complete(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) 
 		spec.Containers = slices.Insert(spec.Containers, 0, corev1.Container{Name: v1alpha1.ContainerRunner})
 	}
 	runner := v1alpha1.FindContainer(spec.Containers, v1alpha1.ContainerRunner)
-	runner.Image = config.RunnerImage(spec, d.RunnerImage)
+	runner.Image = config.RunnerImage(spec, d.runnerImage(config))
+	// These go into a template, where no LimitRange or default class has yet passed its values off as the team's.
+	d.Pod.Schedule(spec)
+	d.Pod.Size(spec, runner)
 	runner.ImagePullPolicy = cmp.Or(runner.ImagePullPolicy, corev1.PullAlways)
 
 	if docker := FindDocker(spec); docker != nil && config.Mode() == v1alpha1.ModeDockerSidecar {
@@ -56,16 +63,23 @@ func (d Defaults) Complete(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) 
 	}
 }
 
+func (d Defaults) runnerImage(config *v1alpha1.RunnerConfig) string {
+	if config.UsesToken() {
+		return d.RunnerImage
+	}
+	return cmp.Or(d.OfficialImage, DefaultOfficialImage)
+}
+
 // InEffect keeps the defaults that still shape a pod whose spec Complete has filled in.
 // Hashing only these keeps a changed default from restarting runners that do not use it.
 func (d Defaults) InEffect(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) Defaults {
 	mode := config.Mode()
 	// The built-in image stays out of the hash, so that a release which pins a newer one restarts nothing.
 	if mode != v1alpha1.ModeKubernetes || d.OfficialImage == DefaultOfficialImage ||
-		config.PodFlavor(spec, d.RunnerImage) == v1alpha1.FlavorOfficial {
+		config.PodFlavor(spec, d.runnerImage(config)) == v1alpha1.FlavorOfficial {
 		d.OfficialImage = ""
 	}
-	d.RunnerImage, d.ImagePullSecrets = "", nil
+	d.RunnerImage, d.ImagePullSecrets, d.Pod = "", nil, d.Pod.Unapplied()
 	if mode != v1alpha1.ModeDockerSidecar {
 		d.DockerImage, d.DockerGID = "", ""
 	}
@@ -87,7 +101,7 @@ func (d Defaults) InEffect(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) 
 // pod, which other webhooks may have changed: the controller's revision stands for the template.
 func (d Defaults) RevisionHash(revision string, config *v1alpha1.RunnerConfig) string {
 	inEffect := d.InEffect(&corev1.PodSpec{}, config)
-	inEffect.ImagePullSecrets = d.ImagePullSecrets
+	inEffect.ImagePullSecrets, inEffect.Pod = d.ImagePullSecrets, d.Pod
 	return hash.Strings(10, revision, hash.Value(inEffect))
 }
 

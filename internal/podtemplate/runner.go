@@ -25,6 +25,9 @@ func ForRunner(runner *v1alpha1.Runner, defaults Defaults) corev1.PodTemplateSpe
 	finish(template, config, defaults, nil)
 	sum := hash.Strings(10, specHash(template, config, defaults), runner.Annotations[v1alpha1.AnnotationMetadataHash])
 
+	if restartedAt := runner.Annotations[v1alpha1.AnnotationRestartedAt]; restartedAt != "" {
+		sum = hash.Strings(10, sum, restartedAt)
+	}
 	if defaults.StatusUpdateHook && template.Spec.ServiceAccountName == "" {
 		template.Spec.ServiceAccountName = runner.Name
 	}
@@ -128,6 +131,7 @@ func ReplicaName(set *v1alpha1.RunnerReplicaSet, ordinal int) string {
 // ReplicaRunner is the Runner that a set has at an ordinal.
 func ReplicaRunner(set *v1alpha1.RunnerReplicaSet, ordinal int) *v1alpha1.Runner {
 	template := set.Spec.Template.DeepCopy()
+	template.Spec.Suspend = false // The set's pool sees to that.
 	labels, annotations := merged(template.Labels, nil), merged(template.Annotations, nil)
 	annotations[v1alpha1.AnnotationMetadataHash] = hash.Value([]map[string]string{labels, annotations})
 	labels[v1alpha1.LabelReplicaSet] = set.Name
@@ -148,6 +152,7 @@ func ReplicaRunner(set *v1alpha1.RunnerReplicaSet, ordinal int) *v1alpha1.Runner
 // DeploymentReplicaSet is the RunnerReplicaSet for a deployment's current template.
 func DeploymentReplicaSet(deployment *v1alpha1.RunnerDeployment) *v1alpha1.RunnerReplicaSet {
 	spec := deployment.Spec.RunnerReplicaSetSpec.DeepCopy()
+	spec.Suspend, spec.Template.Spec.Suspend = spec.IsSuspended(), false
 	sum := hash.Value(spec.Template)
 	own := map[string]string{v1alpha1.LabelRunnerDeploymentName: deployment.Name, v1alpha1.LabelTemplateHash: sum}
 	spec.Template.Labels = merged(spec.Template.Labels, own)

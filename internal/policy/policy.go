@@ -16,11 +16,12 @@ import (
 
 // Settings are the parts of policy that hold for a whole installation.
 type Settings struct {
-	OptIn                 string
-	DefaultAllowedScopes  v1alpha1.AllowedScopes
-	ProvideServiceAccount bool
-	DefaultImage          string
-	GitHubURL             string
+	OptIn                       string
+	DefaultAllowedScopes        v1alpha1.AllowedScopes
+	ProvideServiceAccount       bool
+	DefaultImage, OfficialImage string
+	CommonLabels                []string
+	GitHubURL                   string
 	// Namespaces limits the installation to these. Empty means all.
 	Namespaces []string
 }
@@ -51,19 +52,12 @@ func (s Settings) Read(ctx context.Context, reader client.Reader, name string) (
 	return s.Of(namespace), nil
 }
 
-// Of is the standing that a namespace's label and annotation give it.
+// Of is the standing that a namespace's label and annotations give it.
 func (s Settings) Of(namespace *corev1.Namespace) Namespace {
-	scopes := s.DefaultAllowedScopes
-	if text, ok := namespace.Annotations[v1alpha1.AnnotationAllowedScopes]; ok {
-		scopes = v1alpha1.ParseAllowedScopes(text)
-	}
 	value, labelled := namespace.Labels[v1alpha1.LabelOptIn]
 	unwatched := len(s.Namespaces) > 0 && !slices.Contains(s.Namespaces, namespace.Name)
 	standing := Namespace{
-		Policy: v1alpha1.Policy{
-			Namespace: namespace.Name, AllowedScopes: scopes,
-			ProvideServiceAccount: s.ProvideServiceAccount, DefaultImage: s.DefaultImage, GitHubURL: s.GitHubURL,
-		},
+		Policy:      s.policyOf(namespace),
 		OptedIn:     value == s.OptIn && !unwatched,
 		Unwatched:   unwatched,
 		Foreign:     labelled && value != s.OptIn,

@@ -9,8 +9,9 @@ import (
 
 const maxLength = 500
 
-// The shapes of GitHub's access tokens and of its registration tokens.
-var tokenShapes = regexp.MustCompile(`gh[opsur]_[A-Za-z0-9_.-]{16,}|github_pat_[A-Za-z0-9_]{16,}|[A-Z0-9]{29,}`)
+// The shapes of a JIT config or any part of one, of GitHub's access tokens and of its registration tokens.
+var tokenShapes = regexp.MustCompile(
+	`[A-Za-z0-9+/]{64,}=*|gh[opsur]_[A-Za-z0-9_.-]{16,}|github_pat_[A-Za-z0-9_]{16,}|[A-Z0-9]{29,}`)
 
 // Text removes the given secrets and whatever looks like a token, and keeps the end of what is left, on one line.
 func Text(text string, secrets ...string) string {

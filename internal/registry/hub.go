@@ -29,7 +29,7 @@ type Key struct {
 
 // KeyOf is the list in which a config's runners appear.
 func KeyOf(namespace string, config *v1alpha1.RunnerConfig) Key {
-	return Key{Credential: credentials.RefOf(namespace, config.GitHubAPICredentialsFrom), Scope: config.Scope()}
+	return Key{credentials.RefOf(namespace, config.GitHubAPICredentialsFrom, config.SharedCredential), config.Scope()}
 }
 
 // Settings pace the registry.

@@ -90,8 +90,9 @@ func (s *Scope) client(ctx context.Context) (*github.Client, error) {
 	if client == nil {
 		return nil, err
 	}
-	s.noteHost(client.Host())
-	return client.For(s.hub.payer(s)), nil
+	client = client.For(s.hub.payer(s)).In(s.Key.Scope)
+	s.noteClient(client)
+	return client, nil
 }
 
 // forgetSightings leaves nothing that would grow old while no list replaces it.
@@ -102,17 +103,17 @@ func (s *Scope) forgetSightings() {
 	clear(s.newer)
 }
 
-// noteHost forgets all that another host has said.
-func (s *Scope) noteHost(host string) {
+// noteClient forgets all that another host has said.
+func (s *Scope) noteClient(client *github.Client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.host != "" && s.host != host {
+	if s.host != "" && s.host != client.Host() {
 		s.runners, s.listedAt, s.hostSince = nil, time.Time{}, time.Now()
 		clear(s.newer)
 		clear(s.answers)
 		s.Hurry()
 	}
-	s.host = host
+	s.host, s.account = client.Host(), client.Account()
 }
 
 // sleep reports false if ctx ended.

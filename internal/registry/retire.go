@@ -83,15 +83,13 @@ func (s *Scope) remember(name string, sighting Sighting) {
 // Retire unregisters a runner that has no job, or proves that there is no such runner. Nothing
 // else may free a started pod. It may be called as often as the caller likes, and returns when ctx ends.
 func (s *Scope) Retire(ctx context.Context, r Retirement) (Verdict, error) {
-	if r.Veto == nil {
-		r.Veto = func(context.Context) (bool, error) { return false, nil }
-	}
 	sighting := s.Sighting(r.Name)
 	s.mu.RLock()
 	last, listIsSound := s.answers[r.Name], s.failure == nil
 	s.mu.RUnlock()
 
-	isOvertaken := last.verdict == Starting && (sighting.Listed || r.IsOverdue)
+	isOvertaken := last.verdict == Starting && (sighting.Listed || r.IsOverdue) ||
+		last.verdict == Removed && sighting.Listed // The name has been registered again.
 	if time.Now().Before(last.until) && !isOvertaken {
 		return last.verdict, last.err
 	}
@@ -105,6 +103,9 @@ func (s *Scope) Retire(ctx context.Context, r Retirement) (Verdict, error) {
 }
 
 func (s *Scope) remove(ctx context.Context, r Retirement, sighting Sighting) (Verdict, error) {
+	if r.Veto == nil {
+		r.Veto = func(context.Context) (bool, error) { return false, nil }
+	}
 	client, err := s.client(ctx)
 	if err == nil && (!sighting.Listed || sighting.Busy || sighting.Host != client.Host() || r.UnlessOnline) {
 		sighting, err = s.Lookup(ctx, r.Name)

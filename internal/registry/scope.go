@@ -36,6 +36,7 @@ type Scope struct {
 	// host is the GitHub that the credential has named since hostSince. All that is remembered came from it.
 	host      string
 	hostSince time.Time
+	account   string
 	runners   map[string]github.Runner
 	listedAt  time.Time
 	// newer holds answers about single runners, which beat an older list.
@@ -70,11 +71,12 @@ func (s *Scope) Sighting(name string) Sighting {
 	return sighting
 }
 
-// Host is the GitHub that the scope's sightings come from. It is empty until the credential has been read.
-func (s *Scope) Host() string {
+// Account names whose limits at GitHub the scope's requests count against.
+// It is empty until the credential has been read.
+func (s *Scope) Account() string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.host
+	return s.account
 }
 
 // Offline names the listed runners that are neither connected nor on a job. It is empty while the list is in doubt.

@@ -53,8 +53,11 @@ func (i Installation) Named(runner string) bool {
 
 // TokenSecretName names the Secret that holds the registration token for a config's scope and credential.
 func (i Installation) TokenSecretName(config *v1alpha1.RunnerConfig) string {
-	return "paddock-token-" +
-		hash.Strings(16, i.Mark, config.Scope().String(), config.GitHubAPICredentialsFrom.SecretName())
+	parts := []string{i.Mark, config.Scope().String(), config.GitHubAPICredentialsFrom.SecretName()}
+	if config.SharedCredential != "" {
+		parts = append(parts, config.SharedCredential)
+	}
+	return "paddock-token-" + hash.Strings(16, parts...)
 }
 
 // The keys of a token Secret.

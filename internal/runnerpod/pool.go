@@ -40,3 +40,10 @@ func Ordinal(name string) (ordinal int, ok bool) {
 	ordinal, err := strconv.Atoi(name[strings.LastIndex(name, "-")+1:])
 	return ordinal, err == nil
 }
+
+// HasSuccessor is false for a bare pod, and for a Job's, whose exit would complete it.
+// Paddock does not remove those to make room, or to clear a node.
+func HasSuccessor(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind != "Job"
+}

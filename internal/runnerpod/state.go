@@ -15,7 +15,20 @@ func Config(annotations map[string]string) *v1alpha1.RunnerConfig {
 	if err != nil || !config.Scope().IsValid() {
 		return nil
 	}
+	if config.GitHubAPICredentialsFrom.SecretName() == "" {
+		config.SharedCredential = annotations[v1alpha1.AnnotationCredential]
+	}
 	return config
+}
+
+// OtherGate names a scheduling gate of someone else's, such as Kueue's, that holds the pod. It is empty if none does.
+func OtherGate(spec *corev1.PodSpec) string {
+	for _, gate := range spec.SchedulingGates {
+		if gate.Name != v1alpha1.SchedulingGate {
+			return gate.Name
+		}
+	}
+	return ""
 }
 
 // IsGated reports whether the pod waits for Paddock to release it.
@@ -108,8 +121,15 @@ func IsReady(pod *corev1.Pod) bool {
 
 // IsDisrupted reports whether the cluster is ending the pod for reasons that are not the runner's.
 func IsDisrupted(pod *corev1.Pod) bool {
-	target := Condition(pod, corev1.DisruptionTarget)
-	return target != nil && target.Status == corev1.ConditionTrue || pod.Status.Reason == "Evicted"
+	return pod.Status.Reason == "Evicted" ||
+		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return isDisruption(c.Type) && c.Status == corev1.ConditionTrue
+		})
+}
+
+// isDisruption knows Kubernetes' condition, and the one that Kueue sets before it deletes a pod that it preempts.
+func isDisruption(condition corev1.PodConditionType) bool {
+	return condition == corev1.DisruptionTarget || condition == "TerminationTarget"
 }
 
 // EndedByNode is the kubelet's reason if the node ended the pod, as when it is full, under pressure or restarted.

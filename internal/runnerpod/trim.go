@@ -12,6 +12,7 @@ import (
 // containers and volumes. Pods are only ever patched, so what is dropped here is never lost.
 func Trim(pod *corev1.Pod) {
 	pod.ManagedFields = nil
+	delete(pod.Annotations, v1alpha1.AnnotationCABundle)
 	spec := corev1.PodSpec{
 		NodeName: pod.Spec.NodeName, SchedulingGates: pod.Spec.SchedulingGates,
 		ServiceAccountName:            pod.Spec.ServiceAccountName,
@@ -30,14 +31,25 @@ func Trim(pod *corev1.Pod) {
 		}
 	}
 	runner := v1alpha1.FindContainer(pod.Spec.Containers, v1alpha1.ContainerRunner)
-	if hooks := v1alpha1.FindEnv(runner, v1alpha1.EnvContainerHooks); hooks != nil {
-		spec.Containers = []corev1.Container{{Name: runner.Name, Image: runner.Image, Env: []corev1.EnvVar{*hooks}}}
+	variables := []string{v1alpha1.EnvContainerHooks}
+	if IsGated(&spec) && JITSecret(pod) != "" { // Its config is yet to be made, from these.
+		spec.NodeSelector, spec.Affinity, spec.OS = pod.Spec.NodeSelector, pod.Spec.Affinity, pod.Spec.OS
+		variables = append(variables, EnvWorkDir)
+	}
+	var kept []corev1.EnvVar
+	for _, name := range variables {
+		if variable := v1alpha1.FindEnv(runner, name); variable != nil {
+			kept = append(kept, *variable)
+		}
+	}
+	if len(kept) > 0 {
+		spec.Containers = []corev1.Container{{Name: runner.Name, Image: runner.Image, Env: kept}}
 	}
 	pod.Spec = spec
 	pod.Status = corev1.PodStatus{
 		Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message,
 		Conditions: slices.Clone(slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type != corev1.PodReady && c.Type != corev1.PodScheduled && c.Type != corev1.DisruptionTarget
+			return c.Type != corev1.PodReady && c.Type != corev1.PodScheduled && !isDisruption(c.Type)
 		})),
 		InitContainerStatuses: trimStatuses(pod.Status.InitContainerStatuses),
 		ContainerStatuses:     trimStatuses(pod.Status.ContainerStatuses),

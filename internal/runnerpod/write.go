@@ -33,12 +33,11 @@ type gateDirective struct {
 	Name      string `json:"name"`
 }
 
-// Release writes the runner's name and host, and lifts the gate, in one request. It reports false if the pod is gone.
-func Release(ctx context.Context, writer client.Writer, pod *corev1.Pod, runnerName, host string) (bool, error) {
+// Release writes what is known of the runner, and lifts the gate, in one request. It reports false if the pod is gone.
+func Release(ctx context.Context, writer client.Writer, pod *corev1.Pod, changes Changes) (bool, error) {
 	var patch podPatch
 	patch.Spec.SchedulingGates = []gateDirective{{Directive: "delete", Name: v1alpha1.SchedulingGate}}
-	return patch.apply(ctx, writer, pod,
-		Changes{v1alpha1.AnnotationRunnerName: runnerName, v1alpha1.AnnotationGitHubHost: host})
+	return patch.apply(ctx, writer, pod, changes)
 }
 
 // Annotate sets one annotation. It does not change the pod in hand, and a pod that is gone is no error.

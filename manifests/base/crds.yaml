@@ -2810,6 +2810,7 @@ spec:
                 description: |-
                   ImageFlavor says which start-up contract the image follows. Defaults to Official for
                   images named actions/actions-runner and for the command /home/runner/run.sh, and to Summerwind otherwise.
+                  Without a token, every image that is not named summerwind/... is taken for Official.
                 enum:
                 - Summerwind
                 - Official
@@ -5255,6 +5256,14 @@ spec:
               priorityClassName:
                 description: PriorityClassName is passed to the pod.
                 type: string
+              registration:
+                description: |-
+                  Registration says how a runner registers. With Token, the default, it gets a token that is good for its whole
+                  scope. With JIT, Paddock registers it, and the pod gets a config that is good for one runner and one job.
+                enum:
+                - Token
+                - JIT
+                type: string
               repository:
                 description: Repository is the repository to register with, as owner/name.
                 type: string
@@ -6150,6 +6159,10 @@ spec:
                   - name
                   type: object
                 type: array
+              suspend:
+                description: Suspend drains the runner and starts no other, until
+                  it is unset. In a template it suspends the whole pool.
+                type: boolean
               terminationGracePeriodSeconds:
                 description: TerminationGracePeriodSeconds is passed to the pod.
                 format: int64
@@ -7439,6 +7452,10 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              suspend:
+                description: Suspend drains the runners and starts no more, until
+                  it is unset. No job is ended, and no cache deleted.
+                type: boolean
               template:
                 description: Template describes the Runners.
                 properties:
@@ -9790,6 +9807,7 @@ spec:
                         description: |-
                           ImageFlavor says which start-up contract the image follows. Defaults to Official for
                           images named actions/actions-runner and for the command /home/runner/run.sh, and to Summerwind otherwise.
+                          Without a token, every image that is not named summerwind/... is taken for Official.
                         enum:
                         - Summerwind
                         - Official
@@ -12240,6 +12258,14 @@ spec:
                       priorityClassName:
                         description: PriorityClassName is passed to the pod.
                         type: string
+                      registration:
+                        description: |-
+                          Registration says how a runner registers. With Token, the default, it gets a token that is good for its whole
+                          scope. With JIT, Paddock registers it, and the pod gets a config that is good for one runner and one job.
+                        enum:
+                        - Token
+                        - JIT
+                        type: string
                       repository:
                         description: Repository is the repository to register with,
                           as owner/name.
@@ -13136,6 +13162,10 @@ spec:
                           - name
                           type: object
                         type: array
+                      suspend:
+                        description: Suspend drains the runner and starts no other,
+                          until it is unset. In a template it suspends the whole pool.
+                        type: boolean
                       terminationGracePeriodSeconds:
                         description: TerminationGracePeriodSeconds is passed to the
                           pod.
@@ -14426,6 +14456,10 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              suspend:
+                description: Suspend drains the runners and starts no more, until
+                  it is unset. No job is ended, and no cache deleted.
+                type: boolean
               template:
                 description: Template describes the Runners.
                 properties:
@@ -16777,6 +16811,7 @@ spec:
                         description: |-
                           ImageFlavor says which start-up contract the image follows. Defaults to Official for
                           images named actions/actions-runner and for the command /home/runner/run.sh, and to Summerwind otherwise.
+                          Without a token, every image that is not named summerwind/... is taken for Official.
                         enum:
                         - Summerwind
                         - Official
@@ -19227,6 +19262,14 @@ spec:
                       priorityClassName:
                         description: PriorityClassName is passed to the pod.
                         type: string
+                      registration:
+                        description: |-
+                          Registration says how a runner registers. With Token, the default, it gets a token that is good for its whole
+                          scope. With JIT, Paddock registers it, and the pod gets a config that is good for one runner and one job.
+                        enum:
+                        - Token
+                        - JIT
+                        type: string
                       repository:
                         description: Repository is the repository to register with,
                           as owner/name.
@@ -20123,6 +20166,10 @@ spec:
                           - name
                           type: object
                         type: array
+                      suspend:
+                        description: Suspend drains the runner and starts no other,
+                          until it is unset. In a template it suspends the whole pool.
+                        type: boolean
                       terminationGracePeriodSeconds:
                         description: TerminationGracePeriodSeconds is passed to the
                           pod.
@@ -21446,6 +21493,7 @@ spec:
                 description: |-
                   ImageFlavor says which start-up contract the image follows. Defaults to Official for
                   images named actions/actions-runner and for the command /home/runner/run.sh, and to Summerwind otherwise.
+                  Without a token, every image that is not named summerwind/... is taken for Official.
                 enum:
                 - Summerwind
                 - Official
@@ -23124,6 +23172,14 @@ spec:
                 description: 'PodManagementPolicy is accepted and ignored: runners
                   always start in parallel.'
                 type: string
+              registration:
+                description: |-
+                  Registration says how a runner registers. With Token, the default, it gets a token that is good for its whole
+                  scope. With JIT, Paddock registers it, and the pod gets a config that is good for one runner and one job.
+                enum:
+                - Token
+                - JIT
+                type: string
               replicas:
                 default: 1
                 description: Replicas is the number of runners. Leave it out when
@@ -23177,6 +23233,10 @@ spec:
                 description: ServiceName is passed to the StatefulSet. Changing it
                   drains the set first.
                 type: string
+              suspend:
+                description: Suspend drains the runners and starts no more, until
+                  it is unset. No job is ended, and no cache deleted.
+                type: boolean
               template:
                 description: Template is the base of every pod. The runner and docker
                   containers may be partial or missing.

@@ -332,6 +332,7 @@ rules:
   - configmaps
   verbs:
   - create
+  - delete
   - get
   - list
   - patch
@@ -516,6 +517,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   annotations:
+    actions.summerwind.dev/common-runner-labels: ""
     actions.summerwind.dev/credential-secret: controller-manager
     actions.summerwind.dev/default-allowed-scopes: ""
     actions.summerwind.dev/serving-secret: paddock-system/paddock-serving-cert
@@ -603,6 +605,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   annotations:
+    actions.summerwind.dev/common-runner-labels: ""
     actions.summerwind.dev/credential-secret: controller-manager
     actions.summerwind.dev/default-allowed-scopes: ""
     actions.summerwind.dev/serving-secret: paddock-system/paddock-serving-cert
@@ -624,7 +627,8 @@ webhooks:
   - expression: |-
       oldObject == null || ['runner', 'runners', 'installation'].exists(key,
         object.metadata.?labels[?'actions.summerwind.dev/' + key] != oldObject.metadata.?labels[?'actions.summerwind.dev/' + key]) ||
-      object.metadata.?annotations[?'actions.summerwind.dev/runner-config'] != oldObject.metadata.?annotations[?'actions.summerwind.dev/runner-config']
+      ['runner-config', 'credential'].exists(key,
+        object.metadata.?annotations[?'actions.summerwind.dev/' + key] != oldObject.metadata.?annotations[?'actions.summerwind.dev/' + key])
     name: new-or-changes-identity
   name: pod.actions.summerwind.dev
   namespaceSelector:

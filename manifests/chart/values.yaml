@@ -10,7 +10,7 @@ image:
   pullPolicy: IfNotPresent
   actionsRunnerRepositoryAndTag: summerwind/actions-runner:latest
   dindSidecarRepositoryAndTag: docker:dind
-  # GitHub's runner image. In kubernetes mode, hooks 0.8 start each job pod of a Summerwind runner with it. Point it at your mirror.
+  # GitHub's runner image, for JIT runners that name none. In kubernetes mode, hooks 0.8 start each job pod of a Summerwind runner with it. Point it at your mirror.
   officialRunnerRepositoryAndTag: ghcr.io/actions/actions-runner:2.336.0
   # Pull secrets for runner pods that name none: names, or items such as {name: registry}.
   actionsRunnerImagePullSecrets: []
@@ -39,8 +39,9 @@ scope:
   # The same for one namespace: watchNamespace, or else the release's.
   singleNamespace: false
   watchNamespace: ""
-# Reserve the allowed-scopes annotation, where teams can edit their own Namespace. Only those
-# who may "allow-scopes" on namespaces.actions.summerwind.dev, as cluster-admin may, can then change it.
+# Reserve the policy annotations, where teams can edit their own Namespace: allowed-scopes, allowed-groups,
+# allowed-labels, max-runners and credential. Only those who may "allow-scopes" on
+# namespaces.actions.summerwind.dev, as cluster-admin may, can then change them.
 allowedScopesPolicy:
   enabled: false
 
@@ -53,6 +54,7 @@ authSecret:
   annotations: {}
   github_token: ""
   github_app_id: ""
+  # Left empty, the App serves every organization that has installed it.
   github_app_installation_id: ""
   github_app_private_key: ""
   github_basicauth_username: ""
@@ -61,6 +63,22 @@ githubEnterpriseServerURL: ""
 githubURL: ""
 githubUploadURL: ""
 runnerGithubURL: ""
+
+# For every runner pod and job pod. A team's own values win. Changing one replaces the runners that it reaches.
+podDefaults:
+  nodeSelector: {}
+  tolerations: []
+  # Of the runner container, and of a job pod's job container.
+  resources: {}
+  priorityClassName: ""
+  labels: {}
+  annotations: {}
+  proxy:
+    http: ""
+    https: ""
+    noProxy: ""
+  # Your own CAs, as PEM text. Those of the image stay trusted.
+  caBundle: ""
 
 dockerGID: ""
 dockerRegistryMirror: ""

@@ -29,14 +29,21 @@ func (t *Tracker) reader(
 	if denial := p.readDenial(from, repository); denial != "" {
 		return nil, condition.State{Reason: v1alpha1.ReasonScopeNotAllowed, Message: denial}
 	}
-	api, err := t.Credentials.Client(ctx, credentials.RefOf(p.Namespace, from))
+	api, err := t.Credentials.Client(ctx, p.credential(from))
 	if err != nil {
 		return nil, condition.FromGitHub(repositoryScope(repository), err)
 	}
-	return api, condition.State{}
+	return api.In(repositoryScope(repository)), condition.State{}
+}
+
+func (p *scaledPool) credential(from *v1alpha1.CredentialsFrom) credentials.Ref {
+	return credentials.RefOf(p.Namespace, from, p.namespace.Credential)
 }
 
 func (p *scaledPool) readDenial(from *v1alpha1.CredentialsFrom, repository string) string {
+	if p.namespace.Invalid != "" {
+		return p.namespace.Invalid
+	}
 	if p.namespace.AllowedScopes.Allows(p.written.Scope) {
 		return ""
 	}
@@ -47,7 +54,7 @@ func (p *scaledPool) readDenial(from *v1alpha1.CredentialsFrom, repository strin
 func (p *scaledPool) moveDenial(from *v1alpha1.CredentialsFrom, to string) string {
 	scope := p.written.Scope
 	if owner, _, _ := strings.Cut(to, "/"); scope.Kind != v1alpha1.ScopeOrganization {
-		return p.namespace.ScopeDenial(repositoryScope(to), from.SecretName())
+		return p.namespace.MoveDenial(to, from.SecretName())
 	} else if owner != scope.Name {
 		return "the runners of " + scope.Name + " cannot run its jobs any more"
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/credentials"
 	"github.com/paddock/paddock/internal/placement"
+	"github.com/paddock/paddock/internal/poddefaults"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
@@ -22,6 +23,8 @@ type Catalog struct {
 	Credentials  *credentials.Store
 	Policy       policy.Settings
 	CommonLabels []string
+	// PodDefaults may decide the system and the architecture of a pool's runners.
+	PodDefaults poddefaults.Defaults
 }
 
 // poolCache saves reading every pool for every delivery and every round.
@@ -31,6 +34,14 @@ type poolCache struct {
 	mu     sync.Mutex
 	readAt time.Time
 	pools  []*scaledPool
+	// priorities is replaced, never changed.
+	priorities map[targetKey]int32
+}
+
+func (t *Tracker) priorities() map[targetKey]int32 {
+	t.cache.mu.Lock()
+	defer t.cache.mu.Unlock()
+	return t.cache.priorities
 }
 
 // pools are the working autoscalers that count jobs. A broken one is simply left out.
@@ -50,6 +61,7 @@ func (t *Tracker) pools(ctx context.Context) ([]*scaledPool, error) {
 	return c.pools, nil
 }
 
+// readAll must be called with the cache's lock held.
 func (t *Tracker) readAll(ctx context.Context) (pools []*scaledPool, _ error) {
 	var list v1alpha1.HorizontalRunnerAutoscalerList
 	if err := t.Client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
@@ -63,7 +75,9 @@ func (t *Tracker) readAll(ctx context.Context) (pools []*scaledPool, _ error) {
 			oldest[key] = autoscaler
 		}
 	}
-	for _, autoscaler := range oldest {
+	t.cache.priorities = make(map[targetKey]int32, len(oldest))
+	for target, autoscaler := range oldest {
+		t.cache.priorities[target] = autoscaler.Spec.Priority
 		p, err := t.read(ctx, autoscaler, nil)
 		if err != nil {
 			return nil, err
@@ -83,8 +97,11 @@ func (t *Tracker) forPlacement(p *scaledPool, now time.Time) *placement.Pool {
 		Available: p.targetStatus.AvailableReplicas, Busy: p.targetStatus.BusyReplicas,
 		FollowsEvents: p.followsEvents(), Polled: p.polled,
 	}
-	if !t.hasAccess(p) {
+	if len(p.namespace.Denials(p.config)) > 0 || !t.hasAccess(p) {
 		pool.Standing = placement.Barred
+	}
+	if p.isSuspended {
+		pool.Max = 0
 	}
 	return pool
 }

@@ -37,7 +37,11 @@ func (t *Tracker) describe(p *scaledPool) description {
 		return known
 	}
 	if d.invalid = condition.FromFindings(p.Validate(p.namespace.Policy)); p.target != nil {
-		d.written = placement.Describe(p.config, podOf(p.target), t.CommonLabels)
+		pod := podOf(p.target)
+		d.written = placement.Describe(p.config, pod, t.CommonLabels)
+		// The defaults are the same for all pools, so they set none apart by its hardware.
+		t.PodDefaults.Schedule(pod)
+		d.written.Labels = placement.Describe(p.config, pod, t.CommonLabels).Labels
 		d.named = namedRepositories(d.written.Scope, p.Spec.Metrics)
 	}
 	t.descriptions.Add(p.autoscaler, d)
@@ -46,7 +50,7 @@ func (t *Tracker) describe(p *scaledPool) description {
 
 func podOf(target client.Object) *corev1.PodSpec {
 	if set, ok := target.(*v1alpha1.RunnerSet); ok {
-		return &set.Spec.Template.Spec
+		return set.Spec.Template.Spec.DeepCopy()
 	}
 	deployment, _ := target.(*v1alpha1.RunnerDeployment)
 	runner := &v1alpha1.Runner{Spec: *deployment.Spec.Template.Spec.DeepCopy()}

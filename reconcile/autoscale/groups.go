@@ -50,7 +50,7 @@ func (g *groups) forgetOld() {
 func (t *Tracker) visibility(ctx context.Context, p *scaledPool, repository string) placement.Visibility {
 	t.groups.mu.Lock()
 	defer t.groups.mu.Unlock()
-	q := question{credentials.RefOf(p.Namespace, p.anyCredential()), repository}
+	q := question{p.credential(p.anyCredential()), repository}
 	answer := t.groups.answers[q]
 	if time.Since(answer.askedAt) > groupRefresh {
 		answer.askedAt = time.Now()

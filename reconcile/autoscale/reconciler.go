@@ -107,6 +107,10 @@ func (r *Reconciler) evaluate(ctx context.Context, p *scaledPool, now time.Time)
 	if p.problem.IsSet() {
 		return evaluation{problem: p.problem, isStopped: true}
 	}
+	if p.isSuspended { // Shrinking it could delete its caches.
+		return evaluation{isStopped: true, problem: condition.New(v1alpha1.ReasonSuspended,
+			"the target is suspended, so its size stays as it is, and its jobs count for other pools")}
+	}
 	var err error
 	if p.schedule, err = evaluateSchedule(&p.Spec, now); err != nil {
 		return evaluation{problem: condition.New(v1alpha1.ReasonInvalidSpec, "%v", err), isStopped: true}

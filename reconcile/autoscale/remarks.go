@@ -23,7 +23,8 @@ func (r *Reconciler) remark(result *evaluation, p *scaledPool, current *assignme
 		return
 	}
 	if own.isBarred {
-		result.why += fmt.Sprintf("; no job counts until the target is shown to have access to %s; see its conditions",
+		result.why += fmt.Sprintf(
+			"; no job counts until the target is shown to have access to %s, within policy; see its conditions",
 			p.written.Scope)
 	}
 	if group := current.shadowingGroup(own); group != "" {

@@ -18,6 +18,8 @@ type assignment struct {
 	byTarget map[targetKey]*load
 	memories map[int64]jobMemory
 	links    map[string]string
+	// priorities are those of all autoscalers, also of those that count no jobs.
+	priorities map[targetKey]int32
 	// newlyMatched are the stored jobs that have just come to count for a pool that follows events.
 	newlyMatched []github.Job
 }

@@ -39,6 +39,7 @@ type scaledPool struct {
 	target       client.Object
 	config       *v1alpha1.RunnerConfig
 	replicas     int32
+	isSuspended  bool
 	targetStatus *v1alpha1.PoolStatus
 	description
 	// runners and polled also have the new names of the repositories that have moved, and moved tells of one.
@@ -101,6 +102,7 @@ func (t *Tracker) readTarget(ctx context.Context, p *scaledPool) error {
 		}
 		p.target, p.config, p.replicas, p.targetStatus = set, &set.Spec.RunnerConfig,
 			ptr.Deref(set.Spec.Replicas, 1), &set.Status
+		p.isSuspended = set.Spec.Suspend
 		return nil
 	}
 	deployment := &v1alpha1.RunnerDeployment{}
@@ -109,6 +111,7 @@ func (t *Tracker) readTarget(ctx context.Context, p *scaledPool) error {
 	}
 	p.target, p.config, p.replicas, p.targetStatus = deployment, &deployment.Spec.Template.Spec.RunnerConfig,
 		ptr.Deref(deployment.Spec.Replicas, 1), &deployment.Status
+	p.isSuspended = deployment.Spec.IsSuspended()
 	return nil
 }
 

@@ -109,6 +109,7 @@ func (t *Tracker) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile
 	now, previous := time.Now(), t.current.Load()
 	polls, counted := t.listings.take(now)
 	next := t.tally(ctx, pools, stored, polls, now)
+	next.priorities = t.priorities()
 	t.current.Store(next)
 	close(counted)
 	for name, l := range next.loads {
@@ -155,4 +156,17 @@ func (t *Tracker) QueuedSince(kind string, pool types.NamespacedName) time.Time 
 		}
 	}
 	return time.Time{}
+}
+
+// Demand is how many jobs count for a RunnerSet or RunnerDeployment, and its autoscaler's priority.
+// It answers from memory. Both are zero for a pool without an autoscaler.
+func (t *Tracker) Demand(kind string, pool types.NamespacedName) (jobs int, priority int32) {
+	current := t.current.Load()
+	if current == nil {
+		return 0, 0
+	}
+	if l := current.byTarget[targetKey{kind, pool}]; l != nil {
+		jobs = int(l.queued + l.running)
+	}
+	return jobs, current.priorities[targetKey{kind, pool}]
 }

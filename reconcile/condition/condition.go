@@ -45,7 +45,8 @@ func (s State) IsSet() bool { return s.Reason != "" }
 
 // IsReady reports whether the state makes the Ready condition true.
 func (s State) IsReady() bool {
-	return s.Reason == v1alpha1.ReasonRunnersOnline || s.Reason == v1alpha1.ReasonScaled
+	return s.Reason == v1alpha1.ReasonRunnersOnline || s.Reason == v1alpha1.ReasonScaled ||
+		s.Reason == v1alpha1.ReasonSuspended // It is as its spec asks, so GitOps tools must not wait for more.
 }
 
 // Set writes Ready, and either Reconciling or Stalled while Ready is false.

@@ -124,6 +124,7 @@ func (r *Reconciler) isDone(ctx context.Context, namespace policy.Namespace, leg
 		namespace.ScopeDenial(config.Scope(), config.GitHubAPICredentialsFrom.SecretName()) != "":
 		return runnerpod.HasEnded(legacyPod) || isBetweenCrashes(legacyPod)
 	}
+	config = namespace.Bind(config)
 	verdict, err := r.Registry.Scope(registry.KeyOf(namespace.Namespace, config)).Retire(ctx, registry.Retirement{
 		Name:      legacyPod.Name,
 		IsOverdue: legacyPod.Spec.NodeName == "" || time.Since(runnerpod.BoundAt(legacyPod)) > r.StartDeadline,

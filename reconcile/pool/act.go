@@ -2,18 +2,22 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/controller"
 	"github.com/paddock/paddock/reconcile/internal/decide"
 )
 
 // act carries out a step's actions, and notes each one's result in its pod.
-// Releases come first, since only removals can wait for GitHub.
+// Releases come first, since jobs wait for them.
 func (p *pass) act(ctx context.Context, actions decide.Actions) decide.Trial {
 	p.engine.Tokens.Need(p.spec.Pool, actions.NeedTokens)
 	p.memory.inquest.Trust(actions.TrustUntil)
@@ -27,6 +31,9 @@ func (p *pass) act(ctx context.Context, actions decide.Actions) decide.Trial {
 	if record := p.memory.record; actions.SaveBackoff && p.keepsRecord() {
 		record.Backoff = p.memory.core.Backoff
 		p.writeRecord(ctx, record)
+	}
+	for _, pod := range actions.Unused {
+		p.engine.caps.Return(pod.Object)
 	}
 	p.studyStarts(actions)
 	each(ctx, actions.Release, p.release)
@@ -70,10 +77,19 @@ func (p *pass) studyStarts(actions decide.Actions) {
 
 func (p *pass) release(ctx context.Context, pod *decide.Pod) (decide.Result, error) {
 	if !p.lists[pod.Config].Registrations.Reserve(p.spec.Pool.Namespace, pod.RunnerName, p.now) {
+		p.engine.caps.Return(pod.Object)
 		return decide.Unchanged, nil // Another pool has taken the place since the snapshot.
 	}
-	host := p.engine.Tokens.GitHubURL(p.spec.Pool.Namespace, pod.Config.RunnerConfig)
-	if isThere, err := runnerpod.Release(ctx, p.engine.Client, pod.Object, pod.RunnerName, host); !isThere {
+	changes, err := p.registrar(pod.Config).issue(ctx, pod)
+	if errors.Is(err, registry.ErrStarted) { // The cache is behind.
+		return decide.Failed, nil
+	} else if err != nil {
+		p.engine.caps.Return(pod.Object)
+		pod.Refusal = condition.FromGitHub(pod.Config.Scope(), err)
+		return decide.NotIssued, nil
+	}
+	changes[v1alpha1.AnnotationRunnerName] = pod.RunnerName
+	if isThere, err := runnerpod.Release(ctx, p.engine.Client, pod.Object, changes); !isThere {
 		return decide.Unchanged, err
 	}
 	return decide.Released, nil
@@ -84,6 +100,9 @@ func (p *pass) discard(ctx context.Context, pod *decide.Pod) (decide.Result, err
 		client.Preconditions{UID: &pod.Object.UID, ResourceVersion: &pod.Object.ResourceVersion})
 	if err != nil {
 		return decide.Unchanged, controller.IgnoreStale(err)
+	}
+	if pod.Config != nil {
+		p.registrar(pod.Config).revoke(ctx, pod)
 	}
 	return decide.Discarded, nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/disruption"
+	"github.com/paddock/paddock/internal/jit"
 	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/internal/nodes"
 	"github.com/paddock/paddock/internal/podlog"
@@ -26,6 +27,7 @@ import (
 	"github.com/paddock/paddock/reconcile/account"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/controller"
+	"github.com/paddock/paddock/reconcile/internal/allowance"
 	"github.com/paddock/paddock/reconcile/internal/decide"
 	"github.com/paddock/paddock/reconcile/plan"
 	"github.com/paddock/paddock/reconcile/token"
@@ -59,8 +61,16 @@ type Engine struct {
 	Jobs *jobs.Store
 	// QueuedSince, if set, says since when a job has waited for a RunnerSet or RunnerDeployment.
 	QueuedSince func(kind string, name types.NamespacedName) time.Time
+	// Demand, if set, gives the jobs that count for a RunnerSet or RunnerDeployment, and its priority.
+	Demand func(kind string, name types.NamespacedName) (jobs int, priority int32)
+	// JIT makes the configs of pods that have no token, at most JITPerMinute for each credential.
+	JIT          *jit.Issuer
+	JITPerMinute int
 	// JobLink gives the address of the job on a runner, if it is known.
 	JobLink func(runnerName string) string
+
+	caps allowance.Caps
+	pace allowance.Pace
 
 	mu       sync.Mutex
 	memories map[runnerpod.Pool]*memory
@@ -73,6 +83,8 @@ type Spec struct {
 	// Owner gets the events and owns the pool's record. Nil means that it is gone, and its pods drain.
 	Owner   client.Object
 	Desired int
+	// IsSuspended drains the pool, whatever its count.
+	IsSuspended bool
 	// Asked is the count that the user wants, if the pool is to plan for fewer for now.
 	Asked int
 	// NewPod is the pod that the owner would create in a slot. It may be nil.
@@ -96,7 +108,7 @@ type pass struct {
 	namespace policy.Namespace
 	memory    *memory
 	now       time.Time
-	configs   map[string]*decide.Config
+	configs   map[configKey]*decide.Config
 	// lists holds the runner list of each config for which this pass may ask GitHub.
 	lists map[*decide.Config]*registry.Scope
 	// isLimited is set once GitHub's budget has stopped a removal.
@@ -124,7 +136,7 @@ func (e *Engine) Sync(ctx context.Context, spec Spec, namespace policy.Namespace
 	defer m.mu.Unlock()
 	p := &pass{
 		engine: e, spec: spec, namespace: namespace, memory: m, now: time.Now(),
-		configs: map[string]*decide.Config{}, lists: map[*decide.Config]*registry.Scope{},
+		configs: map[configKey]*decide.Config{}, lists: map[*decide.Config]*registry.Scope{},
 	}
 	p.loadRecord(ctx)
 	snapshot, err := p.snapshot(ctx)

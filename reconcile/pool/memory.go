@@ -71,14 +71,13 @@ func (e *Engine) AwaitLastWords(ctx context.Context, pod *corev1.Pod) {
 }
 
 // parseConfig parses each distinct annotation once.
-func (m *memory) parseConfig(pod *corev1.Pod) *v1alpha1.RunnerConfig {
+func (m *memory) parseConfig(text string) *v1alpha1.RunnerConfig {
 	const manyRevisions = 16
-	text := pod.Annotations[v1alpha1.AnnotationConfig]
 	if _, known := m.configs[text]; !known {
 		if len(m.configs) >= manyRevisions {
 			clear(m.configs)
 		}
-		m.configs[text] = runnerpod.Config(pod.Annotations)
+		m.configs[text] = runnerpod.Config(map[string]string{v1alpha1.AnnotationConfig: text})
 	}
 	return m.configs[text]
 }
@@ -114,6 +113,9 @@ func (p *pass) tidy(outcome decide.Outcome) {
 		}
 		delete(m.watches, uid)
 		m.inquest.Drop(uid)
+	}
+	if outcome.IsVacant || p.namespace.MaxRunners == nil {
+		p.engine.caps.Forget(p.spec.Pool)
 	}
 	if waiting := m.addEnded(outcome.Unjudged...); outcome.IsGone && waiting == 0 {
 		metrics.ForgetPool(p.spec.Pool.Namespace, m.owner.Kind, p.spec.Pool.Name)

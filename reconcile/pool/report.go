@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,8 @@ func (p *pass) publish(ctx context.Context, outcome decide.Outcome) {
 		p.tell(ctx, event)
 	}
 	if !outcome.IsVacant {
+		metrics.RunnerSeconds.WithLabelValues(append(labels, string(StateBusy))...).Add(outcome.Usage.Busy.Seconds())
+		metrics.RunnerSeconds.WithLabelValues(append(labels, string(StateIdle))...).Add(outcome.Usage.Idle.Seconds())
 		p.exportGauges(labels, &outcome, p.memory.published.Swap(new(outcome.State)))
 	}
 }
@@ -36,7 +39,9 @@ func (p *pass) tell(ctx context.Context, state condition.State) {
 	const maxNote = 900
 	ctrl.LoggerFrom(ctx).Info(state.Message, "reason", state.Reason, "pool", p.spec.Pool.String())
 	kind := corev1.EventTypeWarning
-	if state.Reason == v1alpha1.ReasonDraining || state.Reason == v1alpha1.ReasonRecreating {
+	if slices.Contains([]v1alpha1.Reason{
+		v1alpha1.ReasonDraining, v1alpha1.ReasonRecreating, v1alpha1.ReasonSuspended, v1alpha1.ReasonPaced,
+	}, state.Reason) {
 		kind = corev1.EventTypeNormal
 	}
 	if p.spec.Owner != nil && !p.namespace.Terminating && !p.namespace.Foreign {

@@ -7,10 +7,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/github"
 	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
@@ -29,11 +29,11 @@ func (p *pass) snapshot(ctx context.Context) (*decide.Snapshot, error) {
 	s := &decide.Snapshot{
 		Settings: p.engine.Settings, Pool: p.spec.Pool, Namespace: p.namespace, Owner: p.owner(),
 		Pods: make([]decide.Pod, len(pods)), Secrets: p.engine.Tokens.Secrets(p.spec.Pool.Namespace),
-		QueuedSince: p.queuedSince(),
+		QueuedSince: p.queuedSince(), Limits: limits{p, ctx},
 	}
 	if p.spec.NewPod != nil {
 		s.Template.Object = p.spec.NewPod(0)
-		s.Template.Config = p.config(s, s.Template.Object)
+		s.Template.Config = p.config(s, s.Template.Object, p.namespace.Credential)
 	}
 	mayStart := !s.Withdrawal().IsSet()
 	if mayStart && s.Template.Config != nil {
@@ -46,6 +46,9 @@ func (p *pass) snapshot(ctx context.Context) (*decide.Snapshot, error) {
 		if p.spec.Place != nil {
 			s.Ended = append(s.Ended, p.readPod(ctx, s, pod, true))
 		}
+	}
+	for _, config := range s.Configs {
+		p.registrar(config).prepare(config)
 	}
 	for config, pod := range s.Waiting() {
 		// Reviews are writes, so they are made only when a pod waits for one.
@@ -69,7 +72,7 @@ func (p *pass) owner() decide.Owner {
 	spec := p.spec
 	owner := decide.Owner{
 		Exists: spec.Owner != nil, Desired: spec.Desired, Hash: spec.Hash, Problem: spec.Problem,
-		WasReady: spec.WasReady,
+		WasReady: spec.WasReady, IsSuspended: spec.IsSuspended,
 	}
 	if owner.Exists && spec.Owner.GetDeletionTimestamp() != nil {
 		owner.DeletedAt = spec.Owner.GetDeletionTimestamp().Time
@@ -77,16 +80,20 @@ func (p *pass) owner() decide.Owner {
 	return owner
 }
 
-// queuedSince asks about the object that an autoscaler would name for this pool.
 func (p *pass) queuedSince() time.Time {
 	if p.engine.QueuedSince == nil || p.spec.Owner == nil {
 		return time.Time{}
 	}
-	kind, name := p.memory.owner.Kind, client.ObjectKeyFromObject(p.spec.Owner)
+	return p.engine.QueuedSince(p.scaleTarget())
+}
+
+// scaleTarget is the object that an autoscaler would name for this pool, which must have an owner.
+func (p *pass) scaleTarget() (kind string, name types.NamespacedName) {
+	kind, name = p.memory.owner.Kind, client.ObjectKeyFromObject(p.spec.Owner)
 	if above := metav1.GetControllerOfNoCopy(p.spec.Owner); above != nil && kind == v1alpha1.KindRunnerReplicaSet {
 		kind, name.Name = above.Kind, above.Name
 	}
-	return p.engine.QueuedSince(kind, name)
+	return kind, name
 }
 
 // readPod joins a pod to what else is known of it. GitHub is asked about a pod that has
@@ -99,10 +106,11 @@ func (p *pass) readPod(ctx context.Context, s *decide.Snapshot, object *corev1.P
 		pod.Pod = p.spec.Place(object)
 	}
 	if p.engine.Installation.Injected(object) {
-		pod.Config = p.config(s, object)
+		pod.Config = p.config(s, object, object.Annotations[v1alpha1.AnnotationCredential])
 	}
 	phase := runnerpod.PhaseOf(object)
-	if pod.Config != nil && (phase == runnerpod.Started || isWanted && !pod.Outdated && !pod.Config.Denial.IsSet()) {
+	if pod.Config != nil && (phase == runnerpod.Started ||
+		isWanted && !pod.Outdated && !pod.Config.Denial.IsSet() && !pod.Config.IsStale) {
 		seen := p.runnerList(pod.Config).Sighting(pod.RunnerName)
 		pod.Sighting = decide.Sighting{
 			Listed: seen.Listed, Online: seen.Online, Busy: seen.Busy, At: seen.At, Host: seen.Host,
@@ -112,7 +120,7 @@ func (p *pass) readPod(ctx context.Context, s *decide.Snapshot, object *corev1.P
 		news := p.engine.Jobs.NewsOf(ctx, pod.RunnerName)
 		pod.HasJobByEvent = news == jobs.JustStarted || news != jobs.NoNews && phase == runnerpod.Over
 	}
-	pod.IsOnLeavingNode = p.engine.Nodes.Marks(object.Spec.NodeName).Repel(object) && hasSuccessor(object)
+	pod.IsOnLeavingNode = p.engine.Nodes.Marks(object.Spec.NodeName).Repel(object) && runnerpod.HasSuccessor(object)
 	if watch := p.memory.watches[object.UID]; watch != nil {
 		pod.Watch = decide.Watch{IsActive: watch.Active(), SawOnline: watch.SawOnline()}
 	}
@@ -122,30 +130,30 @@ func (p *pass) readPod(ctx context.Context, s *decide.Snapshot, object *corev1.P
 	return pod
 }
 
-// hasSuccessor is false for a bare pod, and for a Job's, whose exit would complete it. Those are left to the drain.
-func hasSuccessor(pod *corev1.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	return owner != nil && owner.Kind != "Job"
+// configKey is all that a pod's config is read from.
+type configKey struct {
+	text, credential string
 }
 
 // config adds a pod's config to the snapshot, once. It returns nil for one that is unreadable.
-func (p *pass) config(s *decide.Snapshot, pod *corev1.Pod) *decide.Config {
-	text := pod.Annotations[v1alpha1.AnnotationConfig]
-	if known, ok := p.configs[text]; ok {
-		return known
-	}
-	parsed, namespace := p.memory.parseConfig(pod), p.spec.Pool.Namespace
+// credential is the operator's Secret that the pod was admitted with, or would be.
+func (p *pass) config(s *decide.Snapshot, pod *corev1.Pod, credential string) *decide.Config {
+	key := configKey{pod.Annotations[v1alpha1.AnnotationConfig], credential}
+	parsed := p.memory.parseConfig(key.text)
 	if parsed == nil {
 		return nil
 	}
-	config := &decide.Config{
-		RunnerConfig: parsed, URLProblem: github.RegistrationProblem(p.engine.Tokens.GitHubURL(namespace, parsed)),
+	parsed = v1alpha1.Policy{Credential: credential}.Bind(parsed)
+	if key.credential = parsed.SharedCredential; p.configs[key] != nil {
+		return p.configs[key]
 	}
-	config.HasToken, config.TokenProblem = p.engine.Tokens.State(namespace, parsed)
-	if denial := p.namespace.ScopeDenial(parsed.Scope(), parsed.GitHubAPICredentialsFrom.SecretName()); denial != "" {
-		config.Denial = condition.State{Reason: v1alpha1.ReasonScopeNotAllowed, Message: denial}
+	config := &decide.Config{RunnerConfig: parsed}
+	if denial := p.namespace.Denial(parsed); denial.Reason != "" {
+		config.Denial = condition.State{Reason: denial.Reason, Message: denial.Message()}
+	} else {
+		config.IsStale = p.namespace.OptedIn && p.namespace.Bind(parsed) != parsed
 	}
-	p.configs[text], s.Configs = config, append(s.Configs, config)
+	p.configs[key], s.Configs = config, append(s.Configs, config)
 	return config
 }
 

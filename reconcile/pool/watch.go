@@ -23,6 +23,7 @@ const indexPool, indexNode = "pool", "node"
 // Setup indexes pods by pool and by node.
 func (e *Engine) Setup(ctx context.Context, manager ctrl.Manager) error {
 	e.memories, e.wakers = map[runnerpod.Pool]*memory{}, map[string]*controller.Waker{}
+	e.caps.Wake, e.pace.Wake, e.pace.PerMinute = e.Wake, e.Wake, e.JITPerMinute
 	index := func(name string, key func(*corev1.Pod) string) error {
 		return manager.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, name, func(object client.Object) []string {
 			pod, _ := object.(*corev1.Pod)

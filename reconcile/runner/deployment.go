@@ -100,7 +100,7 @@ func (r DeploymentReconciler) reportStop(
 func (r DeploymentReconciler) sets(ctx context.Context, deployment *v1alpha1.RunnerDeployment) (rollout, error) {
 	var list v1alpha1.RunnerReplicaSetList
 	err := controller.ListControlled(ctx, r.Client, deployment, &list)
-	sets, name := rollout{desired: ptr.Deref(deployment.Spec.Replicas, 1)},
+	sets, name := rollout{desired: ptr.Deref(deployment.Spec.Replicas, 1), isSuspended: deployment.Spec.IsSuspended()},
 		podtemplate.DeploymentReplicaSet(deployment).Name
 	for i := range list.Items {
 		if set := &list.Items[i]; set.Name == name {
@@ -121,22 +121,24 @@ func (r DeploymentReconciler) rollOut(ctx context.Context, deployment *v1alpha1.
 	if sets.current == nil {
 		err = client.IgnoreAlreadyExists(r.Client.Create(ctx, podtemplate.DeploymentReplicaSet(deployment)))
 	} else {
-		err = r.scale(ctx, sets.current, sets.desired)
+		err = r.scale(ctx, sets.current, sets.desired, sets.isSuspended)
 	}
 	for i, size := range sets.oldSizes() {
 		if set := sets.old[i]; size == 0 && isEmpty(set) {
 			err = errors.Join(err, controller.Delete(ctx, r.Client, set))
 		} else {
-			err = errors.Join(err, r.scale(ctx, set, size))
+			err = errors.Join(err, r.scale(ctx, set, size, sets.isSuspended))
 		}
 	}
 	return err
 }
 
-func (r DeploymentReconciler) scale(ctx context.Context, set *v1alpha1.RunnerReplicaSet, replicas int32) error {
-	if ptr.Deref(set.Spec.Replicas, 1) == replicas || set.DeletionTimestamp != nil {
+func (r DeploymentReconciler) scale(
+	ctx context.Context, set *v1alpha1.RunnerReplicaSet, replicas int32, suspend bool,
+) error {
+	if ptr.Deref(set.Spec.Replicas, 1) == replicas && set.Spec.Suspend == suspend || set.DeletionTimestamp != nil {
 		return nil
 	}
-	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)
+	patch := fmt.Appendf(nil, `{"spec":{"replicas":%d,"suspend":%t}}`, replicas, suspend)
 	return controller.IgnoreStale(r.Client.Patch(ctx, set.DeepCopy(), client.RawPatch(types.MergePatchType, patch)))
 }

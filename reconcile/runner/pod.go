@@ -19,7 +19,7 @@ import (
 
 func (o *runnerOwner) needsPod() bool {
 	return o.runner != nil && o.pod == nil && o.runner.DeletionTimestamp == nil && o.namespace.OptedIn &&
-		!o.namespace.Terminating
+		!o.namespace.Terminating && !o.runner.Spec.Suspend
 }
 
 // isInLine reports whether the Runner waits because the cluster refuses its pool's pods.

@@ -111,7 +111,7 @@ func (o *replicaSetOwner) Describe(ctx context.Context) pool.Spec {
 	}
 	hash := newPod(0).Labels[v1alpha1.LabelTemplateHash]
 	spec := pool.Spec{
-		Pool: o.key, Owner: o.set, Hash: hash, NewPod: newPod,
+		Pool: o.key, Owner: o.set, Hash: hash, NewPod: newPod, IsSuspended: o.set.Spec.IsSuspended(),
 		Problem:  cmp.Or(o.problem, tooMany),
 		WasReady: condition.Get(o.set.Status.Conditions, o.set.Generation).IsReady(),
 		Place: func(pod *corev1.Pod) plan.Pod {

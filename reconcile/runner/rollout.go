@@ -14,7 +14,8 @@ import (
 
 // rollout is a deployment's sets. Its methods are pure.
 type rollout struct {
-	desired int32
+	desired     int32
+	isSuspended bool
 	// current has the deployment's template. It is nil until it has been created.
 	current *v1alpha1.RunnerReplicaSet
 	old     []*v1alpha1.RunnerReplicaSet
@@ -22,7 +23,8 @@ type rollout struct {
 
 // currentState is what the current set says of the size that it should have, or the zero State.
 func (r rollout) currentState() condition.State {
-	if r.current == nil || ptr.Deref(r.current.Spec.Replicas, 1) != r.desired {
+	if r.current == nil || ptr.Deref(r.current.Spec.Replicas, 1) != r.desired ||
+		r.current.Spec.Suspend != r.isSuspended {
 		return condition.State{}
 	}
 	return condition.Get(r.current.Status.Conditions, r.current.Generation)
@@ -47,7 +49,7 @@ func (r rollout) oldSizes() []int32 {
 	if r.currentState().IsReady() {
 		needed = 0 // On a full queue its runners are never all online at one moment.
 	} else if r.current != nil {
-		needed = max(needed-r.current.Status.AvailableReplicas, 0)
+		needed = max(min(needed-r.current.Status.AvailableReplicas, r.keptUnderCap()), 0)
 	}
 	sizes := make([]int32, len(r.old))
 	for i, set := range r.old {
@@ -57,6 +59,22 @@ func (r rollout) oldSizes() []int32 {
 		}
 	}
 	return sizes
+}
+
+// keptUnderCap is how many old runners may stay while the namespace's cap holds the new ones back.
+// There is no room for one more, so an old one goes first, and the next once its successor is online.
+func (r rollout) keptUnderCap() int32 {
+	status := r.current.Status
+	if r.currentState().Reason != v1alpha1.ReasonCapped || status.AvailableReplicas < status.Replicas {
+		return r.desired
+	}
+	var live int32
+	for _, set := range r.old {
+		if live += set.Status.Replicas; set.Status.ObservedGeneration != set.Generation {
+			return r.desired
+		}
+	}
+	return live - 1
 }
 
 func isEmpty(set *v1alpha1.RunnerReplicaSet) bool {
@@ -85,7 +103,10 @@ func (r rollout) summarize(deployment *v1alpha1.RunnerDeployment, report *pool.R
 
 	state := cmp.Or(r.currentState(),
 		condition.New(v1alpha1.ReasonStarting, "waiting for runners to come online at GitHub"))
-	if len(r.old) > 0 && (state.IsReady() || state.Reason == v1alpha1.ReasonStarting) {
+	if r.isSuspended && status.Replicas > 0 && state.IsReady() {
+		state = condition.New(v1alpha1.ReasonDraining,
+			"the pool is suspended, and its last runners go when their jobs have ended")
+	} else if len(r.old) > 0 && (state.IsReady() || state.Reason == v1alpha1.ReasonStarting) {
 		state = condition.New(v1alpha1.ReasonRollingOut,
 			"old runners are removed as new ones come online, when idle or after their job")
 	}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -114,7 +115,7 @@ func (o *runnerOwner) Describe(ctx context.Context) pool.Spec {
 	template := podtemplate.RunnerPod(runner, o.Defaults)
 	hash := template.Labels[v1alpha1.LabelTemplateHash]
 	return pool.Spec{
-		Pool: o.key, Owner: runner, Desired: 1, Hash: hash,
+		Pool: o.key, Owner: runner, Desired: 1, Hash: hash, IsSuspended: runner.Spec.Suspend,
 		Problem:  condition.FromFindings(runner.Validate(o.namespace.Policy)),
 		WasReady: condition.Get(runner.Status.Conditions, runner.Generation).IsReady(),
 		NewPod:   func(int) *corev1.Pod { return template.DeepCopy() },
@@ -141,6 +142,11 @@ func (o *runnerOwner) Apply(ctx context.Context, report *pool.Report) error {
 	}
 	if o.refusal.IsSet() && !o.isInLine() {
 		report.WakeWithin(o.longestPause())
+	}
+	if o.runner.Spec.Suspend && o.pod != nil && runnerpod.PhaseOf(o.pod) == runnerpod.Gated {
+		// No controller would remove it, and it counts against quota.
+		return errors.Join(controller.IgnoreStale(o.Client.Delete(ctx, o.pod,
+			client.Preconditions{UID: &o.pod.UID, ResourceVersion: &o.pod.ResourceVersion})), o.Publish(ctx, report))
 	}
 	return o.Publish(ctx, report)
 }

@@ -69,7 +69,7 @@ func (o *runnerSetOwner) applyTemplate(ctx context.Context) error {
 	var err error
 	switch last := o.lastWritten(); {
 	case o.set == nil:
-		err = o.create(ctx, len(findings.Denials) == 0)
+		err = o.create(ctx, len(findings.Denials) == 0 && !o.runnerSet.Spec.Suspend)
 	case o.mustRecreate():
 		// The old set is not drained for a new one that would be refused.
 		trial := o.desired.DeepCopy()

@@ -64,6 +64,7 @@ func (o *runnerSetOwner) Describe(ctx context.Context) pool.Spec {
 		return pod.Labels[v1alpha1.LabelTemplateHash] != hash
 	})
 	spec.Owner, spec.Hash, spec.Problem = o.runnerSet, hash, cmp.Or(o.problem, tooMany)
+	spec.IsSuspended = o.runnerSet.Spec.Suspend
 	owner.Want(ctx, o.Engine, &spec, o.replicas())
 	spec.WasReady = condition.Get(o.runnerSet.Status.Conditions, o.runnerSet.Generation).IsReady()
 	if o.mustRecreate() {
@@ -127,6 +128,8 @@ func (o *runnerSetOwner) nextSize(report pool.Report, isRefused func(slot int) b
 		return size
 	case !deletesWhenScaled(o.runnerSet.Spec.PersistentVolumeClaimRetentionPolicy):
 		return max(size, current) // The set has yet to get the policy that keeps them.
+	case o.runnerSet.Spec.Suspend:
+		return max(size, current)
 	}
 	// A pool that policy has drained still declares its claims.
 	size = max(size, min(current, replicas))

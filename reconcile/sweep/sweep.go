@@ -3,6 +3,8 @@ package sweep
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,20 +13,25 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/internal/credentials"
+	"github.com/paddock/paddock/internal/jit"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/controller"
 )
 
 // Sweeper removes a runner only if its name has this installation's mark,
-// and it was offline and without a pod on two rounds in a row.
+// and it was offline and without a released pod on two rounds in a row.
 type Sweeper struct {
 	Client       client.Reader
 	Registry     *registry.Hub
 	Credentials  *credentials.Store
 	Installation runnerpod.Installation
 	Interval     time.Duration
+	// JITScopes, if set, has the scopes to look in after a restart.
+	JITScopes *jit.Scopes
 
-	suspects map[string]bool
+	suspects   map[string]bool
+	hasResumed bool
 	// sweeping holds the scopes whose removals are under way, so that a slow host delays only itself.
 	sweeping sync.Map
 }
@@ -34,6 +41,9 @@ func (s *Sweeper) Start(ctx context.Context) error {
 	ticker := time.NewTicker(s.Interval)
 	defer ticker.Stop()
 	for {
+		if err := s.followRecords(ctx); err != nil {
+			ctrl.Log.WithName("sweep").Error(err, "The record of scopes with JIT configs could not be kept")
+		}
 		select {
 		case <-ctx.Done():
 			return nil
@@ -46,22 +56,41 @@ func (s *Sweeper) Start(ctx context.Context) error {
 	}
 }
 
+// followRecords has the recorded scopes polled once more after a start, and drops the record of each that has expired.
+func (s *Sweeper) followRecords(ctx context.Context) error {
+	if s.JITScopes == nil {
+		return nil
+	}
+	keys, err := s.JITScopes.List(ctx)
+	polled := s.Registry.Scopes()
+	for _, key := range keys {
+		if !s.hasResumed {
+			s.Registry.Scope(key)
+		} else if !slices.ContainsFunc(polled, func(scope *registry.Scope) bool { return scope.Key == key }) {
+			err = errors.Join(err, s.JITScopes.Drop(ctx, key))
+		}
+	}
+	s.hasResumed = s.hasResumed || err == nil
+	return err
+}
+
 func (s *Sweeper) round(ctx context.Context) error {
 	var pods corev1.PodList
 	if err := s.Client.List(ctx, &pods, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
-	hasPod := make(map[string]bool, len(pods.Items))
+	podOf := make(map[string]*corev1.Pod, len(pods.Items))
 	for i := range pods.Items {
-		hasPod[s.Installation.RunnerName(&pods.Items[i])] = true
+		podOf[s.Installation.RunnerName(&pods.Items[i])] = &pods.Items[i]
 	}
 	suspects := map[string]bool{}
 	for _, scope := range s.Registry.Scopes() {
-		var confirmed []string
+		var confirmed []registry.Retirement
 		for _, name := range scope.Offline() {
-			suspects[name] = !hasPod[name]
+			// A gated pod has a registration only if its release failed, and the next try would make another.
+			suspects[name] = podOf[name] == nil || runnerpod.IsGated(&podOf[name].Spec)
 			if suspects[name] && s.suspects[name] {
-				confirmed = append(confirmed, name)
+				confirmed = append(confirmed, registry.Retirement{Name: name, Veto: s.hasLeftGate(podOf[name])})
 			}
 		}
 		if len(confirmed) > 0 {
@@ -72,19 +101,30 @@ func (s *Sweeper) round(ctx context.Context) error {
 	return nil
 }
 
-func (s *Sweeper) sweep(ctx context.Context, scope *registry.Scope, names []string) {
+func (s *Sweeper) sweep(ctx context.Context, scope *registry.Scope, runners []registry.Retirement) {
 	if _, underWay := s.sweeping.LoadOrStore(scope.Key, true); underWay {
 		return
 	}
 	defer s.sweeping.Delete(scope.Key)
 	log := ctrl.Log.WithName("sweep").WithValues("scope", scope.Key.Scope.String())
-	for _, name := range names {
-		switch verdict, err := scope.Retire(ctx, registry.Retirement{Name: name}); {
+	for _, runner := range runners {
+		switch verdict, err := scope.Retire(ctx, runner); {
 		case err != nil:
 			log.Info("Leaving the rest to the next round", "error", err.Error())
 			return
 		case verdict == registry.Removed:
-			log.Info("Removed an offline runner that has no pod", "runner", name)
+			log.Info("Removed an offline runner that has no pod", "runner", runner.Name)
 		}
+	}
+}
+
+// hasLeftGate looks once more, since a gated pod may get a new registration while the removals are under way.
+func (s *Sweeper) hasLeftGate(gated *corev1.Pod) func(context.Context) (bool, error) {
+	return func(ctx context.Context) (bool, error) {
+		if gated == nil {
+			return false, nil
+		}
+		pod, err := controller.Get[corev1.Pod](ctx, s.Client, client.ObjectKeyFromObject(gated))
+		return pod != nil && pod.UID == gated.UID && !runnerpod.IsGated(&pod.Spec), err
 	}
 }

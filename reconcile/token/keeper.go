@@ -4,14 +4,17 @@ package token
 import (
 	"context"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -78,7 +81,9 @@ type issue struct {
 func (k *Keeper) Setup(manager ctrl.Manager) error {
 	k.entries = map[types.NamespacedName]*entry{}
 	return controller.New(manager, "token").
-		For(&corev1.Secret{}).
+		For(&corev1.Secret{}, builder.WithPredicates(predicate.NewPredicateFuncs(func(secret client.Object) bool {
+			return !strings.HasPrefix(secret.GetName(), runnerpod.JITSecretPrefix)
+		}))).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(k.inNamespace)).
 		WatchesRawSource(&k.waker).
 		Complete(k)

@@ -57,8 +57,9 @@ func (k *Keeper) Reconcile(ctx context.Context, request reconcile.Request) (reco
 
 // mayHaveToken repeats the webhook's check, since policy can change after admission.
 func mayHaveToken(namespace policy.Namespace, key registry.Key) bool {
-	return namespace.OptedIn && !namespace.Terminating && key.Scope.IsValid() &&
-		namespace.ScopeDenial(key.Scope, key.Credential.Name) == ""
+	mayShare := !namespace.IsRestricted() && key.Credential.Shared == namespace.Credential
+	return namespace.OptedIn && !namespace.Terminating && namespace.Invalid == "" && key.Scope.IsValid() &&
+		namespace.ScopeDenial(key.Scope, key.Credential.Name) == "" && (key.Credential.Name != "" || mayShare)
 }
 
 func (k *Keeper) remove(ctx context.Context, name types.NamespacedName, secret *corev1.Secret) error {

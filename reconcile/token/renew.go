@@ -83,7 +83,7 @@ func moveDenial(namespace policy.Namespace, key registry.Key, movedTo string) co
 	if movedTo == "" {
 		return condition.State{}
 	}
-	denial := namespace.ScopeDenial(v1alpha1.NewScope(v1alpha1.ScopeRepository, movedTo), key.Credential.Name)
+	denial := namespace.MoveDenial(movedTo, key.Credential.Name)
 	if denial == "" {
 		return condition.State{}
 	}

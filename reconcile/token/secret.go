@@ -33,7 +33,7 @@ func keyOf(secret *corev1.Secret) registry.Key {
 		SecretRef: v1alpha1.SecretReference{Name: secret.Annotations[annotationCredential]},
 	}
 	return registry.Key{
-		Credential: credentials.RefOf(secret.Namespace, from),
+		Credential: credentials.RefOf(secret.Namespace, from, secret.Annotations[v1alpha1.AnnotationCredential]),
 		Scope:      v1alpha1.ParseScope(secret.Annotations[annotationScope]),
 	}
 }
@@ -73,7 +73,7 @@ func (k *Keeper) store(
 }
 
 func (k *Keeper) desired(name types.NamespacedName, key registry.Key, result issue) *corev1.Secret {
-	return &corev1.Secret{
+	secret := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: name.Namespace, Name: name.Name,
 			Labels: map[string]string{v1alpha1.LabelInstallation: k.Installation.Mark},
@@ -87,6 +87,10 @@ func (k *Keeper) desired(name types.NamespacedName, key registry.Key, result iss
 			runnerpod.GitHubURLKey: []byte(result.webURL),
 		},
 	}
+	if key.Credential.Shared != "" {
+		secret.Annotations[v1alpha1.AnnotationCredential] = key.Credential.Shared
+	}
+	return secret
 }
 
 func (k *Keeper) write(ctx context.Context, current, desired *corev1.Secret) error {

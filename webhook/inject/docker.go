@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/podtemplate"
+	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/webhook/internal/layout"
 )
 
@@ -134,7 +135,8 @@ func (b builder) configureDockerd(docker *corev1.Container, host string) {
 				"--default-network-opt=bridge=com.docker.network.driver.mtu="+mtu)
 		}
 	}
-	if mirror := "--registry-mirror=" + literal(b.mirror()); b.mirror() != "" && !slices.Contains(docker.Args, mirror) {
+	mirror := "--registry-mirror=" + runnerpod.Literal(b.mirror())
+	if b.mirror() != "" && !slices.Contains(docker.Args, mirror) {
 		docker.Args = append(docker.Args, mirror)
 	}
 	if docker.StartupProbe == nil {

@@ -28,9 +28,9 @@ func (b builder) setRunnerEnv() {
 			strconv.FormatBool(mode == v1alpha1.ModeDockerSidecar || mode == v1alpha1.ModeDockerInRunner)),
 		textVar("DOCKERD_IN_RUNNER", strconv.FormatBool(mode == v1alpha1.ModeDockerInRunner)),
 		b.githubURL(),
-		textVar("RUNNER_WORKDIR", b.WorkDir),
+		textVar(runnerpod.EnvWorkDir, b.WorkDir),
 		textVar("RUNNER_EPHEMERAL", strconv.FormatBool(config.IsEphemeral())),
-		fieldVar("RUNNER_NAME", annotationPath(v1alpha1.AnnotationRunnerName)),
+		fieldVar("RUNNER_NAME", runnerpod.AnnotationPath(v1alpha1.AnnotationRunnerName)),
 	)
 	defaultEnv(b.Runner(),
 		textVar(EnvStatusUpdateHook, "false"),
@@ -47,10 +47,15 @@ func (b builder) registerInRunner() {
 }
 
 func (b builder) githubURL() corev1.EnvVar {
-	if b.Config.GitHubAPICredentialsFrom.SecretName() != "" {
-		return secretVar("GITHUB_URL", b.tokenSecret, runnerpod.GitHubURLKey)
+	const name = "GITHUB_URL"
+	switch {
+	case b.Config.GitHubAPICredentialsFrom.SecretName() == "" && b.Config.SharedCredential == "":
+		return textVar(name, b.defaults.GitHubURL)
+	case b.Config.UsesToken():
+		return secretVar(name, b.tokenSecret, runnerpod.GitHubURLKey)
+	default:
+		return fieldVar(name, runnerpod.AnnotationPath(v1alpha1.AnnotationGitHubHost))
 	}
-	return textVar("GITHUB_URL", b.defaults.GitHubURL)
 }
 
 func (b builder) labels() string {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/podtemplate"
+	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/webhook/internal/layout"
 )
 
@@ -111,14 +112,7 @@ func (b builder) addJobPodTemplate() {
 	text, _ := json.Marshal(b.hookTemplate()) // Plain data always encodes, and JSON is YAML.
 	metav1.SetMetaDataAnnotation(&b.pod.ObjectMeta, v1alpha1.AnnotationJobPodTemplate, string(text))
 
-	b.addVolume(corev1.Volume{Name: jobTemplateVolume, VolumeSource: corev1.VolumeSource{
-		DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{{
-			Path: jobTemplateFile,
-			FieldRef: &corev1.ObjectFieldSelector{
-				APIVersion: "v1", FieldPath: annotationPath(v1alpha1.AnnotationJobPodTemplate),
-			},
-		}}},
-	}})
+	b.addVolume(runnerpod.AnnotationVolume(jobTemplateVolume, jobTemplateFile, v1alpha1.AnnotationJobPodTemplate))
 	mountVolume(b.Runner(), jobTemplateVolume, jobTemplateDir)
 	setEnv(b.Runner(), textVar("ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE", jobTemplateDir+"/"+jobTemplateFile))
 }

@@ -42,15 +42,26 @@ func (i Injector) Inject(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 		b.dropDefaultDocker()
 	}
 	b.allowReadOnlyRoot()
-	if b.Flavor == v1alpha1.FlavorOfficial {
+	b.connect()
+	switch {
+	case !config.UsesToken():
+		b.takeJITConfig()
+	case b.Flavor == v1alpha1.FlavorOfficial:
 		b.registerInInitContainer()
-	} else {
+	default:
 		b.registerInRunner()
 	}
 	b.makeOneShot()
 }
 
 func (i Injector) mark(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
+	i.Defaults.Pod.Label(&pod.ObjectMeta)
+	if delete(pod.Annotations, v1alpha1.AnnotationCredential); config.SharedCredential != "" {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationCredential, config.SharedCredential)
+	}
+	if config.UsesToken() {
+		delete(pod.Annotations, v1alpha1.AnnotationJITSecret)
+	}
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, v1alpha1.LabelInstallation, i.Installation.Mark)
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, v1alpha1.LabelOptIn, i.Installation.OptIn)
 	if pod.Labels[v1alpha1.LabelTemplateHash] == "" {
@@ -62,6 +73,7 @@ func (i Injector) mark(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 	delete(pod.Annotations, v1alpha1.AnnotationUnregistered)
 	delete(pod.Annotations, v1alpha1.AnnotationRemovalRequested)
 	delete(pod.Annotations, v1alpha1.AnnotationGitHubHost)
+	delete(pod.Annotations, v1alpha1.AnnotationJITIssuedAt)
 	runnerpod.Marks{}.SetOn(pod)
 	if config.Mode() == v1alpha1.ModeKubernetes {
 		controllerutil.AddFinalizer(pod, v1alpha1.FinalizerJobObjects)
@@ -74,6 +86,14 @@ type builder struct {
 	pod         *corev1.Pod
 	defaults    Defaults
 	tokenSecret string
+}
+
+// connect gives the administrator's proxy and CAs to the containers that Paddock knows to need them.
+func (b builder) connect() {
+	b.defaults.Pod.Connect(b.pod, b.Runner())
+	if b.Mode == v1alpha1.ModeDockerSidecar {
+		b.defaults.Pod.Connect(b.pod, podtemplate.FindDocker(b.Spec))
+	}
 }
 
 func (b builder) makeOneShot() {

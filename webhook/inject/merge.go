@@ -2,19 +2,16 @@ package inject
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/webhook/internal/layout"
 )
 
-// literal keeps the kubelet from expanding $(NAME) in text that must arrive as written.
-func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
-
 func textVar(name, value string) corev1.EnvVar {
-	return corev1.EnvVar{Name: name, Value: literal(value)}
+	return corev1.EnvVar{Name: name, Value: runnerpod.Literal(value)}
 }
 
 func fieldVar(name, fieldPath string) corev1.EnvVar {
@@ -30,8 +27,6 @@ func secretVar(name, secret, key string) corev1.EnvVar {
 		},
 	}}
 }
-
-func annotationPath(key string) string { return "metadata.annotations['" + key + "']" }
 
 func envNamed(name string) func(corev1.EnvVar) bool {
 	return func(v corev1.EnvVar) bool { return v.Name == name }

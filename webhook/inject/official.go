@@ -14,6 +14,7 @@ import (
 
 const (
 	officialHome = "/home/runner"
+	runScript    = officialHome + "/run.sh"
 	handOverDir  = layout.RunnerDir + "/.registration"
 	input        = "ACTIONS_RUNNER_INPUT_"
 	// envDisableUpdate is Summerwind's variable, which the agent does not know.
@@ -23,7 +24,7 @@ const (
 // The scripts are constants. Everything that a user wrote reaches them as a variable.
 const (
 	// An agent that cannot write there would still register, and then fail every job that it takes.
-	checkWorkDirScript = `work=$` + input + `WORK
+	checkWorkDirScript = `work=$` + runnerpod.EnvWorkDir + `
 if ! mkdir -p "$work" || ! [ -w "$work" ]; then
   echo "The runner cannot write to $work. Change workDir, or set an fsGroup for the volume there." >&2
   exit 1
@@ -50,7 +51,8 @@ exec "$@"`
 // gets it, and hands over nothing but this one runner's credentials.
 func (b builder) registerInInitContainer() {
 	script := registerScript
-	if isStockStart := b.prepareOfficialRunner(); isStockStart {
+	b.prepareOfficialRunner()
+	if isStockStart := b.startWith(startScript); isStockStart {
 		script = checkWorkDirScript + script // A command of the user's own might still create the folder.
 	}
 	register := b.helperContainer(v1alpha1.ContainerRegister, "/bin/sh", "-c", script)
@@ -66,8 +68,8 @@ func (b builder) registerInInitContainer() {
 	b.setRegistrationInputs(register)
 }
 
-// prepareOfficialRunner reports whether the runner starts with nothing but the image's own script.
-func (b builder) prepareOfficialRunner() (isStockStart bool) {
+// prepareOfficialRunner has the runner start as the image would, if it had a command.
+func (b builder) prepareOfficialRunner() {
 	runner := b.Runner()
 	runner.Env = slices.DeleteFunc(runner.Env, envNamed(envToken))
 	b.defaultOfficialUser()
@@ -76,14 +78,18 @@ func (b builder) prepareOfficialRunner() (isStockStart bool) {
 	if user := *b.User(runner); user != layout.RunnerUID && user != 0 {
 		defaultEnv(runner, textVar("HOME", officialHome)) // A user whom the image does not know would get /.
 	}
-	wrapper, stock := []string{"/bin/sh", "-c", startScript, "runner"}, []string{officialHome + "/run.sh"}
-	if !slices.Contains(runner.Command, startScript) {
-		if len(runner.Command) == 0 && (len(runner.Args) == 0 || runner.Args[0] == "" || runner.Args[0][0] == '-') {
-			runner.Command = stock
-		}
+	if len(runner.Command) == 0 && (len(runner.Args) == 0 || runner.Args[0] == "" || runner.Args[0][0] == '-') {
+		runner.Command = []string{runScript}
+	}
+}
+
+// startWith puts a script before the runner's command. It reports whether nothing else runs before the image's own.
+func (b builder) startWith(script string) (isStockStart bool) {
+	runner, wrapper := b.Runner(), []string{"/bin/sh", "-c", script, "runner"}
+	if !slices.Contains(runner.Command, script) {
 		runner.Command = slices.Concat(wrapper, runner.Command)
 	}
-	return slices.Equal(runner.Command, slices.Concat(wrapper, stock)) &&
+	return slices.Equal(runner.Command, append(wrapper, runScript)) &&
 		(runner.Lifecycle == nil || runner.Lifecycle.PostStart == nil)
 }
 
@@ -91,7 +97,7 @@ func (b builder) setRegistrationInputs(register *corev1.Container) {
 	setEnv(register,
 		secretVar(input+"TOKEN", b.tokenSecret, runnerpod.TokenKey),
 		corev1.EnvVar{Name: input + "URL", Value: "$(GITHUB_URL)" + b.Config.Scope().String()},
-		fieldVar(input+"NAME", annotationPath(v1alpha1.AnnotationRunnerName)),
+		fieldVar(input+"NAME", runnerpod.AnnotationPath(v1alpha1.AnnotationRunnerName)),
 		textVar(input+"WORK", b.WorkDir),
 		textVar(input+"UNATTENDED", "true"),
 		textVar(input+"REPLACE", "true"),

@@ -53,6 +53,6 @@ func TestOneHostsAnswersAreNotKeptForAnother(t *testing.T) {
 		second.set(func() { second.status = 0 })
 		time.Sleep(time.Minute)
 		assert.False(t, scope.Sighting(ours(0)).At.IsZero())
-		assert.Equal(t, "https://second.ghe.com/", scope.Host())
+		assert.Equal(t, "https://second.ghe.com/", scope.Sighting("").Host)
 	})
 }

@@ -148,7 +148,7 @@ func (r replica) scope(team string, n int) *registry.Scope {
 }
 
 func (r replica) client(team string) *github.Client {
-	client, err := r.store.Client(r.Context(), credentials.RefOf(team, nil))
+	client, err := r.store.Client(r.Context(), credentials.RefOf(team, nil, ""))
 	require.NoError(r, err)
 	return client
 }

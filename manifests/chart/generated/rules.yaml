@@ -88,6 +88,7 @@ own-namespace:
   - configmaps
   verbs:
   - create
+  - delete
   - get
   - list
   - patch

@@ -41,6 +41,21 @@
 {{- $_ := set $flags "webhook-dns-names" (include "paddock.dnsNames" .) -}}
 {{- $_ := set $flags "webhook-configuration" $name -}}
 {{- end -}}
+{{- $podDefaults := dict -}}
+{{- range $field, $value := $v.podDefaults -}}
+{{- if kindIs "map" $value -}}
+{{- $set := dict -}}
+{{- range $key, $item := $value -}}
+{{- if or $item (ne $field "proxy") -}}{{- $_ := set $set $key $item -}}{{- end -}}
+{{- end -}}
+{{- $value = $set -}}
+{{- end -}}
+{{- if $value -}}{{- $_ := set $podDefaults $field $value -}}{{- end -}}
+{{- end -}}
+{{- if $podDefaults -}}
+{{- /* The kubelet would expand $(NAME) in an argument. */ -}}
+{{- $_ := set $flags "pod-defaults" (toJson $podDefaults | replace "$" "\\u0024") -}}
+{{- end -}}
 {{- $args := list (printf "--allowed-github-hosts=%s" (join "," $v.allowedGitHubHosts)) -}}
 {{- range $flag, $value := $flags -}}
 {{- if $value -}}{{- $args = append $args (printf "--%s=%v" $flag $value) -}}{{- end -}}

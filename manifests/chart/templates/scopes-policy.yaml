@@ -10,16 +10,17 @@ spec:
       # A write to either subresource can change annotations too.
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [namespaces, namespaces/status, namespaces/finalize]}
   variables:
-    - name: after
-      expression: object.metadata.?annotations[?'actions.summerwind.dev/allowed-scopes']
-    - name: before
-      expression: "oldObject == null ? optional.none() : oldObject.metadata.?annotations[?'actions.summerwind.dev/allowed-scopes']"
+    - name: changed
+      expression: >-
+        ['allowed-scopes', 'allowed-groups', 'allowed-labels', 'max-runners', 'credential']
+        .map(name, 'actions.summerwind.dev/' + name)
+        .filter(key, object.metadata.?annotations[?key] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?key]))
   validations:
     - expression: >-
-        variables.after == variables.before ||
+        size(variables.changed) == 0 ||
         authorizer.group('actions.summerwind.dev').resource('namespaces').check('allow-scopes').allowed()
       reason: Forbidden
-      message: only an administrator may change the annotation actions.summerwind.dev/allowed-scopes
+      messageExpression: "'only an administrator may change the annotation ' + variables.changed[0]"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -5,6 +5,7 @@ annotations:
   actions.summerwind.dev/serving-secret: {{ .Release.Namespace }}/{{ include "paddock.servingSecret" . }}
   actions.summerwind.dev/credential-secret: {{ .Values.authSecret.name | quote }}
   actions.summerwind.dev/default-allowed-scopes: {{ join "," .Values.defaultAllowedScopes | quote }}
+  actions.summerwind.dev/common-runner-labels: {{ join "," .Values.commonRunnerLabels | quote }}
   {{- if eq (include "paddock.certificateMode" .) "cert-manager" }}
   cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "paddock.fullname" . }}-serving
   {{- end }}
@@ -112,7 +113,8 @@ webhooks:
           oldObject == null ||
           ['runner', 'runners', 'installation'].exists(key,
             object.metadata.?labels[?'actions.summerwind.dev/' + key] != oldObject.metadata.?labels[?'actions.summerwind.dev/' + key]) ||
-          object.metadata.?annotations[?'actions.summerwind.dev/runner-config'] != oldObject.metadata.?annotations[?'actions.summerwind.dev/runner-config']
+          ['runner-config', 'credential'].exists(key,
+            object.metadata.?annotations[?'actions.summerwind.dev/' + key] != oldObject.metadata.?annotations[?'actions.summerwind.dev/' + key])
 
   - name: validate.actions.summerwind.dev
     {{- include "paddock.objectRules" . | nindent 4 }}

@@ -339,6 +339,67 @@ data:
               "legendFormat": "oldest token"
             }
           ]
+        },
+        {
+          "id": 11,
+          "type": "timeseries",
+          "title": "Use by team, in runners",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 0,
+            "y": 40,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0
+            }
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (namespace) (rate(paddock_runner_seconds_total{namespace=~\"$namespace\", state=\"busy\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}} busy"
+            },
+            {
+              "refId": "B",
+              "expr": "sum by (namespace) (rate(paddock_runner_seconds_total{namespace=~\"$namespace\", state=\"idle\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}} idle"
+            }
+          ]
+        },
+        {
+          "id": 12,
+          "type": "timeseries",
+          "title": "Idle share by team",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 12,
+            "y": 40,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "percentunit",
+              "min": 0
+            }
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (namespace) (rate(paddock_runner_seconds_total{namespace=~\"$namespace\", state=\"idle\"}[$__rate_interval])) / sum by (namespace) (rate(paddock_runner_seconds_total{namespace=~\"$namespace\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}}"
+            }
+          ]
         }
       ]
     }

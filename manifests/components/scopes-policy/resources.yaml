@@ -23,14 +23,15 @@ spec:
       - namespaces/status
       - namespaces/finalize
   validations:
-  - expression: variables.after == variables.before || authorizer.group('actions.summerwind.dev').resource('namespaces').check('allow-scopes').allowed()
-    message: only an administrator may change the annotation actions.summerwind.dev/allowed-scopes
+  - expression: size(variables.changed) == 0 || authorizer.group('actions.summerwind.dev').resource('namespaces').check('allow-scopes').allowed()
+    messageExpression: '''only an administrator may change the annotation '' + variables.changed[0]'
     reason: Forbidden
   variables:
-  - expression: object.metadata.?annotations[?'actions.summerwind.dev/allowed-scopes']
-    name: after
-  - expression: 'oldObject == null ? optional.none() : oldObject.metadata.?annotations[?''actions.summerwind.dev/allowed-scopes'']'
-    name: before
+  - expression: '[''allowed-scopes'', ''allowed-groups'', ''allowed-labels'', ''max-runners'',
+      ''credential''] .map(name, ''actions.summerwind.dev/'' + name) .filter(key,
+      object.metadata.?annotations[?key] != (oldObject == null ? optional.none() :
+      oldObject.metadata.?annotations[?key]))'
+    name: changed
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -23,6 +23,8 @@ const (
 	Unchanged Result = iota
 	// Failed actions are tried again soon.
 	Failed
+	// NotIssued is for a pod whose JIT config could not be made. It is still gated, and its Refusal says why.
+	NotIssued
 	// TookJob is for a runner that could not be retired because it has just become busy.
 	TookJob
 	// WasOnline is the answer to a question.
@@ -82,6 +84,8 @@ type Outcome struct {
 	StartTimes []time.Duration
 	Failures   []v1alpha1.Reason
 
+	// Usage is that since the last step.
+	Usage Usage
 	// Unjudged are the ended pods that the next snapshot must hold again.
 	Unjudged []*corev1.Pod
 	// EndStudy names the pods that need no more watching, and whose logs need no more following.
@@ -96,6 +100,7 @@ func (d *Decision) Conclude(trial Trial) Outcome {
 		d.learnFromResult(pod)
 	}
 	d.learnFromTrial(trial)
+	addProblem(&d.facts.Blocker, d.memory.issuing.problem)
 	d.diagnose()
 	d.countRunners()
 	d.outcome.State = Explain(d.facts)
@@ -108,9 +113,14 @@ func (d *Decision) Conclude(trial Trial) Outcome {
 }
 
 func (d *Decision) learnFromResult(pod *Pod) {
-	addProblem(&d.facts.Removal, pod.Refusal)
+	if pod.Result != NotIssued {
+		addProblem(&d.facts.Removal, pod.Refusal)
+	}
 	switch pod.Result {
 	case Discarded:
+		d.tellOfLapse(pod)
+	case NotIssued:
+		d.learnFromRefusal(pod)
 	case Unchanged:
 		if pod.Refusal.IsSet() {
 			d.wakeAfter(RecheckAfter)
@@ -127,6 +137,10 @@ func (d *Decision) learnFromResult(pod *Pod) {
 		d.wakeAfter(0) // Another runner must go instead.
 	case Released:
 		pod.releasedAt, pod.State = d.now, plan.Unstarted
+		if i := &d.memory.issuing; i.failures > 0 && !i.failedAt.Equal(d.now) {
+			*i = issuing{}
+			d.wakeAfter(0) // The others have waited for this one.
+		}
 	case Retired:
 		d.learnFromRetirement(pod)
 	case Abandoned:

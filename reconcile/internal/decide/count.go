@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/plan"
 )
 
@@ -42,6 +44,10 @@ func (d *Decision) countRunners() {
 	}
 	maps.DeleteFunc(m.proven, func(slot int, _ bool) bool { return slot >= d.plan.Size })
 	d.facts.HasOutdated, d.facts.HasSurplus = status.OutdatedReplicas > 0, int(status.Replicas) > d.desired
+	if d.facts.Withdrawal.Reason == v1alpha1.ReasonSuspended && status.Replicas > 0 {
+		d.facts.Withdrawal = condition.New(v1alpha1.ReasonDraining,
+			"the pool is suspended, and its last runners go when their jobs have ended")
+	}
 	d.facts.HasUnproven = !d.Owner.WasReady && slices.ContainsFunc(d.plan.Wanted, func(slot int) bool {
 		return !m.proven[slot]
 	})

@@ -25,6 +25,7 @@ func (d *Decision) diagnose() {
 		if !d.facts.Start.IsSet() && (pod.State == plan.Unstarted || pod.State == plan.Dead) {
 			d.facts.Start = cmp.Or(d.whyCannotStart(pod.Object), d.whyUnbound(pod))
 		}
+		addProblem(&d.facts.Gate, d.whyHeldByOthers(pod))
 		addProblem(&d.facts.Slot, cmp.Or(d.whyElsewhere(pod), d.whySlotIsHeld(pod)))
 	}
 	for _, slot := range slices.Sorted(maps.Keys(d.memory.losses)) {
@@ -33,6 +34,19 @@ func (d *Decision) diagnose() {
 		}
 	}
 	d.facts.Creation = d.memory.refusal
+}
+
+func (d *Decision) whyHeldByOthers(pod *Pod) condition.State {
+	gate := runnerpod.OtherGate(&pod.Object.Spec)
+	if gate == "" || pod.State > plan.Unstarted {
+		return condition.State{}
+	}
+	if _, isWanted := slices.BinarySearch(d.plan.Wanted, pod.Slot); !isWanted ||
+		!d.hasLasted(pod.Object.CreationTimestamp.Time, d.Settings.Patience) {
+		return condition.State{}
+	}
+	return condition.New(v1alpha1.ReasonHeldByGate, "pod %s waits for the scheduling gate %s, which is not "+
+		"Paddock's; it starts once that gate's controller lifts it", pod.Object.Name, gate)
 }
 
 // whySlotIsHeld names a deleted pod that has outstayed its grace period while its successor waits for the name.

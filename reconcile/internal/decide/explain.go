@@ -16,6 +16,10 @@ type Facts struct {
 	Backoff condition.State
 	// Token is trouble in renewing a token that still works. Blocker keeps pods gated, and so does GitHub's Limit.
 	Token, Blocker, Limit condition.State
+	// Gate names a scheduling gate of someone else's that holds a wanted pod.
+	Gate condition.State
+	// Cap and Pace are set while the namespace's cap, or GitHub's rate for JIT configs, holds runners back.
+	Cap, Pace condition.State
 	// Injection is set if pods miss the mutating webhook.
 	Injection condition.State
 	// Removal is why a runner could not be removed, and List why GitHub does not list them.
@@ -50,6 +54,9 @@ func Explain(f Facts) condition.State {
 		f.Start,
 		f.Slot,
 		f.Creation,
+		f.Gate,
+		f.Cap,
+		f.Pace,
 		when(f.HasOutdated, v1alpha1.ReasonRollingOut, "outdated runners are replaced when idle or after their job"),
 		when(f.HasSurplus, v1alpha1.ReasonScalingDown, "surplus runners are removed when idle or after their job"),
 		when(f.HasUnproven, v1alpha1.ReasonStarting, "waiting for runners to come online at GitHub"),

@@ -77,6 +77,12 @@ func TestEveryReasonOfAPool(t *testing.T) {
 		{v1alpha1.ReasonLogUnreadable, "II", func(b *bench) {
 			b.retirement, b.refusal = decide.Failed, condition.New(v1alpha1.ReasonLogUnreadable, "timeout")
 		}},
+		{v1alpha1.ReasonDraining, "B", func(b *bench) { b.Owner.IsSuspended = true }},
+		{v1alpha1.ReasonSuspended, "G", func(b *bench) { b.Owner.IsSuspended = true }},
+		{v1alpha1.ReasonCapped, "G", func(b *bench) { b.limit(&limits{turns: 1}).step().after(time.Second) }},
+		{v1alpha1.ReasonPaced, "G", func(b *bench) { b.limit(&limits{start: 1}).step().after(time.Second) }},
+		{v1alpha1.ReasonStarting, "G", func(b *bench) { b.limit(&limits{start: 1}).step().after(time.Second - 1) }},
+		{v1alpha1.ReasonHeldByGate, "G", func(b *bench) { b.addOtherGate(0) }},
 
 		{v1alpha1.ReasonNotOptedIn, "B", func(b *bench) { b.Namespace.OptedIn = false }},
 		{v1alpha1.ReasonScopeNotAllowed, "B", func(b *bench) { b.config.Denial = denial }},
@@ -106,7 +112,7 @@ func TestEveryReasonOfAPool(t *testing.T) {
 func TestRanks(t *testing.T) {
 	var facts decide.Facts
 	lowestFirst := []*condition.State{
-		&facts.Creation, &facts.Slot, &facts.Start, &facts.List, &facts.Removal, &facts.Injection,
+		&facts.Pace, &facts.Cap, &facts.Gate, &facts.Creation, &facts.Slot, &facts.Start, &facts.List, &facts.Removal, &facts.Injection,
 		&facts.Limit, &facts.Blocker, &facts.Token, &facts.Backoff, &facts.Owner, &facts.Withdrawal,
 	}
 	facts.HasOutdated, facts.HasSurplus, facts.HasUnproven = true, true, true

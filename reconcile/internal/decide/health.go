@@ -144,6 +144,7 @@ func (d *Decision) settleByList(pod *Pod) bool {
 		d.settleAsWorked(pod)
 	case d.now.Sub(m.lastOnline) < d.Settings.Patience:
 		m.proven[pod.slot] = true // Its job was too short to be seen, but its siblings were.
+		d.accountUnseenJob(pod)
 	}
 	return true
 }
@@ -154,6 +155,7 @@ func (d *Decision) settleAsWorked(pod *Pod) {
 	m.Backoff, m.newRunnerWorks, m.proven[pod.slot] = m.Backoff.Cleared(), true, true
 	m.lastWords, m.lastWork, m.lastOnline, m.unseenEnds, m.blindEnds = podlog.Words{}, d.now, d.now, 0, 0
 	delete(m.losses, pod.slot)
+	d.accountUnseenJob(pod)
 	// Where the kernel kills only one process, the image's scripts may still exit with 0.
 	if container, exit := runnerpod.Exit(pod.Object); exit.ExitCode != 0 || exit.Reason == "OOMKilled" {
 		d.countLoss(pod, "ended during a job: container %s exited with code %d (%s)",

@@ -108,9 +108,9 @@ type bench struct {
 	made   int
 
 	// These are what the world answers. Every other action succeeds.
-	retirement, answer decide.Result
-	refusal            condition.State
-	trial              decide.Trial
+	retirement, answer, release decide.Result
+	refusal                     condition.State
+	trial                       decide.Trial
 
 	decide.Actions
 	decide.Outcome
@@ -121,7 +121,7 @@ func newBench(desired int, letters string) *bench {
 	config := newConfig()
 	b := &bench{
 		Snapshot: newSnapshot(desired, config), config: config, memory: decide.NewMemory(epoch), now: epoch,
-		retirement: decide.Retired,
+		retirement: decide.Retired, release: decide.Released,
 	}
 	for slot, letter := range letters {
 		b.Snapshot.Pods = append(b.Snapshot.Pods, b.newPod(slot, letter))
@@ -187,7 +187,7 @@ func (b *bench) step() *bench {
 		pods   []*decide.Pod
 		result decide.Result
 	}{
-		{decision.Release, decide.Released}, {decision.Discard, decide.Discarded},
+		{decision.Release, b.release}, {decision.Discard, decide.Discarded},
 		{decision.Abandon, decide.Abandoned}, {decision.Retire, b.retirement},
 	} {
 		for _, pod := range action.pods {

@@ -28,6 +28,8 @@ type Memory struct {
 	lastReinject time.Time
 	// parkedSince is since when there have been gated pods beyond the pool's size, or zero.
 	parkedSince time.Time
+	// cappedSince and pacedSince are since when those limits have held runners back, or zero.
+	cappedSince, pacedSince time.Time
 	// lastNeglect is when a runner was last replaced for leaving a job waiting.
 	lastNeglect time.Time
 	// blindEnds counts the runners in a row that ended without a job while lists failed.
@@ -57,8 +59,9 @@ type health struct {
 	lastWords      podlog.Words
 	newRunnerWorks bool
 	// proven holds the slots in which a runner has worked.
-	proven map[int]bool
-	losses map[int]losses
+	proven  map[int]bool
+	losses  map[int]losses
+	issuing issuing
 }
 
 func newHealth(since time.Time) health {
@@ -85,6 +88,9 @@ type podMemory struct {
 	lastBusy, vetoedAt     time.Time
 	questionedAt, markedAt time.Time
 	checked                checked
+	// accountedAs is the state that the pod has been in since accountedAt.
+	accountedAs plan.State
+	accountedAt time.Time
 
 	// exitedAt is when the runner was found to have exited, and exit what to report if that was a failure.
 	exitedAt time.Time

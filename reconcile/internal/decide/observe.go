@@ -17,6 +17,12 @@ func (d *Decision) observe() {
 		// Once someone has asked for a pod to go, it goes at its first idle moment.
 		pod.Unwanted = pod.Unwanted || pod.Object.Annotations[v1alpha1.AnnotationRemovalRequested] != "" ||
 			pod.Config != nil && pod.State != plan.Gated && pod.Config.Denial.IsSet()
+		if pod.Config != nil && pod.Config.IsStale {
+			pod.Outdated, pod.Unwanted = true, pod.Unwanted || pod.State != plan.Gated
+		}
+		pod.hasLapsed = d.hasLapsed(pod)
+		pod.Unwanted = pod.Unwanted || pod.hasLapsed
+		d.account(pod)
 	}
 }
 

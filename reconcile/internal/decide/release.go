@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/plan"
 )
@@ -17,13 +18,17 @@ func (d *Decision) releasable() plan.Input {
 	blocked, live := d.blockedConfigs(), 0
 	input := plan.Input{
 		Desired: d.desired, Pods: make([]plan.Pod, len(d.pods)),
-		Releases:       d.healthyReleases(),
-		HoldRollout:    d.Owner.Problem.IsSet() || blocked[d.Template.Config] || d.isBackingOff() || d.isBlind(),
+		Releases: d.healthyReleases(),
+		HoldRollout: d.Owner.Problem.IsSet() || blocked[d.Template.Config] || d.isBackingOff() || d.isBlind() ||
+			d.memory.issuing.failures > 0,
 		NewRunnerWorks: d.memory.newRunnerWorks || d.mayRollWithinQuota(),
 	}
-	size := 0
+	size, hasOtherGates := 0, false
 	for i, pod := range d.pods {
-		pod.Blocked = pod.Config == nil || blocked[pod.Config] || d.isPaused(pod)
+		// A place or a config that it got now could be held, unused, for as long as the other gate likes.
+		isHeld := pod.State == plan.Gated && runnerpod.OtherGate(&pod.Object.Spec) != ""
+		pod.Blocked = pod.Config == nil || blocked[pod.Config] || isHeld || d.isPaused(pod)
+		hasOtherGates = hasOtherGates || isHeld
 		input.Pods[i], live, size = pod.Pod, live+int(count(pod.State.IsLive())), max(size, pod.Slot+1)
 	}
 	m := d.memory
@@ -31,15 +36,20 @@ func (d *Decision) releasable() plan.Input {
 	m.lastDesired, input.HasShrunk = d.desired, m.HasShrunk
 	// The refusal itself ends when the planner turns to another slot, and would take as long to be found again.
 	input.PodsAreRefused = m.refusal.IsSet() || d.now.Sub(m.lastRefused) < d.Settings.StartDeadline
+	// Whoever holds the other gates chooses which pods may run, and may have no room for the lowest.
+	input.PodsAreRefused = input.PodsAreRefused || hasOtherGates
+	d.canFill = input.Releases == d.desired && !blocked[d.Template.Config] && !hasOtherGates
 	return input
 }
 
-// mayRollWithinQuota lets a pool that its quota keeps short replace one runner, and the next once that one is online.
+// mayRollWithinQuota lets a pool that its quota or its cap keeps short
+// replace one runner, and the next once that one is online.
 func (d *Decision) mayRollWithinQuota() bool {
 	m := d.memory
 	isSuccessor := func(pod *Pod) bool { return !pod.Outdated && !pod.releasedAt.Before(m.lastRetired) }
-	return m.refusal.Reason == v1alpha1.ReasonQuotaExceeded &&
-		!slices.ContainsFunc(d.pods, func(pod *Pod) bool { return !pod.State.IsOnline() }) &&
+	isCapped := !m.cappedSince.IsZero()
+	isOnItsWay := func(pod *Pod) bool { return !pod.State.IsOnline() && (!isCapped || pod.State != plan.Gated) }
+	return (isCapped || m.refusal.Reason == v1alpha1.ReasonQuotaExceeded) && !slices.ContainsFunc(d.pods, isOnItsWay) &&
 		(m.lastRetired.Before(m.specSince) || slices.ContainsFunc(d.pods, isSuccessor))
 }
 
@@ -52,12 +62,14 @@ func (d *Decision) blockedConfigs() map[*Config]bool {
 	}
 	blocked, waiting := map[*Config]bool{}, d.Waiting()
 	for _, config := range d.Configs {
-		if !inUse[config] {
+		if !inUse[config] || config.IsStale {
 			continue
 		}
 		blocker := config.Denial
 		if !blocker.IsSet() && d.Namespace.OptedIn {
-			d.NeedTokens, blocker = append(d.NeedTokens, config.RunnerConfig), d.blocker(config)
+			if blocker = d.blocker(config); config.UsesToken() {
+				d.NeedTokens = append(d.NeedTokens, config.RunnerConfig)
+			}
 		}
 		if blocked[config] = blocker.IsSet(); config == d.Template.Config || waiting[config] != nil {
 			addProblem(&d.facts.Blocker, blocker)
@@ -113,19 +125,13 @@ func (d *Decision) healthyReleases() int {
 	}
 }
 
-// chooseReleases takes those of the planned releases that GitHub's limit on registrations has room for.
+// chooseReleases takes those of the planned releases that every limit has room for.
 func (d *Decision) chooseReleases() {
 	d.WatchByName = d.isBackingOff() || d.isSuspect()
 	d.FollowLog = d.WatchByName || d.isBlind() || d.memory.Backoff.Failures+len(d.outcome.Unjudged) > 0
-	taken := map[*Config]int{}
-	for _, pod := range d.planned(d.plan.Release) {
-		if taken[pod.Config]++; taken[pod.Config] > pod.Config.Room && pod.releaseFailedAt.IsZero() {
-			d.facts.Limit = condition.New(v1alpha1.ReasonRegistrationLimited,
-				"%s has reached GitHub's limit on registrations; more runners start as it frees", pod.Config.Scope())
-			d.wakeAfter(time.Second)
-			break
-		}
-		d.Release, d.Hurry[pod.Config], pod.isStudied = append(d.Release, pod), true, pod.isStudied || d.FollowLog
+	d.Release = d.atPace(d.withinCap(d.withinWindow(d.issuable(d.planned(d.plan.Release)))))
+	for _, pod := range d.Release {
+		d.Hurry[pod.Config], pod.isStudied = true, pod.isStudied || d.FollowLog
 	}
 	if d.isBlind() && len(d.Release) > 0 {
 		d.memory.lastBlindStart = d.now

@@ -74,15 +74,15 @@ func (d *Decision) uninjected() (found []*Pod) {
 }
 
 // overdue starts the clock on the pods that are waited for, and returns those for which it has run out.
-// A one-job runner ends by itself, so only a drain or a change of host puts a limit on it.
+// A one-job runner ends by itself, so only the end of its pool or a change of host puts a limit on it.
 func (d *Decision) overdue(awaited []*Pod) (overdue []*Pod) {
-	waitingSince := make(map[*Pod]time.Time, len(awaited))
+	waitingSince, isLeavingForGood := make(map[*Pod]time.Time, len(awaited)), d.isLeavingForGood()
 	for _, pod := range awaited {
 		switch {
 		case pod.isElsewhere():
 		case !pod.Config.IsEphemeral():
 			d.Hurry[pod.Config] = true // Its idle moments are short.
-		case !d.isDraining():
+		case !isLeavingForGood:
 			continue
 		}
 		waitingSince[pod] = cmp.Or(pod.awaitedSince, d.Owner.DeletedAt, d.now)

@@ -43,15 +43,18 @@ type Snapshot struct {
 	Configs []*Config
 	// QueuedSince is since when the oldest job that is known to wait for this pool has done so, or zero.
 	QueuedSince time.Time
+	// Limits are those that the pool shares with others. Nil means that there are none.
+	Limits Limits
 	// Secrets are removed from whatever a pod has said.
 	Secrets []string
 }
 
 // Owner is what the object that holds the pool wants of it.
 type Owner struct {
-	Exists    bool
-	DeletedAt time.Time
-	Desired   int
+	Exists      bool
+	DeletedAt   time.Time
+	Desired     int
+	IsSuspended bool
 	// Hash is the spec hash that pods should have.
 	Hash string
 	// Problem is the owner's own, if it has one. It holds a rollout.
@@ -65,7 +68,10 @@ type Config struct {
 	*v1alpha1.RunnerConfig
 	// Denial is set if the namespace's policy forbids it.
 	Denial condition.State
-	// HasToken is true if a pod released now would find a good token. TokenProblem may be set all the same.
+	// IsStale is true if the namespace has picked another credential since its pod was admitted.
+	IsStale bool
+	// HasToken is true if a pod released now would find a good token, or could
+	// be given a config. TokenProblem may be set all the same.
 	HasToken     bool
 	TokenProblem condition.State
 	// URLProblem is set if no runner can register at the config's GitHub address.
@@ -100,8 +106,8 @@ type Pod struct {
 	// Changes are the annotations to write, for a pod in Actions.Mark.
 	Changes runnerpod.Changes
 	// IsDisruption says that the runner is retired only for its node's sake, which a disruption budget can forbid.
-	IsDisruption bool
-	isNeglectful bool
+	IsDisruption            bool
+	isNeglectful, hasLapsed bool
 
 	// Result is filled in by whoever acts on the pod, and so is Refusal if something stood in the way.
 	Result  Result
@@ -132,11 +138,20 @@ func (s *Snapshot) Withdrawal() condition.State {
 		return condition.New(v1alpha1.ReasonDraining, "waiting for running jobs to end before the runners are removed")
 	case !s.Namespace.OptedIn:
 		return condition.State{Reason: v1alpha1.ReasonNotOptedIn, Message: s.Namespace.OptInHint}
+	case s.Owner.IsSuspended:
+		return condition.New(v1alpha1.ReasonSuspended, "the pool is suspended; to resume it, remove spec.suspend")
 	case s.Template.Config != nil:
 		return s.Template.Config.Denial
 	default:
 		return condition.State{}
 	}
+}
+
+// isLeavingForGood reports whether the drain is one that somebody waits for, and that must therefore end.
+// A pool that is suspended, or that policy has stopped, can let a job take its time.
+func (s *Snapshot) isLeavingForGood() bool {
+	reason := s.Withdrawal().Reason
+	return reason == v1alpha1.ReasonDraining || reason == v1alpha1.ReasonNotOptedIn
 }
 
 // Waiting gives, for each config, one pod that may be wanted and has not been released.

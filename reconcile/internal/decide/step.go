@@ -25,6 +25,8 @@ type Actions struct {
 	// Release lifts these pods' gates. WatchByName and FollowLog say how to study their starts.
 	Release                []*Pod
 	WatchByName, FollowLog bool
+	// Unused are pods that got a place under the cap, and are not released after all.
+	Unused []*Pod
 	// Discard deletes these pods, but only if each is still exactly as it was seen, so that it cannot have started.
 	Discard []*Pod
 	// Retire unregisters these runners, and marks a pod for deletion only if that succeeds.
@@ -54,6 +56,8 @@ type Decision struct {
 	now    time.Time
 	// desired is the owner's count, or zero while the pool drains.
 	desired int
+	// canFill is true if nothing but the limits would keep the pool from that count.
+	canFill bool
 	pods    []*Pod
 	plan    plan.Plan
 	facts   Facts

@@ -36,7 +36,9 @@ func For(object client.Object, policy v1alpha1.Policy) []string {
 	r := &review{
 		policy: policy, configAt: at.Child("template", "spec"), specAt: at.Child("template", "spec"), isPool: true,
 	}
-	defaults := podtemplate.Defaults{RunnerImage: policy.DefaultImage, DockerImage: "docker:dind"}
+	defaults := podtemplate.Defaults{
+		RunnerImage: policy.DefaultImage, OfficialImage: policy.OfficialImage, DockerImage: "docker:dind",
+	}
 	var (
 		config *v1alpha1.RunnerConfig
 		spec   *corev1.PodSpec

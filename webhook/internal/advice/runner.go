@@ -16,7 +16,7 @@ import (
 
 func (r *review) checkGitHubURL() {
 	if problem := github.RegistrationProblem(r.policy.GitHubURL); problem != "" &&
-		r.Config.GitHubAPICredentialsFrom.SecretName() == "" {
+		r.Config.GitHubAPICredentialsFrom.SecretName() == "" && r.policy.Credential == "" && r.Config.UsesToken() {
 		r.warnings = append(r.warnings, "the operator's githubEnterpriseServerURL or runnerGithubURL: "+problem)
 	}
 }
@@ -28,6 +28,10 @@ func (r *review) checkWindows() {
 	switch {
 	case r.Image().IsStock():
 		r.warn(r.imageAt(), "%s runs only on Linux; name an image for Windows", r.Image())
+	case !r.Config.UsesToken():
+		if len(r.Runner().Command) == 0 {
+			r.warn(r.containerAt(v1alpha1.ContainerRunner), "give it the command that starts the image's run.cmd")
+		}
 	case r.Flavor == v1alpha1.FlavorOfficial:
 		r.warn(r.configAt.Child("imageFlavor"), "the Official flavor starts with shell scripts, which Windows lacks; "+
 			"write Summerwind, for an image that registers itself")
@@ -99,6 +103,8 @@ func (r *review) checkVariables() {
 			r.warn(at, "is overridden; set %s", overridden[name])
 		case r.Flavor == v1alpha1.FlavorOfficial && slices.Contains(onlySummerwind, name):
 			r.warn(at, "has no effect: only the Summerwind image reads it")
+		case name == "DISABLE_RUNNER_UPDATE" && !r.Config.UsesToken():
+			r.warn(at, "has no effect: GitHub decides whether a runner with a JIT config updates itself")
 		case name == "RUNNER_HOME" && layout.MountHolding(r.Runner(), value) == nil &&
 			!layout.Within(value, layout.RunnerDir):
 			r.warn(at, "no volume is mounted there, and Paddock shares only %s with Docker; remove it",

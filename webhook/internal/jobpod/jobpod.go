@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/poddefaults"
 	"github.com/paddock/paddock/webhook/internal/layout"
 )
 
@@ -26,12 +27,15 @@ type Surroundings struct {
 	// WorkflowPullSecrets hold the workflow's registry credentials, which the
 	// hooks drop if their template names others.
 	WorkflowPullSecrets []string
+	// Defaults are the administrator's.
+	Defaults poddefaults.Defaults
 }
 
 // Fit changes a job pod's spec in place.
 func (s Surroundings) Fit(spec *corev1.PodSpec) {
 	s.followRunner(spec)
 	s.useReservation(spec)
+	s.takeDefaults(spec)
 	s.meetQuotas(spec)
 	s.meetPodSecurity(spec)
 }

@@ -1,6 +1,7 @@
 package jobpod
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -23,6 +24,26 @@ func (s Surroundings) useReservation(spec *corev1.PodSpec) {
 	for name, reserved := range reserve.Resources.Requests {
 		if request, ok := job.Resources.Requests[name]; ok && request.Cmp(reserved) <= 0 {
 			job.Resources.Requests[name] = smaller(request, s.leastRequest(name, job.Resources.Limits[name]))
+		}
+	}
+}
+
+// takeDefaults fills in what neither the job's template nor its runner has given.
+func (s Surroundings) takeDefaults(spec *corev1.PodSpec) {
+	defaults := s.Defaults
+	// A team's class for its runners holds for their jobs too.
+	if defaults.PriorityClassName != "" {
+		defaults.PriorityClassName = cmp.Or(s.Runner.PriorityClassName, defaults.PriorityClassName)
+	}
+	if sharesWorkClaim(spec) {
+		defaults.NodeSelector = nil // It must run beside its runner, wherever the team has put that.
+	}
+	defaults.Schedule(spec)
+	job := cmp.Or(v1alpha1.FindContainer(spec.Containers, jobContainer), &spec.Containers[0])
+	for _, name := range defaults.Size(spec, job) {
+		if sharesWorkClaim(spec) { // Nobody has looked for room on that node.
+			own := &job.Resources
+			own.Requests = with(own.Requests, name, s.leastRequest(name, own.Limits[name]))
 		}
 	}
 }

@@ -1,0 +1,147 @@
+package v1alpha1
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Policy is what an administrator allows in one namespace.
+// +kubebuilder:object:generate=false
+type Policy struct {
+	Namespace string
+	// AllowedScopes binds the use of the operator's credential.
+	AllowedScopes AllowedScopes
+	// AllowedGroups and AllowedLabels are nil if they allow all.
+	AllowedGroups, AllowedLabels Patterns
+	// MaxRunners is nil if there is no cap.
+	MaxRunners *int
+	// Credential is the operator's Secret that the namespace uses, or empty for the default one.
+	Credential string
+	// Invalid names an annotation that cannot be read, and its right form. Nothing is allowed until it is mended.
+	Invalid string
+	// CommonLabels are those that the operator gives every runner.
+	CommonLabels []string
+	// ProvideServiceAccount lets Paddock give kubernetes-mode runners an account with the hooks' Role.
+	ProvideServiceAccount bool
+	// DefaultImage is the runner image of pods that name none.
+	DefaultImage string
+	// OfficialImage takes its place for runners that have no token.
+	OfficialImage string
+	// GitHubURL is the address at which the runners of the operator's credential register.
+	GitHubURL string
+}
+
+// AllScopes allows every scope, for checks made where no namespace's policy applies.
+func AllScopes() AllowedScopes { return AllowedScopes{"*", "*/*", enterprisePrefix + "*"} }
+
+// ScopeDenial says why the namespace may not use a credential for the scope, or is empty if it may.
+func (p Policy) ScopeDenial(scope Scope, credentialSecret string) string {
+	if credentialSecret != "" || p.AllowedScopes.Allows(scope) {
+		return ""
+	}
+	return p.DenialCause(scope) + ", or ask an administrator to run: " + p.AllowCommand(scope)
+}
+
+// DenialCause is the part of ScopeDenial that a team can act on alone.
+func (p Policy) DenialCause(scope Scope) string {
+	return fmt.Sprintf("namespace %s may not use the shared GitHub credential for %s%s; set githubAPICredentialsFrom",
+		p.Namespace, scope, p.AllowedScopes.malformed())
+}
+
+// AllowCommand is the command that adds a scope to those that the namespace may use.
+func (p Policy) AllowCommand(scope Scope) string {
+	return p.annotateCommand(AnnotationAllowedScopes, p.AllowedScopes, scope.String())
+}
+
+func (p Policy) annotateCommand(key string, entries []string, more string) string {
+	list := strings.Join(append(slices.Clone(entries), more), ",")
+	return fmt.Sprintf("kubectl annotate --overwrite namespace %s '%s=%s'",
+		p.Namespace, key, strings.ReplaceAll(list, "'", ""))
+}
+
+// Bind returns the config with the credential that the namespace has picked.
+func (p Policy) Bind(config *RunnerConfig) *RunnerConfig {
+	picked := p.Credential
+	if config.GitHubAPICredentialsFrom.SecretName() != "" {
+		picked = ""
+	}
+	if config.SharedCredential == picked {
+		return config
+	}
+	bound := *config
+	bound.SharedCredential = picked
+	return &bound
+}
+
+// Denial is something that a namespace's policy forbids.
+// +kubebuilder:object:generate=false
+type Denial struct {
+	Reason Reason
+	// Field is the one at fault in the config.
+	Field string
+	// Cause says what is forbidden and what the team can do. Command is how an administrator would allow it.
+	Cause, Command string
+}
+
+// Message is the cause together with the command.
+func (d Denial) Message() string {
+	if d.Command == "" {
+		return d.Cause
+	}
+	return d.Cause + ", or ask an administrator to run: " + d.Command
+}
+
+// Denials lists all that the policy has against a config. Admission and the reconcilers both go by it.
+func (p Policy) Denials(c *RunnerConfig) (denials []Denial) {
+	scope, ownSecret := c.Scope(), c.GitHubAPICredentialsFrom.SecretName()
+	if p.Invalid != "" {
+		return []Denial{{Reason: ReasonInvalidPolicy, Field: string(scope.Kind), Cause: p.Invalid}}
+	}
+	if p.ScopeDenial(scope, ownSecret) != "" {
+		denials = append(denials,
+			Denial{ReasonScopeNotAllowed, string(scope.Kind), p.DenialCause(scope), p.AllowCommand(scope)})
+	}
+	if c.UsesToken() && ownSecret == "" && p.IsRestricted() {
+		denials = append(denials, Denial{Reason: ReasonTokenNotAllowed, Field: "registration", Cause: fmt.Sprintf(
+			"namespace %s is limited to some runner groups or labels, and a registration token would let it "+
+				"choose any; set registration: JIT", p.Namespace)})
+	}
+	if group := cmp.Or(c.Group, DefaultGroup); scope.Kind != ScopeRepository && !p.AllowedGroups.Allow(group) {
+		denials = append(denials, Denial{ReasonGroupNotAllowed, "group",
+			fmt.Sprintf("namespace %s may not use runner group %q; set group to %s", p.Namespace, group,
+				p.AllowedGroups.describe()),
+			p.annotateCommand(AnnotationAllowedGroups, p.AllowedGroups, patternFor(group))})
+	}
+	if i := slices.IndexFunc(c.Labels, p.forbidsLabel); i >= 0 {
+		denials = append(denials, Denial{ReasonLabelNotAllowed, "labels",
+			fmt.Sprintf("namespace %s may not use label %.256q; change it to %s", p.Namespace, c.Labels[i],
+				p.AllowedLabels.describe()),
+			p.annotateCommand(AnnotationAllowedLabels, p.AllowedLabels, patternFor(c.Labels[i]))})
+	}
+	return denials
+}
+
+// DefaultGroup is the name by which policy knows the group of runners that name none.
+const DefaultGroup = "default"
+
+// IsRestricted reports whether the namespace is limited to some groups or labels.
+func (p Policy) IsRestricted() bool { return p.AllowedGroups != nil || p.AllowedLabels != nil }
+
+// implicitLabels are those that a runner has by what it is.
+var implicitLabels = []string{"self-hosted", "linux", "windows", "macos", "x64", "arm", "arm64"}
+
+func (p Policy) forbidsLabel(label string) bool {
+	isSame := func(other string) bool { return strings.EqualFold(other, label) }
+	return !p.AllowedLabels.Allow(label) && !slices.ContainsFunc(implicitLabels, isSame) &&
+		!slices.ContainsFunc(p.CommonLabels, isSame)
+}
+
+// defaultImage is the runner image of a config's pods that name none.
+func (p Policy) defaultImage(c *RunnerConfig) string {
+	if c.UsesToken() {
+		return p.DefaultImage
+	}
+	return p.OfficialImage
+}

@@ -1,0 +1,117 @@
+// Package jit gives each pod a config that is good for one runner and one job.
+// A config is a registration at GitHub, so whatever is made here can be found again by the runner's name.
+package jit
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/credentials"
+	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/placement"
+	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/internal/runnerpod"
+)
+
+// Issuer makes the configs.
+type Issuer struct {
+	Client       client.Client
+	Live         client.Reader
+	Credentials  *credentials.Store
+	Registry     *registry.Hub
+	Installation runnerpod.Installation
+	Scopes       *Scopes
+	CommonLabels []string
+
+	once      sync.Once
+	groups    *cache.Expiring
+	searching singleflight.Group
+}
+
+// Issued says where and when a pod's runner was registered.
+type Issued struct {
+	Host string
+	At   time.Time
+}
+
+// Issue registers a gated pod's runner, and stores the config in the Secret that the pod names.
+// It may be repeated after any failure, also by another replica.
+func (i *Issuer) Issue(
+	ctx context.Context, namespace policy.Namespace, pod *corev1.Pod, config *v1alpha1.RunnerConfig,
+) (Issued, error) {
+	key, name := registry.KeyOf(pod.Namespace, config), i.Installation.RunnerName(pod)
+	api, err := i.Credentials.Client(ctx, key.Credential)
+	if err != nil {
+		return Issued{}, err
+	}
+	scope, issued := i.Registry.Scope(key), Issued{Host: api.Host()}
+	if issued.At, err = i.reuseOrClear(ctx, pod, scope.Sighting(name)); err != nil || !issued.At.IsZero() {
+		return issued, err
+	}
+	request := github.JITRequest{
+		Name: name, Labels: placement.LabelsAtGitHub(config, &pod.Spec, i.CommonLabels),
+		WorkFolder: runnerpod.WorkDir(pod),
+	}
+	if request.GroupID, err = i.groupID(ctx, api, key, config.Group); err != nil {
+		return issued, err
+	}
+	if err := i.Scopes.Note(ctx, key); err != nil {
+		return issued, err
+	}
+	hasStarted := func(ctx context.Context) (bool, error) { return i.hasLeftGate(ctx, pod) }
+	made, err := scope.Register(ctx, name, hasStarted, func() (github.JITConfig, error) {
+		return generate(ctx, api, namespace, key, request)
+	})
+	if err != nil {
+		if github.HasStatus(err, http.StatusNotFound) {
+			i.forgetGroup(key, config.Group)
+		}
+		return issued, err
+	}
+	issued.At = time.Now()
+	return issued, i.store(ctx, pod, made)
+}
+
+// generate follows a repository that has moved, if the namespace may use its new name.
+func generate(
+	ctx context.Context, api *github.Client, namespace policy.Namespace, key registry.Key, request github.JITRequest,
+) (github.JITConfig, error) {
+	config, err := api.GenerateJITConfig(ctx, key.Scope, request)
+	moved, hasMoved := errors.AsType[*github.MovedError](err)
+	if !hasMoved {
+		return config, err
+	}
+	if denial := namespace.MoveDenial(moved.To, key.Credential.Name); denial != "" {
+		return config, &github.Error{Reason: v1alpha1.ReasonRepositoryMoved, Message: moved.Error() + ", and " + denial}
+	}
+	return api.GenerateJITConfig(ctx, v1alpha1.NewScope(v1alpha1.ScopeRepository, moved.To), request)
+}
+
+// hasLeftGate reads the pod live, since a release may have succeeded although its reply was lost.
+func (i *Issuer) hasLeftGate(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	current := &corev1.Pod{}
+	if err := i.Live.Get(ctx, client.ObjectKeyFromObject(pod), current); err != nil {
+		return false, clusterTrouble(client.IgnoreNotFound(err))
+	}
+	return current.UID == pod.UID && !runnerpod.IsGated(&current.Spec), nil
+}
+
+// clusterTrouble keeps an error of the API server's from being reported as GitHub's.
+func clusterTrouble(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &github.Error{
+		Reason: v1alpha1.ReasonWaitingForToken, Message: "a pod's JIT config cannot be stored: " + err.Error(),
+	}
+}

@@ -1,0 +1,140 @@
+package decide
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/plan"
+)
+
+// Limits are shared between pools, so a step claims its part once it knows what it wants. Neither method waits.
+type Limits interface {
+	// Cap says how many more runners the pool may have under its namespace's cap, and how many idle ones must go.
+	Cap(claim Claim) (start, yield int)
+	// Pace says how many of the JIT configs that the pool wants it may make now.
+	Pace(config *Config, want int) int
+}
+
+// Claim is what a pool asks of its namespace's cap.
+type Claim struct {
+	// Ready are the pods that it would release now, and Removed those that it has let go.
+	Ready, Removed []types.UID
+	// Target is how many runners it would have without the cap, and Idle how many it could give up.
+	Target, Idle int
+}
+
+// limitPatience keeps the moment between one runner's end and its successor's release out of the status.
+const limitPatience = time.Second
+
+// withinWindow keeps to GitHub's limit on registrations in a scope.
+func (d *Decision) withinWindow(pods []*Pod) []*Pod {
+	taken := map[*Config]int{}
+	for i, pod := range pods {
+		if taken[pod.Config]++; taken[pod.Config] > pod.Config.Room && pod.releaseFailedAt.IsZero() {
+			d.facts.Limit = condition.New(v1alpha1.ReasonRegistrationLimited,
+				"%s has reached GitHub's limit on registrations; more runners start as it frees", pod.Config.Scope())
+			d.wakeAfter(time.Second)
+			return pods[:i]
+		}
+	}
+	return pods
+}
+
+// withinCap keeps to the namespace's max-runners, and retires the spare runners that must give way.
+func (d *Decision) withinCap(pods []*Pod) []*Pod {
+	limit := d.Namespace.MaxRunners
+	if limit == nil || d.Limits == nil {
+		d.memory.cappedSince = time.Time{}
+		return pods
+	}
+	claim, live, spare := d.claim(pods)
+	start, yield := d.Limits.Cap(claim)
+	d.plan.Retire = append(d.plan.Retire, spare[:min(yield, len(spare))]...)
+	if d.hasBeenHeld(&d.memory.cappedSince, live+start < claim.Target) {
+		d.facts.Cap = condition.New(v1alpha1.ReasonCapped, "namespace %s may have %d runners, by its annotation %s; "+
+			"room goes to pools with queued jobs first, and then by priority",
+			d.Pool.Namespace, *limit, v1alpha1.AnnotationMaxRunners)
+		d.wakeAfter(RecheckAfter) // A job that is queued for a pool at its maximum changes no object.
+	}
+	return pods[:min(start, len(pods))]
+}
+
+// claim also returns how many runners stay, and the idle ones that could go, highest slot first.
+func (d *Decision) claim(ready []*Pod) (claim Claim, live int, spare []int) {
+	isGoing := map[int]bool{}
+	for _, i := range slices.Concat(d.plan.Retire, d.plan.Discard) {
+		isGoing[i] = true
+	}
+	canFill := d.canFill && len(ready) == len(d.plan.Release)
+	for i, pod := range d.pods {
+		canFill = canFill && !d.whySlotIsHeld(pod).IsSet()
+		switch {
+		case pod.removed:
+			claim.Removed = append(claim.Removed, pod.Object.UID)
+		case pod.State == plan.Gated:
+			canFill = canFill && !pod.Blocked
+		case pod.State != plan.Leaving:
+			if live++; pod.State == plan.Idle && !isGoing[i] && runnerpod.HasSuccessor(pod.Object) {
+				spare = append(spare, i)
+			}
+		}
+	}
+	slices.SortFunc(spare, func(a, b int) int { return cmp.Compare(d.pods[b].Slot, d.pods[a].Slot) })
+	for _, pod := range ready {
+		claim.Ready = append(claim.Ready, pod.Object.UID)
+	}
+	// Room is kept for the successor of a pod that has just ended, but not for one that may never come.
+	for _, since := range d.memory.missingSince {
+		canFill = canFill && !d.hasLasted(since, d.Settings.Patience)
+	}
+	if claim.Target, claim.Idle = live+len(ready), len(spare); canFill {
+		claim.Target = max(claim.Target, d.desired)
+	}
+	return claim, live, spare
+}
+
+// atPace keeps to GitHub's rate for JIT configs.
+func (d *Decision) atPace(pods []*Pod) (paced []*Pod) {
+	if d.Limits == nil {
+		return pods
+	}
+	turns := map[*Config]int{}
+	for _, pod := range pods {
+		turns[pod.Config]++
+	}
+	for _, config := range d.Configs {
+		// A pool that no longer waits says so, and its turns go to the others.
+		if !config.UsesToken() && config.HasToken && (turns[config] > 0 || !d.memory.pacedSince.IsZero()) {
+			turns[config] = d.Limits.Pace(config, turns[config])
+		}
+	}
+	for _, pod := range pods {
+		if turns[pod.Config]--; turns[pod.Config] >= 0 {
+			paced = append(paced, pod)
+		} else {
+			d.Unused = append(d.Unused, pod)
+		}
+	}
+	if d.hasBeenHeld(&d.memory.pacedSince, len(d.Unused) > 0) {
+		d.facts.Pace = condition.New(v1alpha1.ReasonPaced, "runners wait for their JIT configs, of which GitHub "+
+			"allows a credential about three a second; namespaces take turns, and then their pools")
+		d.wakeAfter(RecheckAfter)
+	}
+	return paced
+}
+
+// hasBeenHeld keeps the time since which a limit has held runners back, and reports whether that is worth telling.
+func (d *Decision) hasBeenHeld(since *time.Time, isHeld bool) bool {
+	if !isHeld {
+		*since = time.Time{}
+		return false
+	}
+	*since = cmp.Or(*since, d.now)
+	return d.hasLasted(*since, limitPatience)
+}
