@@ -4,14 +4,11 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"encoding/base64"
-	"errors"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/golang-jwt/jwt/v5"
 )
 
 // account is one value of the Authorization header.
@@ -28,15 +25,20 @@ type account struct {
 type usage struct {
 	used    int
 	resetAt time.Time
+	// configs are the times of its JIT configs within the last minute.
+	configs []time.Time
 }
 
-// App is a GitHub App with one installation.
+// App is a GitHub App. With an InstallationID it has that one installation, which reaches all its Owners.
+// Without, it has one for each of them, with a rate limit of its own.
 type App struct {
 	ID, InstallationID string
 	Key                *rsa.PublicKey
 	Owners             []string
 
 	usage usage
+	// usages are those of its installations, by owner.
+	usages map[string]*usage
 }
 
 // AddToken issues a personal access token.
@@ -68,7 +70,7 @@ func (s *Server) AddBasicAuth(user, password string, owners ...string) {
 func (s *Server) AddApp(app App) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.apps[app.ID] = &app
+	app.usages, s.apps[app.ID] = map[string]*usage{}, &app
 }
 
 // Secrets are all the tokens that have been issued, for checking that none has leaked.
@@ -82,7 +84,7 @@ func (s *Server) Secrets() (secrets []string) {
 	for token := range s.tokens {
 		secrets = append(secrets, token)
 	}
-	return secrets
+	return append(secrets, s.configs...)
 }
 
 // authorize returns the zero reply if the call may go on.
@@ -128,34 +130,6 @@ func (s *Server) charge(a *account, header http.Header, costs bool) {
 	header.Set("X-Ratelimit-Used", strconv.Itoa(a.used))
 	header.Set("X-Ratelimit-Reset", strconv.FormatInt(a.resetAt.Unix(), 10))
 	header.Set("X-Ratelimit-Resource", "core")
-}
-
-func (s *Server) createInstallationToken(w http.ResponseWriter, r *http.Request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var claims jwt.RegisteredClaims
-	_, err := jwt.ParseWithClaims(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), &claims,
-		func(*jwt.Token) (any, error) {
-			if app := s.apps[claims.Issuer]; app != nil {
-				return app.Key, nil
-			}
-			return nil, errors.New("no such App")
-		}, jwt.WithValidMethods([]string{"RS256"}), jwt.WithExpirationRequired(), jwt.WithIssuedAt())
-	switch {
-	case err != nil:
-		write(w, refusal(http.StatusUnauthorized, "A JSON web token could not be decoded"))
-	case time.Until(claims.ExpiresAt.Time) > 10*time.Minute:
-		write(w, refusal(http.StatusUnauthorized, "'Expiration time' claim ('exp') is too far in the future"))
-	case s.apps[claims.Issuer].InstallationID != r.PathValue("id"):
-		write(w, notFound())
-	default:
-		token, expires := "ghs_"+rand.Text()+"."+rand.Text(), time.Now().Add(s.settings.TokenLife)
-		app := s.apps[claims.Issuer]
-		s.accounts["Bearer "+token] = &account{owners: app.Owners, app: app, expires: expires, usage: &app.usage}
-		write(w, reply{
-			http.StatusCreated, map[string]string{"token": token, "expires_at": expires.UTC().Format(time.RFC3339)},
-		})
-	}
 }
 
 type registrationToken struct {

@@ -81,3 +81,6 @@ func RefusedTokens() Fault {
 		next.ServeHTTP(w, r)
 	})
 }
+
+// IsJITConfig matches the requests for a JIT config.
+func IsJITConfig(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/generate-jitconfig") }

@@ -152,12 +152,18 @@ func (s *Server) generateJITConfig(c call) reply {
 	if json.NewDecoder(c.Body).Decode(&request) != nil || len(request.Labels) == 0 || len(request.Labels) > 100 {
 		return refusal(http.StatusUnprocessableEntity, "Validation Failed")
 	}
+	used := s.accounts[c.Header.Get("Authorization")].usage
+	used.configs = slices.DeleteFunc(used.configs, func(at time.Time) bool { return time.Since(at) >= time.Minute })
+	if used.configs = append(used.configs, time.Now()); len(used.configs) > s.settings.ConfigsPerMinute {
+		c.header.Set("Retry-After", "60")
+		return refusal(http.StatusForbidden, "You have exceeded a secondary rate limit.")
+	}
 	runner := &Runner{Scope: c.scope, Name: request.Name, Labels: request.Labels, Ephemeral: true}
 	if refused := s.enroll(runner, request.GroupID, false); refused.status != 0 {
 		return refused
 	}
 	base := baseOf(c.Request)
-	return reply{http.StatusCreated, object{"runner": s.runnerJSON(runner), "encoded_jit_config": encoded(object{
+	config := encoded(object{
 		".runner": encoded(object{
 			"agentId": runner.ID, "agentName": runner.Name, "poolId": request.GroupID, "ephemeral": true,
 			"workFolder": request.WorkFolder,
@@ -168,7 +174,9 @@ func (s *Server) generateJITConfig(c call) reply {
 			"scheme": "OAuth", "data": object{"clientId": runner.clientID, "authorizationUrl": base + "/oauth"},
 		}),
 		".credentials_rsaparams": runnerKey(),
-	})}}
+	})
+	s.configs = append(s.configs, config)
+	return reply{http.StatusCreated, object{"runner": s.runnerJSON(runner), "encoded_jit_config": config}}
 }
 
 func encoded(value object) string {

@@ -26,7 +26,9 @@ type Server struct {
 	accounts map[string]*account
 	apps     map[string]*App
 	tokens   map[string]registrationToken
-	runners  []*Runner
+	// configs are the JIT configs that have been given out.
+	configs []string
+	runners []*Runner
 	// clients holds the runners whose credentials work, by their client id.
 	clients map[string]*Runner
 	jobs    map[int64]*Job
@@ -48,6 +50,8 @@ type Settings struct {
 	// RateLimit is each credential's budget per RateWindow.
 	RateLimit  int
 	RateWindow time.Duration
+	// ConfigsPerMinute is the secondary limit on each credential's JIT configs.
+	ConfigsPerMinute int
 	// ZombieTime is how long a runner that died mid-job stays busy.
 	ZombieTime time.Duration
 	// HideBusy makes lists say that no runner is busy, as they sometimes do.
@@ -76,8 +80,11 @@ type Request struct {
 // New returns a GitHub with real limits and no credentials.
 func New() *Server {
 	s := &Server{
-		mux:      http.NewServeMux(),
-		settings: Settings{TokenLife: time.Hour, RateLimit: 5000, RateWindow: time.Hour, ZombieTime: 10 * time.Minute},
+		mux: http.NewServeMux(),
+		settings: Settings{
+			TokenLife: time.Hour, RateLimit: 5000, RateWindow: time.Hour, ZombieTime: 10 * time.Minute,
+			ConfigsPerMinute: 180,
+		},
 		nextID:   1 << 33, // Ids exceed 32 bits.
 		accounts: map[string]*account{}, apps: map[string]*App{}, tokens: map[string]registrationToken{},
 		jobs: map[int64]*Job{}, running: map[string]*Job{}, clients: map[string]*Runner{},
@@ -94,7 +101,7 @@ func New() *Server {
 	s.route("GET", "/repos/{owner}/{repo}/actions/runs/{id}", s.getRun)
 	s.route("GET", "/repos/{owner}/{repo}/actions/runs/{id}/jobs", s.listRunJobs)
 	s.route("GET", "/repos/{owner}/{repo}/actions/jobs/{id}", s.getJob)
-	s.mux.HandleFunc("POST /api/v3/app/installations/{id}/access_tokens", s.createInstallationToken)
+	s.routeApps()
 	s.routeMoves()
 	s.routeRegistration()
 	s.routeBroker()

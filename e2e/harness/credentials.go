@@ -24,15 +24,27 @@ func (i *Installation) GiveToken(ctx context.Context, namespace, secret string, 
 
 // GiveApp is GiveToken for a new GitHub App, which the simulator knows by the id that it returns.
 func (i *Installation) GiveApp(ctx context.Context, namespace, secret string, owners ...string) (string, error) {
+	id := strconv.FormatInt(mathrand.Int64(), 10)
+	return id, i.giveApp(ctx, namespace, secret, githubsim.App{ID: id, InstallationID: id, Owners: owners})
+}
+
+// GiveAppOfMany is GiveApp for an App that each owner has installed by itself. The Secret names no installation.
+func (i *Installation) GiveAppOfMany(ctx context.Context, namespace, secret string, owners ...string) (string, error) {
+	id := strconv.FormatInt(mathrand.Int64(), 10)
+	return id, i.giveApp(ctx, namespace, secret, githubsim.App{ID: id, Owners: owners})
+}
+
+func (i *Installation) giveApp(ctx context.Context, namespace, secret string, app githubsim.App) error {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {
-		return "", err
+		return err
 	}
-	id := strconv.FormatInt(mathrand.Int64(), 10)
-	i.GitHub.AddApp(githubsim.App{ID: id, InstallationID: id, Key: &key.PublicKey, Owners: owners})
+	app.Key = &key.PublicKey
+	i.GitHub.AddApp(app)
 	text := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
-	return id, i.createSecret(ctx, namespace, secret, map[string]string{
-		"github_app_id": id, "github_app_installation_id": id, "github_app_private_key": string(text),
+	return i.createSecret(ctx, namespace, secret, map[string]string{
+		"github_app_id": app.ID, "github_app_installation_id": app.InstallationID,
+		"github_app_private_key": string(text),
 	})
 }
 

@@ -37,3 +37,10 @@ func (r *podRun) whileInMemory(parent context.Context) context.Context {
 	context.AfterFunc(r.inMemory, cancel)
 	return ctx
 }
+
+// WithholdLogs has the kubelets know nothing of the logs of a namespace's pods.
+func (n *Nodes) WithholdLogs(namespace string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.silent[namespace] = true
+}

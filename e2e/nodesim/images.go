@@ -117,7 +117,8 @@ func (r *podRun) runRunner(container *corev1.Container, env agent.Env) int {
 	case name.isOfficial(), name == ImageSilent: // The official image has no command of its own.
 		return 0
 	case name == ImageCrash:
-		fmt.Fprintln(r.logs[container.Name], "fatal: cannot read settings\nRUNNER_TOKEN="+env["RUNNER_TOKEN"])
+		fmt.Fprintln(r.logs[container.Name], "fatal: cannot read settings\nRUNNER_TOKEN="+env["RUNNER_TOKEN"]+
+			env["ACTIONS_RUNNER_INPUT_JITCONFIG"])
 		return 3
 	case name == ImageQuitter:
 		env["ACTIONS_RUNNER_INPUT_JITCONFIG"] = "malformed"

@@ -78,7 +78,7 @@ func (n *Nodes) logOf(namespace, pod, container string) *containerLog {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, run := range n.pods {
-		if run.pod.Namespace == namespace && run.pod.Name == pod && run.node.Err() == nil {
+		if run.pod.Namespace == namespace && !n.silent[namespace] && run.pod.Name == pod && run.node.Err() == nil {
 			return run.logs[container]
 		}
 	}

@@ -44,6 +44,8 @@ type Nodes struct {
 	pauses  map[string]chan struct{}
 	// refusals holds, by namespace, how many more pods the kubelets turn away.
 	refusals map[string]int
+	// silent holds the namespaces whose logs are not served.
+	silent map[string]bool
 	// ignored holds, by namespace, a variable that containers do not get.
 	ignored map[string]corev1.EnvVar
 }
@@ -61,6 +63,8 @@ const (
 	Started EventKind = iota
 	// Signalled means that it got SIGTERM while it ran.
 	Signalled
+	// Ended means that it has exited.
+	Ended
 )
 
 // Event is an entry in the nodes' history.
@@ -82,7 +86,7 @@ func Start(ctx context.Context, config *rest.Config, hosts *network.Network, pro
 		ctx: ctx, config: config, cluster: cluster,
 		transport: hosts.Transport(), real: programs,
 		nodes: map[string]*node{}, pods: map[types.UID]*podRun{}, pauses: map[string]chan struct{}{},
-		ignored: map[string]corev1.EnvVar{}, refusals: map[string]int{},
+		ignored: map[string]corev1.EnvVar{}, refusals: map[string]int{}, silent: map[string]bool{},
 	}
 	logs := n.serveLogs()
 	context.AfterFunc(ctx, func() { logs.Listener.Close() })

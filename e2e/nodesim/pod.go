@@ -137,6 +137,7 @@ func (r *podRun) runContainers() {
 	r.record(Started, r.pod)
 	container := &r.pod.Spec.Containers[runner]
 	code := r.logs[container.Name].during(func() int { return r.runRunner(container, runnerEnv) })
+	r.record(Ended, r.pod)
 	if r.inMemory.Err() != nil {
 		code = 137 // The kernel kills the image's scripts too.
 	}

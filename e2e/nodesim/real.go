@@ -77,10 +77,16 @@ func (r *podRun) makeFileSystem(container *corev1.Container, installAt string) (
 	return root, err
 }
 
-// fillVolume writes a ConfigMap's files. Every other volume starts empty.
+// fillVolume writes the files of a ConfigMap or of the downward API. Every other volume starts empty.
 func (r *podRun) fillVolume(name, dir string) error {
 	err := os.MkdirAll(dir, 0o755)
 	for _, volume := range r.pod.Spec.Volumes {
+		if volume.Name == name && volume.DownwardAPI != nil {
+			for _, item := range volume.DownwardAPI.Items {
+				text := podField(r.pod, item.FieldRef.FieldPath)
+				err = errors.Join(err, os.WriteFile(filepath.Join(dir, item.Path), []byte(text), 0o644))
+			}
+		}
 		if volume.Name == name && volume.ConfigMap != nil {
 			files, getErr := r.cluster.CoreV1().ConfigMaps(r.pod.Namespace).Get(r.running, volume.ConfigMap.Name,
 				metav1.GetOptions{})

@@ -4,6 +4,7 @@ package realnode
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/assert"
@@ -105,6 +106,26 @@ func (s site) kubernetesMode() {
 	s.untilOutput("No resources found", "get", "pods,jobs,secrets", "-l", "runner-pod")
 	s.removeSets()
 	s.untilOutput("No resources found", "get", "pvc,roles,jobs")
+}
+
+func (s site) jitConfigs() {
+	const jit = "registration: JIT,"
+	plain := []set{
+		{name: "jit", config: jit + noDocker}, {name: "jit-read-only", config: jit + noDocker, runner: "securityContext: {readOnlyRootFilesystem: true},"},
+	}
+	docker := set{name: "jit-docker", config: jit + "dockerRegistryMirror: '" + mirrorURL + "',"}
+	hooks := []set{{name: "jit-old-hooks", config: jit + hooksMode + claim}, {name: "jit-new-hooks", config: jit + hooksMode}}
+	s.add(slices.Concat(plain, hooks, []set{docker})...)
+	for name, log := range s.run(steps(sayUser, searchToken), plain...) {
+		assert.Contains(s, log, "uid 1001 in /home/runner/_work/", name)
+		assert.Contains(s, log, "token within reach: no", name)
+	}
+	assert.Contains(s, s.run(steps(readWorkspace), docker)[docker.name], "the container reads 42")
+	for name, log := range s.run(withEverything, hooks...) {
+		assert.Contains(s, log, name+"-0-workflow as 0 has node20")
+	}
+	s.removeSets()
+	s.untilOutput("No resources found", "get", "secrets", "--field-selector=type=actions.summerwind.dev/jit-config")
 }
 
 func (s site) strictNamespace() {

@@ -135,8 +135,9 @@ func (tm *team) addQuota(pods string) {
 
 func TestStreamOfShortJobsIsNoCrashLoop(t *testing.T) {
 	t.Parallel()
-	// No list is read while they run, so only the watch by name can see a runner.
+	// No list is read while they run, and no log, so only the watch by name can see a runner.
 	tm := start(t, args("--github-poll-interval=1h", "--github-fast-poll-interval=1h", "--backoff-base=1h"))
+	tm.Nodes.WithholdLogs(tm.namespace)
 	var jobs []int64
 	for range 8 {
 		jobs = append(jobs, tm.queue(time.Second))

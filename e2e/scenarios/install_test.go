@@ -3,6 +3,7 @@ package scenarios
 import (
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/harness"
 	"github.com/paddock/paddock/e2e/tools"
+	"github.com/paddock/paddock/internal/policy"
 )
 
 // byName makes two renderings comparable: the order of objects and of flags does not matter.
@@ -182,10 +184,15 @@ func TestPolicyReservesAllowedScopesToAdministrators(t *testing.T) {
 		return err
 	}
 	tm.until(func() error { return annotate("anything=else") })
-	for _, change := range []string{"=*", "-"} {
-		tm.untilTrue("the change is refused", func() bool {
-			return strings.Contains(fmt.Sprint(annotate(v1alpha1.AnnotationAllowedScopes+change)), "only an administrator")
+	untilRefused := func(key, change string) {
+		tm.untilTrue(key+change+" is refused", func() bool {
+			return strings.Contains(fmt.Sprint(annotate(key+change)), "only an administrator may change the annotation "+key)
 		})
+	}
+	for _, key := range policy.Annotations() {
+		untilRefused(key, "=2")
+		tm.setPolicy(path.Base(key) + "=1")
+		untilRefused(key, "-")
 	}
 	tm.allowScopes("other")
 }

@@ -140,7 +140,7 @@ func TestEveryExampleRunsAJob(t *testing.T) {
 	tm.GitHub.SetHook(tm.Hook)
 	assert.NotContains(t, tm.kubectl("apply", "-f", "manifests/examples"), "Warning")
 	tm.kubectl("wait", "--for=condition=Ready", "runnersets,rdeploy,rrs,hra", "--all", "--timeout=90s")
-	for _, label := range []string{"docker", "kubernetes-mode", "plain", "single", "dind", "build", "autoscaled"} {
+	for _, label := range []string{"docker", "kubernetes-mode", "plain", "single", "dind", "build", "autoscaled", "jit"} {
 		tm.run(1, label)
 	}
 }

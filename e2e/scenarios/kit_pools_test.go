@@ -28,6 +28,7 @@ const (
 	kubernetesMode = "containerMode: kubernetes, workVolumeClaimTemplate: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
 	// oldHooks is kubernetes mode with hooks 0.7. The default image has 0.8.
 	oldHooks      = kubernetesMode + ", image: 'ghcr.io/actions/actions-runner:2.336.0'"
+	jit           = "registration: JIT"
 	ownCredential = "githubAPICredentialsFrom: {secretRef: {name: github}}"
 )
 
@@ -70,6 +71,9 @@ func (p *pool) manifest() string {
 		spec = flow(replicas, config, p.spec, template)
 	case statefulSet:
 		containers := "containers: [{name: runner, image: summerwind/actions-runner}]"
+		if strings.Contains(p.config, jit) {
+			containers = "containers: [{name: runner, image: ghcr.io/actions/actions-runner}]"
+		}
 		if strings.Contains(p.pod, "containers:") {
 			containers = ""
 		}

@@ -46,6 +46,8 @@ type team struct {
 	namespace string
 	// killsJobs is set by a test that kills one on purpose.
 	killsJobs bool
+	// closed are the namespaces of all the installation's teams, once they have been checked.
+	closed *[]string
 	// apiOutages are the periods in which the test had the API server down.
 	apiOutages [][2]time.Time
 }
@@ -73,7 +75,7 @@ func install(t *testing.T, options harness.Options) *team {
 	installation, err := world.Install(t.Context(), options)
 	require.NoError(t, err)
 	installation.GitHub.Configure(func(s *githubsim.Settings) { s.RateLimit, s.ZombieTime = 1000000, time.Second })
-	tm := &team{T: t, Installation: installation, ctx: context.WithoutCancel(t.Context())}
+	tm := &team{T: t, Installation: installation, ctx: context.WithoutCancel(t.Context()), closed: &[]string{}}
 	t.Cleanup(func() {
 		log := installation.Log()
 		tm.assertNoSecret("the log", log)
@@ -92,6 +94,9 @@ func install(t *testing.T, options harness.Options) *team {
 			t.Logf("The end of the operator's log:\n%s", strings.Join(lines[max(len(lines)-8, 0):], "\n"))
 		}
 		installation.Uninstall(tm.ctx)
+		for _, name := range *tm.closed {
+			tm.emptyNamespace(name)
+		}
 	})
 	return tm
 }
@@ -119,7 +124,7 @@ func (tm *team) addNamespace(scopes string) string {
 	return name
 }
 
-// closeNamespace checks a namespace for leaked secrets, and takes its load off the cluster.
+// closeNamespace checks a namespace for leaked secrets.
 func (tm *team) closeNamespace(name string) {
 	for _, list := range []client.ObjectList{
 		&corev1.PodList{}, &corev1.EventList{}, &corev1.ConfigMapList{}, &v1alpha1.RunnerSetList{}, &v1alpha1.RunnerList{},
@@ -133,11 +138,31 @@ func (tm *team) closeNamespace(name string) {
 			`-o=jsonpath={range .items[*]}{.metadata.name}: {.status.conditions[0].message}{"\n"}{end}`)
 		tm.Logf("Namespace %s:\n%.2500s\n%.1000s", name, state, unscheduled)
 	}
-	if !tm.killsJobs {
-		assert.Empty(tm, tm.killedJobs(), "killed jobs")
+	*tm.closed = append(*tm.closed, name)
+}
+
+// emptyNamespace takes a finished test's load off the cluster, once its operator has gone. Deleting the namespace
+// would cost hundreds of requests, and make the tests that wait for a namespace to go wait behind all the others.
+func (tm *team) emptyNamespace(name string) {
+	patch := func(object client.Object, metadata string) {
+		_ = tm.Client.Patch(tm.ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"metadata":`+metadata+`}`)))
 	}
-	tm.killsJobs = true // The deletion ends the jobs that are still held.
-	_ = tm.Client.Delete(tm.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	ours := v1alpha1.GroupVersion.String()
+	for _, kind := range [][2]string{
+		{ours, v1alpha1.KindAutoscaler}, {ours, deployment}, {ours, replicaSet}, {ours, v1alpha1.KindRunner}, {ours, runnerSet},
+		{"apps/v1", statefulSet}, {"apps/v1", "Deployment"}, {"batch/v1", "Job"}, {"v1", "Pod"},
+	} {
+		list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: kind[0], Kind: kind[1] + "List"}}
+		_ = tm.Client.List(tm.ctx, list, client.InNamespace(name))
+		for i := range list.Items {
+			object := &list.Items[i]
+			if object.APIVersion, object.Kind = kind[0], kind[1]; len(object.Finalizers) > 0 {
+				patch(object.DeepCopy(), `{"finalizers":null}`)
+			}
+			_ = tm.Client.Delete(tm.ctx, object, client.GracePeriodSeconds(0), client.PropagationPolicy(metav1.DeletePropagationBackground))
+		}
+	}
+	patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, fmt.Sprintf(`{"labels":{%q:null}}`, v1alpha1.LabelOptIn))
 }
 
 // other is a second team of the same installation.
@@ -277,8 +302,19 @@ func (tm *team) patchNamespace(metadata string) {
 	require.NoError(tm, tm.Client.Patch(tm.ctx, namespace, client.RawPatch(types.MergePatchType, []byte(`{"metadata":`+metadata+`}`))))
 }
 
-func (tm *team) allowScopes(scopes string) {
-	tm.patchNamespace(fmt.Sprintf(`{"annotations":{%q:%q}}`, v1alpha1.AnnotationAllowedScopes, scopes))
+func (tm *team) allowScopes(scopes string) { tm.setPolicy("allowed-scopes=" + scopes) }
+
+// setPolicy takes the namespace's annotations as kubectl does, without their prefix.
+func (tm *team) setPolicy(changes ...string) {
+	tm.Helper()
+	annotations := map[string]*string{}
+	for _, change := range changes {
+		key, value, isSet := strings.Cut(v1alpha1.GroupVersion.Group+"/"+change, "=")
+		if annotations[strings.TrimSuffix(key, "-")] = nil; isSet {
+			annotations[key] = &value
+		}
+	}
+	tm.patchNamespace(`{"annotations":` + toJSON(annotations) + `}`)
 }
 
 func (tm *team) putSecret(namespace, name string, data map[string]string) {

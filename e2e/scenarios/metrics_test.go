@@ -105,6 +105,10 @@ func TestMetricsServeTheShippedQueriesAndGoWithTheirObjects(t *testing.T) {
 		untilEqual(tm, strings.Join(want.series, " "), want.value, func() float64 { return tm.metric(want.series[0], want.series[1:]...) })
 	}
 
+	for _, state := range []string{`state="busy"`, `state="idle"`} {
+		tm.untilTrue("time is counted as "+state, func() bool { return tm.metric("paddock_runner_seconds_total", state, tm.namespace) > 1 })
+	}
+
 	exported := tm.scrape()
 	for _, query := range shippedQueries(t) {
 		expression, err := parser.NewParser(parser.Options{}).ParseExpr(query)

@@ -63,8 +63,12 @@ func (b *bench) pause(duration time.Duration) {
 	}
 }
 
-// addSet makes runners without Docker.
 func (b *bench) addSet(namespace, name, scope string, replicas int) error {
+	return b.Client.Create(b.ctx, newSet(namespace, name, scope, replicas))
+}
+
+// newSet has runners without Docker.
+func newSet(namespace, name, scope string, replicas int) *v1alpha1.RunnerSet {
 	set := &v1alpha1.RunnerSet{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	set.Spec.Replicas, set.Spec.DockerEnabled = new(int32(replicas)), new(false)
 	if strings.Contains(scope, "/") {
@@ -72,7 +76,7 @@ func (b *bench) addSet(namespace, name, scope string, replicas int) error {
 	} else {
 		set.Spec.Organization = scope
 	}
-	return b.Client.Create(b.ctx, set)
+	return set
 }
 
 // memory reads one of the operator's figures from /proc, in MiB: VmHWM is its peak,

@@ -18,24 +18,24 @@ const runners, jobCount = 100, 300
 
 // throughput is one run of the work: 100 runners without Docker, then 300 one-second jobs.
 type throughput struct {
-	start          time.Duration
-	perSecond      float64
-	operator, all  map[string]int
-	githubRequests int
+	start         time.Duration
+	perSecond     float64
+	operator, all map[string]int
+	requests      []githubsim.Request
 }
 
 func (b *bench) jobs() error {
 	if err := errors.Join(b.AddTeam(b.ctx, "team", "acme/*"), b.prepareFloor()); err != nil {
 		return err
 	}
-	floor, err := b.measure("acme/floor", runners, func() error {
+	floor, err := b.measure("acme/floor", runners, jobCount, func() error {
 		_, err := b.Kubectl(b.ctx, "", "-n", "floor", "scale", "statefulset/floor", fmt.Sprint("--replicas=", runners))
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	paddock, err := b.measure("acme/app", 2*runners, func() error {
+	paddock, err := b.measure("acme/app", 2*runners, jobCount, func() error {
 		return b.addSet("team", "ci", "acme/app", runners)
 	})
 	if err != nil {
@@ -53,7 +53,7 @@ func (b *bench) jobs() error {
 	row("Operator's writes a job", "at most 2.5", func(t throughput) float64 { return total(t.operator) / jobCount })
 	row("All writes a job", "at most 4", func(t throughput) float64 { return total(t.all) / jobCount })
 	row("GitHub calls a job", "at most 0.05", func(t throughput) float64 {
-		return float64(t.githubRequests) / jobCount
+		return float64(len(t.requests)) / jobCount
 	})
 	fmt.Printf("%-30s %8s %8.1f   at most 50 (%.1f are the program's file)\n", "Peak memory, MiB", "",
 		b.memory("VmHWM"), b.memory("RssFile"))
@@ -63,7 +63,7 @@ func (b *bench) jobs() error {
 
 // measure counts from the first job until the last has ended and the pool is whole
 // again, so that each job pays for one pod.
-func (b *bench) measure(repository string, online int, create func() error) (result throughput, err error) {
+func (b *bench) measure(repository string, online, jobs int, create func() error) (result throughput, err error) {
 	const refill = 5 * time.Second // The controller manager's burst of 30 requests is back by then.
 	b.pause(refill)
 	if err := create(); err != nil {
@@ -77,15 +77,15 @@ func (b *bench) measure(repository string, online int, create func() error) (res
 	b.pause(refill)
 
 	began, requests, ended := time.Now(), len(b.GitHub.Requests()), len(b.GitHub.Jobs(githubsim.StatusCompleted))
-	for range jobCount {
+	for range jobs {
 		b.GitHub.Queue(githubsim.Job{Repository: repository, Labels: []string{"self-hosted"}, Duration: time.Second})
 	}
 	err = errors.Join(
 		b.until("the jobs have ended", func() bool {
-			return len(b.GitHub.Jobs(githubsim.StatusCompleted)) == ended+jobCount
+			return len(b.GitHub.Jobs(githubsim.StatusCompleted)) == ended+jobs
 		}),
 		b.untilOnline(online))
-	result.perSecond, result.githubRequests = jobCount/time.Since(began).Seconds(), len(b.GitHub.Requests())-requests
+	result.perSecond, result.requests = float64(jobs)/time.Since(began).Seconds(), b.GitHub.Requests()[requests:]
 	if err == nil {
 		result.operator, result.all, err = b.writes(began, time.Now())
 	}

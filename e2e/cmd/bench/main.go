@@ -32,6 +32,7 @@ func run(ctx context.Context, names []string) error {
 		run  func(*bench) error
 	}{
 		{"jobs", (*bench).jobs},
+		{"jit", (*bench).jit},
 		{"admission", (*bench).admission},
 		{"autoscale", (*bench).autoscale},
 		{"burst", (*bench).burst},

@@ -49,7 +49,7 @@ spec:
 )
 
 // The label of each example's runners.
-var labels = []string{"docker", "kubernetes-mode", "plain", "single", "dind", "build"}
+var labels = []string{"docker", "kubernetes-mode", "plain", "single", "dind", "build", "jit"}
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

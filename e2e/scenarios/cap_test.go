@@ -1,0 +1,110 @@
+package scenarios
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/e2e/githubsim"
+	"github.com/paddock/paddock/e2e/harness"
+	"github.com/paddock/paddock/e2e/nodesim"
+)
+
+// mostAtOnce is the largest number of the namespace's runners that have run at one time.
+func (tm *team) mostAtOnce() (most int) {
+	type change struct {
+		at time.Time
+		by int
+	}
+	var changes []change
+	for kind, by := range map[nodesim.EventKind]int{nodesim.Started: 1, nodesim.Ended: -1} {
+		for _, event := range tm.Nodes.History(tm.namespace, kind) {
+			changes = append(changes, change{event.At, by})
+		}
+	}
+	slices.SortFunc(changes, func(a, b change) int { return a.at.Compare(b.at) })
+	running := 0
+	for _, c := range changes {
+		running += c.by
+		most = max(most, running)
+	}
+	return most
+}
+
+func TestTheCapHoldsOverAllPoolsAndThroughARestart(t *testing.T) {
+	t.Parallel()
+	tm := start(t, harness.Options{})
+	tm.setPolicy("max-runners=3")
+	pools := []*pool{
+		tm.add(pool{name: "a", replicas: 3}), tm.add(pool{name: "b", kind: deployment, replicas: 3, config: jit}),
+		tm.add(pool{name: "c", kind: statefulSet, replicas: 3}),
+	}
+	assert.Contains(t, tm.untilEvent(v1alpha1.ReasonCapped), "may have 3 runners")
+	stop := tm.keepQueueFull(100 * time.Millisecond)
+	tm.untilTrue("each pool has had turns", func() bool {
+		return !slices.ContainsFunc(pools, func(p *pool) bool {
+			return !slices.ContainsFunc(tm.starts(), func(e nodesim.Event) bool { return strings.HasPrefix(e.Pod.Name, p.name+"-") })
+		})
+	})
+	tm.restart()
+	tm.run(6)
+	stop()
+	untilEqual(tm, "queued jobs", 0, func() int { return len(tm.GitHub.Jobs(githubsim.StatusQueued)) })
+	tm.untilOnline("", 3)
+	assert.Equal(t, 3, tm.mostAtOnce())
+
+	// A lower cap takes the idle runners, and leaves the job.
+	job := tm.queue(githubsim.Held)
+	tm.untilTrue("the job runs", func() bool { return tm.GitHub.Job(job).Worked })
+	tm.setPolicy("max-runners=0")
+	tm.untilOnline("", 1)
+	tm.afterLists()
+	tm.finish(job)
+	tm.setPolicy("max-runners-")
+	tm.untilOnline("", 9)
+}
+
+func TestSpareRunnersGiveWayToJobsAndRoomGoesByPriority(t *testing.T) {
+	t.Parallel()
+	tm := startWithHook(t, harness.Options{})
+	tm.setPolicy("max-runners=2")
+	spare := tm.add(pool{name: "spare", config: "labels: [spare]"}).autoscale(2, 2, followJobs+", priority: 100")
+	spare.untilScaledTo(2)
+	low := tm.add(pool{name: "low", config: "labels: [low]"}).autoscale(0, 5, followJobs)
+	high := tm.add(pool{name: "high", kind: deployment, config: "labels: [high]"}).autoscale(0, 5, followJobs+", priority: 5")
+
+	first := tm.queue(githubsim.Held, "low")
+	low.untilRunsOn(first)
+	assert.Len(t, tm.online("spare"), 1, "one job displaces one runner")
+	second := tm.queue(githubsim.Held, "low")
+	low.untilRunsOn(second)
+
+	later, urgent := tm.queue(githubsim.Held, "low"), tm.queue(githubsim.Held, "high")
+	low.untilReason(v1alpha1.ReasonCapped)
+	high.untilReason(v1alpha1.ReasonCapped)
+	tm.finish(first)
+	high.untilRunsOn(urgent)
+	assert.Equal(t, githubsim.StatusQueued, tm.GitHub.Job(later).Status)
+	tm.finish(second)
+	low.untilRunsOn(later)
+	tm.finish(urgent, later)
+	spare.untilSettled()
+	assert.Equal(t, 2, tm.mostAtOnce())
+}
+
+func TestAPoolAtTheCapStillRollsOut(t *testing.T) {
+	forKinds(t, func(t *testing.T, kind string) {
+		tm := start(t, harness.Options{})
+		tm.setPolicy("max-runners=2")
+		p := tm.add(pool{kind: kind, replicas: 3})
+		p.untilReason(v1alpha1.ReasonCapped)
+		tm.untilOnline("", 2)
+		p.reconfigure("labels: [new]")
+		tm.untilOnline("new", 2)
+		assert.Equal(t, 2, tm.mostAtOnce())
+	}, runnerSet, deployment)
+}
