@@ -96,13 +96,23 @@ func TestSpareRunnersGiveWayToJobsAndRoomGoesByPriority(t *testing.T) {
 	assert.Equal(t, 2, tm.mostAtOnce())
 }
 
+func TestSpareRunnersWithoutANodeGiveWayToo(t *testing.T) {
+	t.Parallel()
+	tm := startWithHook(t, harness.Options{})
+	tm.setPolicy("max-runners=1")
+	tm.add(pool{name: "gpu", replicas: 1, pod: "nodeSelector: {nowhere: at-all}"}).untilReason(v1alpha1.ReasonUnschedulable)
+	tm.add(pool{}).autoscale(0, 1, followJobs)
+	tm.run(1)
+}
+
 func TestAPoolAtTheCapStillRollsOut(t *testing.T) {
 	forKinds(t, func(t *testing.T, kind string) {
-		tm := start(t, harness.Options{})
+		tm := startWithHook(t, harness.Options{})
 		tm.setPolicy("max-runners=2")
 		p := tm.add(pool{kind: kind, replicas: 3})
 		p.untilReason(v1alpha1.ReasonCapped)
 		tm.untilOnline("", 2)
+		tm.add(pool{name: "rival"}).autoscale(2, 2, "priority: 1").untilReason(v1alpha1.ReasonCapped)
 		p.reconfigure("labels: [new]")
 		tm.untilOnline("new", 2)
 		assert.Equal(t, 2, tm.mostAtOnce())

@@ -76,6 +76,7 @@ func TestJITServesARunnerABarePodAndKubernetesMode(t *testing.T) {
 	}
 	tm.untilLeft(3, 0)
 	assert.Zero(t, tm.calls("/registration-token"))
+	assert.Contains(t, tm.scrape(), `paddock_runner_seconds_total{kind="Pod",name=""`, "the bare pod's usage outlives it")
 }
 
 func TestRealAgentRunsAJobWithAJITConfig(t *testing.T) {

@@ -191,6 +191,8 @@ func TestDoctorNamesTheNamespacesThatCouldTakeALabel(t *testing.T) {
 	assert.NotRegexp(t, `\b`+apart.namespace+`\b`, found)
 	assert.Contains(t, found, "allowed-label has no effect")
 
+	open.setPolicy("allowed-labels=*")
+	assert.Regexp(t, `are allowed some of its labels or groups: .*\b`+open.namespace+`\b`, isolation())
 	open.setPolicy("allowed-labels=web")
 	found = isolation()
 	assert.NotRegexp(t, `can take its labels or groups: .*\b`+open.namespace+`\b`, found)

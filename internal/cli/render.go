@@ -64,7 +64,7 @@ func newRender() *cobra.Command {
 				command.ErrOrStderr()
 			r.annotations = policyAnnotations(command.Flags())
 			if invalid := r.policy(metav1.NamespaceDefault).Invalid; invalid != "" {
-				return errors.New(invalid)
+				return errors.New("with these flags, " + invalid)
 			}
 			return r.renderFiles(files, command.InOrStdin())
 		},

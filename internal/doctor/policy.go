@@ -105,7 +105,9 @@ func (e *examination) checkIsolation(teams []*examination, now time.Time) (resul
 			own.AllowedGroups != nil && other.AllowedGroups == nil:
 			open = append(open, other.Namespace)
 			continue
-		case own.AllowedLabels.Overlap(other.AllowedLabels) && own.AllowedGroups.Overlap(other.AllowedGroups):
+		// A job that asks for a label can run in any group, and on a repository's runner, which has none.
+		case own.AllowedLabels != nil && own.AllowedLabels.Overlap(other.AllowedLabels),
+			own.AllowedGroups != nil && own.AllowedGroups.Overlap(other.AllowedGroups):
 			sharing = append(sharing, other.Namespace)
 		}
 		if at := restrictedAt(team.namespace); now.Sub(at) < tokenLife {
@@ -120,7 +122,7 @@ func (e *examination) checkIsolation(teams []*examination, now time.Time) (resul
 	}
 	if len(sharing) > 0 {
 		results = append(results, warn(check, "these namespaces share a scope with it, and are allowed some of "+
-			"the same labels in the same groups: %s", strings.Join(sharing, ", ")))
+			"its labels or groups: %s", strings.Join(sharing, ", ")))
 	}
 	if len(recent) > 0 {
 		results = append(results, warn(check, "a registration token from before its namespace was restricted "+

@@ -15,6 +15,9 @@ import (
 // Schedule gives a pod the node selector, the tolerations and the priority class, key by key.
 func (d Defaults) Schedule(spec *corev1.PodSpec) {
 	for key, value := range d.NodeSelector {
+		if key == corev1.LabelOSStable && spec.OS != nil {
+			value = string(spec.OS.Name)
+		}
 		// A pod that names its node skips the scheduler, and the kubelet fails it over a selector.
 		if _, isSet := spec.NodeSelector[key]; !isSet && spec.NodeName == "" && !requires(spec.Affinity, key) {
 			spec.NodeSelector = with(spec.NodeSelector, key, value)

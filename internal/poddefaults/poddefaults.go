@@ -60,7 +60,7 @@ func Parse(text string) (d Defaults, err error) {
 		return d, fmt.Errorf("%w; the fields are nodeSelector, tolerations, resources, priorityClassName, labels, "+
 			"annotations, proxy (with http, https and noProxy) and caBundle", errors.Join(unknown...))
 	}
-	return d, slices.Concat(d.checkMetadata(), d.checkScheduling(), d.checkNetwork()).ToAggregate()
+	return d, slices.Concat(d.checkMetadata(), d.checkScheduling(), d.checkResources(), d.checkNetwork()).ToAggregate()
 }
 
 func (d Defaults) checkMetadata() field.ErrorList {
@@ -94,14 +94,41 @@ func (d Defaults) checkScheduling() field.ErrorList {
 			errs = append(errs, field.Invalid(at.Child("operator"), toleration.Operator,
 				"write Equal with a key, or Exists without a value"))
 		}
+		if toleration.Key != "" {
+			errs = append(errs,
+				metav1validation.ValidateLabels(map[string]string{toleration.Key: toleration.Value}, at)...)
+		}
 		if !slices.Contains(effects, toleration.Effect) {
 			errs = append(errs, field.NotSupported(at.Child("effect"), toleration.Effect, effects[1:]))
 		}
 	}
-	for name, request := range d.Resources.Requests {
-		if limit, isSet := d.Resources.Limits[name]; isSet && request.Cmp(limit) > 0 {
-			errs = append(errs, field.Invalid(field.NewPath("resources", "requests").Key(string(name)),
-				request.String(), "it is above the limit; lower it"))
+	return errs
+}
+
+func (d Defaults) checkResources() (errs field.ErrorList) {
+	for half, amounts := range map[string]corev1.ResourceList{
+		"requests": d.Resources.Requests, "limits": d.Resources.Limits,
+	} {
+		for name, amount := range amounts {
+			limit, hasLimit := d.Resources.Limits[name]
+			isUsual := slices.Contains([]corev1.ResourceName{
+				corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage,
+			}, name)
+			var problem string
+			switch {
+			case !isUsual && !strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), "hugepages-"):
+				problem = "there is no such resource; write cpu, memory, ephemeral-storage, or a name with a domain"
+			case amount.Sign() < 0:
+				problem = "give an amount that is not negative"
+			case hasLimit && amount.Cmp(limit) > 0:
+				problem = "it is above the limit; lower it"
+			case !isUsual && (!hasLimit || amount.Cmp(limit) != 0):
+				problem = "this resource needs a limit of the same amount"
+			default:
+				continue
+			}
+			errs = append(errs,
+				field.Invalid(field.NewPath("resources", half).Key(string(name)), amount.String(), problem))
 		}
 	}
 	return errs

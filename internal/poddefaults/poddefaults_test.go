@@ -20,6 +20,10 @@ func TestMistakesAreNamed(t *testing.T) {
 		"tolerations: [{key: a, effect: noschedule}]":       "tolerations[0].effect",
 		"proxy: {https: 'http://user:hunter2@proxy'}":       "without a password",
 		"proxy: {http: 'proxy:3128'}":                       "give a URL",
+		"resources: {requests: {memroy: 1Gi}}":              "no such resource",
+		"resources: {limits: {cpu: -1}}":                    "not negative",
+		"resources: {requests: {nvidia.com/gpu: 1}}":        "needs a limit",
+		"tolerations: [{key: a b}]":                         `tolerations[0]: Invalid value: "a b"`,
 		"caBundle: /etc/ca.pem":                             "as PEM text",
 	} {
 		_, err := Parse(text)

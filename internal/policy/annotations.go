@@ -32,8 +32,8 @@ func (s Settings) policyOf(namespace *corev1.Namespace) v1alpha1.Policy {
 			continue
 		}
 		if err := apply(&policy, key, text); err != nil && policy.Invalid == "" {
-			policy.Invalid = fmt.Sprintf("no runner may start in namespace %s until an administrator mends its "+
-				"annotation %s, which %v", namespace.Name, key, err)
+			policy.Invalid = fmt.Sprintf("no runner may start until an administrator mends the namespace's "+
+				"annotation %s, which %v", key, err)
 		}
 	}
 	return policy

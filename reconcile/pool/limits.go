@@ -18,16 +18,18 @@ type limits struct {
 }
 
 func (l limits) Cap(claim decide.Claim) (start, yield int) {
-	demand := func() (d allowance.Demand) { return d }
+	demand, family := func() (d allowance.Demand) { return d }, l.spec.Pool
 	if ask := l.engine.Demand; ask != nil && l.spec.Owner != nil {
 		kind, name := l.scaleTarget()
+		family.Kind, family.Name = kind, name.Name
 		demand = func() (d allowance.Demand) {
 			d.Jobs, d.Priority = ask(kind, name)
 			return d
 		}
 	}
 	portion, err := l.engine.caps.Take(l.spec.Pool, *l.namespace.MaxRunners, allowance.Claim{
-		Ready: claim.Ready, Removed: claim.Removed, Target: claim.Target, Idle: claim.Idle, Demand: demand,
+		Ready: claim.Ready, Removed: claim.Removed, Target: claim.Target, Spare: claim.Spare,
+		IsRolling: claim.IsRolling, Family: family, Demand: demand,
 	}, func() ([]corev1.Pod, error) {
 		var pods corev1.PodList
 		err := l.engine.Client.List(l.ctx, &pods, client.InNamespace(l.spec.Pool.Namespace),
@@ -40,6 +42,6 @@ func (l limits) Cap(claim decide.Claim) (start, yield int) {
 	return portion.Start, portion.Yield
 }
 
-func (l limits) Pace(config *decide.Config, want int) int {
-	return l.engine.pace.Take(l.lists[config].Account(), l.spec.Pool, want)
+func (l limits) Pace(account string, want int) int {
+	return l.engine.pace.Take(account, l.spec.Pool, want)
 }

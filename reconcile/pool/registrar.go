@@ -56,7 +56,7 @@ type byJIT struct{ *pass }
 // prepare waits only for the credential to have been read, which tells whose turns the configs take.
 func (j byJIT) prepare(config *decide.Config) {
 	if list := j.lists[config]; list != nil && list.Account() != "" {
-		config.HasToken = true
+		config.HasToken, config.PacedAs = true, list.Account()
 		return
 	}
 	config.TokenProblem = cmp.Or(config.ListProblem,

@@ -27,9 +27,10 @@ func (p *pass) publish(ctx context.Context, outcome decide.Outcome) {
 	for _, event := range outcome.Events {
 		p.tell(ctx, event)
 	}
+	if isLoose := p.spec.Pool.Kind == v1alpha1.KindPod; !outcome.IsVacant || isLoose {
+		metrics.AddUsage(labels[0], labels[1], labels[2], isLoose, outcome.Usage.Busy, outcome.Usage.Idle)
+	}
 	if !outcome.IsVacant {
-		metrics.RunnerSeconds.WithLabelValues(append(labels, string(StateBusy))...).Add(outcome.Usage.Busy.Seconds())
-		metrics.RunnerSeconds.WithLabelValues(append(labels, string(StateIdle))...).Add(outcome.Usage.Idle.Seconds())
 		p.exportGauges(labels, &outcome, p.memory.published.Swap(new(outcome.State)))
 	}
 }

@@ -64,10 +64,15 @@ func (s *Sweeper) followRecords(ctx context.Context) error {
 	keys, err := s.JITScopes.List(ctx)
 	polled := s.Registry.Scopes()
 	for _, key := range keys {
-		if !s.hasResumed {
+		switch i := slices.IndexFunc(polled, func(scope *registry.Scope) bool { return scope.Key == key }); {
+		case !s.hasResumed:
 			s.Registry.Scope(key)
-		} else if !slices.ContainsFunc(polled, func(scope *registry.Scope) bool { return scope.Key == key }) {
+		case i < 0:
 			err = errors.Join(err, s.JITScopes.Drop(ctx, key))
+		default:
+			if failure, _ := polled[i].Failure(); failure != nil && !failure.Reason.NeedsAction() {
+				s.Registry.Scope(key) // It must not expire unswept, in an outage.
+			}
 		}
 	}
 	s.hasResumed = s.hasResumed || err == nil

@@ -34,14 +34,16 @@ func TestShare(t *testing.T) {
 		"room for all":                    {9, []Standing{{Target: 2}, {Live: 1, Target: 3}}, []Portion{{Start: 2}, {Start: 2}}},
 		"jobs before priority":            {2, []Standing{{Target: 2, Priority: 9}, {Target: 3, Jobs: 1}}, []Portion{{Start: 1}, {Start: 1}}},
 		"priority among jobs":             {3, []Standing{{Target: 2, Jobs: 2}, {Target: 2, Jobs: 2, Priority: 1}}, []Portion{{Start: 1}, {Start: 2}}},
+		"a successor before priority":     {1, []Standing{{Target: 2, Priority: 9}, {Target: 3, IsRolling: true}}, []Portion{{}, {Start: 1}}},
+		"but after jobs":                  {1, []Standing{{Target: 2, Jobs: 1}, {Target: 3, IsRolling: true}}, []Portion{{Start: 1}, {}}},
 		"the longest wait":                {1, []Standing{{Target: 1, ServedAt: later}, {Target: 1, ServedAt: earlier}}, []Portion{{}, {Start: 1}}},
-		"a spare gives way":               {3, []Standing{{Live: 3, Idle: 3, Target: 3, Priority: 9}, {Target: 5, Jobs: 2}}, []Portion{{Yield: 2}, {}}},
-		"but not twice":                   {3, []Standing{{Live: 3, Leaving: 2, Idle: 1, Target: 3}, {Target: 5, Jobs: 2}}, []Portion{{}, {}}},
-		"nor to another spare":            {2, []Standing{{Live: 2, Idle: 2, Target: 2}, {Target: 2, Priority: 9}}, []Portion{{}, {}}},
-		"nor with a job of its own":       {1, []Standing{{Live: 1, Idle: 1, Target: 1, Jobs: 1}, {Target: 1, Jobs: 1, Priority: 9}}, []Portion{{}, {}}},
-		"nor to a pool that cannot start": {1, []Standing{{Live: 1, Idle: 1, Target: 1}, {Jobs: 4}}, []Portion{{}, {}}},
-		"the lowest priority first":       {2, []Standing{{Live: 1, Idle: 1, Target: 1, Priority: 1}, {Live: 1, Idle: 1, Target: 1}, {Target: 1, Jobs: 1}}, []Portion{{}, {Yield: 1}, {}}},
-		"a lower cap spares jobs":         {1, []Standing{{Live: 4, Idle: 2, Target: 4}}, []Portion{{Yield: 2}}},
+		"a spare gives way":               {3, []Standing{{Live: 3, Spare: 3, Target: 3, Priority: 9}, {Target: 5, Jobs: 2}}, []Portion{{Yield: 2}, {}}},
+		"but not twice":                   {3, []Standing{{Live: 3, Leaving: 2, Spare: 1, Target: 3}, {Target: 5, Jobs: 2}}, []Portion{{}, {}}},
+		"nor to another spare":            {2, []Standing{{Live: 2, Spare: 2, Target: 2}, {Target: 2, Priority: 9}}, []Portion{{}, {}}},
+		"nor with a job of its own":       {1, []Standing{{Live: 1, Spare: 1, Target: 1, Jobs: 1}, {Target: 1, Jobs: 1, Priority: 9}}, []Portion{{}, {}}},
+		"nor to a pool that cannot start": {1, []Standing{{Live: 1, Spare: 1, Target: 1}, {Jobs: 4}}, []Portion{{}, {}}},
+		"the lowest priority first":       {2, []Standing{{Live: 1, Spare: 1, Target: 1, Priority: 1}, {Live: 1, Spare: 1, Target: 1}, {Target: 1, Jobs: 1}}, []Portion{{}, {Yield: 1}, {}}},
+		"a lower cap spares jobs":         {1, []Standing{{Live: 4, Spare: 2, Target: 4}}, []Portion{{Yield: 2}}},
 	} {
 		for i := range c.pools {
 			c.pools[i].Pool = poolNamed(fmt.Sprint("team/", i))
@@ -62,7 +64,7 @@ func TestAPlaceIsHeldUntilTheCacheShowsItsPodReleased(t *testing.T) {
 		pods[i].Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: v1alpha1.SchedulingGate}}
 	}
 	take := func(i int, ready ...types.UID) int {
-		portion, err := caps.Take(runnerpod.PoolOf(&pods[i]), 1, Claim{Ready: ready, Target: len(ready), Demand: func() Demand { return Demand{} }},
+		portion, err := caps.Take(runnerpod.PoolOf(&pods[i]), 1, Claim{Ready: ready, Family: runnerpod.PoolOf(&pods[i]), Target: len(ready), Demand: func() Demand { return Demand{} }},
 			func() ([]corev1.Pod, error) { return pods, nil })
 		require.NoError(t, err)
 		return portion.Start

@@ -25,8 +25,12 @@ type Claim struct {
 	Ready []types.UID
 	// Removed are the pods that it has let go, which the cache may not show yet.
 	Removed []types.UID
-	// Target is how many runners it would have, with the pods that are about to come. Idle are those it could give up.
-	Target, Idle int
+	// Target is how many runners it would have, with the pods that are about to come. Spare are those it could give up.
+	Target, Spare int
+	// IsRolling says that it has given up a runner to replace it. So may the pools of one Family, which are one
+	// RunnerDeployment's sets, for each other.
+	IsRolling bool
+	Family    runnerpod.Pool
 	// Demand answers from memory. It is asked again whenever another pool claims.
 	Demand func() Demand
 }
@@ -103,11 +107,15 @@ func (c *Caps) Take(pool runnerpod.Pool, limit int, claim Claim, list func() ([]
 
 func (l *ledger) standings(pods []corev1.Pod, now time.Time) []Standing {
 	counted, granted := map[runnerpod.Pool]*Standing{}, map[types.UID]time.Time{}
+	members := map[runnerpod.Pool]int{}
+	for _, e := range l.entries {
+		members[e.Family]++
+	}
 	for pool, e := range l.entries {
 		demand := e.Demand()
 		counted[pool] = &Standing{
-			Pool: pool, Target: e.Target, Idle: e.Idle, Jobs: demand.Jobs, Priority: demand.Priority,
-			ServedAt: e.servedAt,
+			Pool: pool, Target: e.Target, Spare: e.Spare, Jobs: demand.Jobs, Priority: demand.Priority,
+			ServedAt: e.servedAt, IsRolling: e.IsRolling || members[e.Family] > 1,
 		}
 	}
 	for i := range pods {

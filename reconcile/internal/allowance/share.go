@@ -12,13 +12,15 @@ import (
 type Standing struct {
 	Pool runnerpod.Pool
 	// Live counts its runners that hold a place. Leaving are those of them that are on their way out,
-	// and Idle those that it could give up.
-	Live, Leaving, Idle int
+	// and Spare those that it could give up.
+	Live, Leaving, Spare int
 	// Target is how many runners it would have without the cap.
 	Target int
 	// Jobs are the queued and running ones that count for it.
 	Jobs     int
 	Priority int32
+	// IsRolling is true while it replaces its runners, one at a time.
+	IsRolling bool
 	// ServedAt is when it last got a place.
 	ServedAt time.Time
 }
@@ -34,10 +36,19 @@ func (s *Standing) need() int { return max(s.Target-s.Live+s.Leaving, 0) }
 // urgent is the part of the need for which jobs wait.
 func (s *Standing) urgent() int { return min(max(s.Jobs-s.Live+s.Leaving, 0), s.need()) }
 
-func (s *Standing) spare() int { return min(max(s.Live-s.Leaving-s.Jobs, 0), s.Idle) }
+// successor is the part that keeps a rollout from handing the pool's runners to another.
+func (s *Standing) successor() int {
+	if !s.IsRolling {
+		return 0
+	}
+	return min(s.need(), 1)
+}
 
-// Share divides a namespace's room. It goes to waiting jobs first, then by priority, and then to whoever
-// has waited longest. Where jobs still wait, or the cap has been lowered, spare runners give way in the reverse order.
+func (s *Standing) spare() int { return min(max(s.Live-s.Leaving-s.Jobs, 0), s.Spare) }
+
+// Share divides a namespace's room. It goes to waiting jobs first, then to the successor of a runner that a rollout
+// has taken, then by priority, and then to whoever has waited longest. Where jobs still wait, or
+// the cap has been lowered, spare runners give way in the reverse order.
 func Share(limit int, pools []Standing) map[runnerpod.Pool]Portion {
 	pools = slices.Clone(pools)
 	slices.SortFunc(pools, func(a, b Standing) int {
@@ -49,7 +60,7 @@ func Share(limit int, pools []Standing) map[runnerpod.Pool]Portion {
 		room, lacking = room-pools[i].Live, lacking+pools[i].urgent()-pools[i].Leaving
 	}
 	lacking -= room
-	for _, wanted := range []func(*Standing) int{(*Standing).urgent, (*Standing).need} {
+	for _, wanted := range []func(*Standing) int{(*Standing).urgent, (*Standing).successor, (*Standing).need} {
 		for i := range pools {
 			portion := portions[pools[i].Pool]
 			more := max(min(wanted(&pools[i])-portion.Start, room), 0)

@@ -18,15 +18,17 @@ type Limits interface {
 	// Cap says how many more runners the pool may have under its namespace's cap, and how many idle ones must go.
 	Cap(claim Claim) (start, yield int)
 	// Pace says how many of the JIT configs that the pool wants it may make now.
-	Pace(config *Config, want int) int
+	Pace(account string, want int) int
 }
 
 // Claim is what a pool asks of its namespace's cap.
 type Claim struct {
 	// Ready are the pods that it would release now, and Removed those that it has let go.
 	Ready, Removed []types.UID
-	// Target is how many runners it would have without the cap, and Idle how many it could give up.
-	Target, Idle int
+	// Target is how many runners it would have without the cap, and Spare how many it could give up.
+	Target, Spare int
+	// IsRolling is true while a runner that was replaced for being outdated has no successor.
+	IsRolling bool
 }
 
 // limitPatience keeps the moment between one runner's end and its successor's release out of the status.
@@ -55,7 +57,13 @@ func (d *Decision) withinCap(pods []*Pod) []*Pod {
 	}
 	claim, live, spare := d.claim(pods)
 	start, yield := d.Limits.Cap(claim)
-	d.plan.Retire = append(d.plan.Retire, spare[:min(yield, len(spare))]...)
+	for _, i := range spare[:min(yield, len(spare))] {
+		if d.pods[i].State == plan.Unstarted {
+			d.plan.Discard = append(d.plan.Discard, i)
+		} else {
+			d.plan.Retire = append(d.plan.Retire, i)
+		}
+	}
 	if d.hasBeenHeld(&d.memory.cappedSince, live+start < claim.Target) {
 		d.facts.Cap = condition.New(v1alpha1.ReasonCapped, "namespace %s may have %d runners, by its annotation %s; "+
 			"room goes to pools with queued jobs first, and then by priority",
@@ -65,7 +73,8 @@ func (d *Decision) withinCap(pods []*Pod) []*Pod {
 	return pods[:min(start, len(pods))]
 }
 
-// claim also returns how many runners stay, and the idle ones that could go, highest slot first.
+// claim also returns how many runners stay, and those that could go: first the ones that have not started, which
+// may never get a node, and then the idle ones, highest slot first.
 func (d *Decision) claim(ready []*Pod) (claim Claim, live int, spare []int) {
 	isGoing := map[int]bool{}
 	for _, i := range slices.Concat(d.plan.Retire, d.plan.Discard) {
@@ -80,12 +89,15 @@ func (d *Decision) claim(ready []*Pod) (claim Claim, live int, spare []int) {
 		case pod.State == plan.Gated:
 			canFill = canFill && !pod.Blocked
 		case pod.State != plan.Leaving:
-			if live++; pod.State == plan.Idle && !isGoing[i] && runnerpod.HasSuccessor(pod.Object) {
+			isSpare := pod.State == plan.Idle || pod.State == plan.Unstarted
+			if live++; isSpare && !isGoing[i] && runnerpod.HasSuccessor(pod.Object) {
 				spare = append(spare, i)
 			}
 		}
 	}
-	slices.SortFunc(spare, func(a, b int) int { return cmp.Compare(d.pods[b].Slot, d.pods[a].Slot) })
+	slices.SortFunc(spare, func(a, b int) int {
+		return cmp.Or(cmp.Compare(d.pods[a].State, d.pods[b].State), cmp.Compare(d.pods[b].Slot, d.pods[a].Slot))
+	})
 	for _, pod := range ready {
 		claim.Ready = append(claim.Ready, pod.Object.UID)
 	}
@@ -93,7 +105,8 @@ func (d *Decision) claim(ready []*Pod) (claim Claim, live int, spare []int) {
 	for _, since := range d.memory.missingSince {
 		canFill = canFill && !d.hasLasted(since, d.Settings.Patience)
 	}
-	if claim.Target, claim.Idle = live+len(ready), len(spare); canFill {
+	claim.IsRolling = d.memory.lastRetired.After(d.memory.lastReleased)
+	if claim.Target, claim.Spare = live+len(ready), len(spare); canFill {
 		claim.Target = max(claim.Target, d.desired)
 	}
 	return claim, live, spare
@@ -104,18 +117,23 @@ func (d *Decision) atPace(pods []*Pod) (paced []*Pod) {
 	if d.Limits == nil {
 		return pods
 	}
-	turns := map[*Config]int{}
-	for _, pod := range pods {
-		turns[pod.Config]++
-	}
+	// A pool has one place in an account's line, whatever configs its pods have.
+	turns := map[string]int{}
 	for _, config := range d.Configs {
-		// A pool that no longer waits says so, and its turns go to the others.
-		if !config.UsesToken() && config.HasToken && (turns[config] > 0 || !d.memory.pacedSince.IsZero()) {
-			turns[config] = d.Limits.Pace(config, turns[config])
+		if config.PacedAs != "" && !d.memory.pacedSince.IsZero() {
+			turns[config.PacedAs] = 0 // A pool that no longer waits says so, and its turns go to the others.
 		}
 	}
 	for _, pod := range pods {
-		if turns[pod.Config]--; turns[pod.Config] >= 0 {
+		turns[pod.Config.PacedAs]++
+	}
+	for account, want := range turns {
+		if account != "" {
+			turns[account] = d.Limits.Pace(account, want)
+		}
+	}
+	for _, pod := range pods {
+		if turns[pod.Config.PacedAs]--; turns[pod.Config.PacedAs] >= 0 {
 			paced = append(paced, pod)
 		} else {
 			d.Unused = append(d.Unused, pod)

@@ -18,6 +18,7 @@ import (
 type limits struct {
 	start, yield, turns int
 	claim               decide.Claim
+	wants               []int
 }
 
 func (l *limits) Cap(claim decide.Claim) (start, yield int) {
@@ -25,11 +26,15 @@ func (l *limits) Cap(claim decide.Claim) (start, yield int) {
 	return l.start, l.yield
 }
 
-func (l *limits) Pace(_ *decide.Config, want int) int { return min(l.turns, want) }
+func (l *limits) Pace(_ string, want int) int {
+	l.wants = append(l.wants, want)
+	return min(l.turns, want)
+}
 
 // limit makes it a JIT pool in a namespace that has a cap.
 func (b *bench) limit(l *limits) *bench {
 	b.Limits, b.Namespace.MaxRunners, b.config.Registration = l, new(1), v1alpha1.RegistrationJIT
+	b.config.PacedAs = "account"
 	for i := range b.Snapshot.Pods {
 		b.at(i).Object.OwnerReferences = []metav1.OwnerReference{{Kind: v1alpha1.KindStatefulSet, Controller: new(true)}}
 	}
@@ -48,10 +53,19 @@ func TestTheCapAndThePaceWithholdReleases(t *testing.T) {
 	assert.Empty(t, b.NeedTokens)
 }
 
-func TestOnlyIdleRunnersGiveWay(t *testing.T) {
-	l := &limits{yield: 2}
-	assert.Equal(t, ".-.-.", newBench(5, "IIBIS").limit(l).step().actions())
-	assert.Equal(t, 3, l.claim.Idle)
+func TestAPoolAsksForItsTurnsOnceWhateverConfigsItsPodsHave(t *testing.T) {
+	l := &limits{start: 1}
+	b := newBench(2, "bG").limit(l)
+	old := *b.config
+	b.at(0).Config, b.Configs = &old, append(b.Configs, &old)
+	b.step().after(time.Second)
+	assert.Equal(t, []int{1, 1}, l.wants)
+}
+
+func TestOnlyRunnersThatCanHaveNoJobGiveWay(t *testing.T) {
+	l := &limits{yield: 3}
+	assert.Equal(t, "x.-.-.", newBench(6, "UIIBIS").limit(l).step().actions())
+	assert.Equal(t, 4, l.claim.Spare)
 }
 
 func TestAPoolClaimsRoomOnlyForPodsThatCanCome(t *testing.T) {
@@ -101,10 +115,13 @@ func TestSuspensionAndPolicyEndNoJobHoweverLong(t *testing.T) {
 	for _, stop := range []func(*bench){
 		func(b *bench) { b.Owner.IsSuspended = true }, func(b *bench) { b.config.Denial = denial },
 	} {
-		b := newBench(2, "BI")
-		stop(b)
-		assert.Equal(t, ".-", b.step().actions())
-		assert.Equal(t, "..", b.after(4*24*time.Hour).actions())
+		for _, isEphemeral := range []bool{true, false} {
+			b := newBench(2, "BI")
+			b.config.Ephemeral = &isEphemeral
+			stop(b)
+			assert.Equal(t, ".-", b.step().actions())
+			assert.Equal(t, "..", b.after(4*24*time.Hour).actions())
+		}
 	}
 }
 

@@ -75,6 +75,7 @@ func (d *Decision) uninjected() (found []*Pod) {
 
 // overdue starts the clock on the pods that are waited for, and returns those for which it has run out.
 // A one-job runner ends by itself, so only the end of its pool or a change of host puts a limit on it.
+// Neither suspension nor policy ends the job of any runner.
 func (d *Decision) overdue(awaited []*Pod) (overdue []*Pod) {
 	waitingSince, isLeavingForGood := make(map[*Pod]time.Time, len(awaited)), d.isLeavingForGood()
 	for _, pod := range awaited {
@@ -82,6 +83,9 @@ func (d *Decision) overdue(awaited []*Pod) (overdue []*Pod) {
 		case pod.isElsewhere():
 		case !pod.Config.IsEphemeral():
 			d.Hurry[pod.Config] = true // Its idle moments are short.
+			if !isLeavingForGood && (d.isDraining() || pod.Config.Denial.IsSet() || pod.Config.IsStale) {
+				continue
+			}
 		case !isLeavingForGood:
 			continue
 		}

@@ -74,6 +74,8 @@ type Config struct {
 	// be given a config. TokenProblem may be set all the same.
 	HasToken     bool
 	TokenProblem condition.State
+	// PacedAs names the GitHub account at whose rate its JIT configs are made. It is empty if there is no such rate.
+	PacedAs string
 	// URLProblem is set if no runner can register at the config's GitHub address.
 	URLProblem string
 	// AccountProblem is set if a waiting pod's service account cannot serve its jobs.
