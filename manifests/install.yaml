@@ -5260,9 +5260,11 @@ spec:
                 description: |-
                   Registration says how a runner registers. With Token, the default, it gets a token that is good for its whole
                   scope. With JIT, Paddock registers it, and the pod gets a config that is good for one runner and one job.
+                  With ScaleSet, that runner belongs to a scale set, whose queue at GitHub tells the pool's autoscaler of its jobs.
                 enum:
                 - Token
                 - JIT
+                - ScaleSet
                 type: string
               repository:
                 description: Repository is the repository to register with, as owner/name.
@@ -5302,6 +5304,10 @@ spec:
                 type: object
               runtimeClassName:
                 description: RuntimeClassName is passed to the pod.
+                type: string
+              scaleSetName:
+                description: ScaleSetName is the set's name at GitHub, which runs-on
+                  can give. Defaults to the name of the pool.
                 type: string
               securityContext:
                 description: SecurityContext is passed to the pod.
@@ -12262,9 +12268,11 @@ spec:
                         description: |-
                           Registration says how a runner registers. With Token, the default, it gets a token that is good for its whole
                           scope. With JIT, Paddock registers it, and the pod gets a config that is good for one runner and one job.
+                          With ScaleSet, that runner belongs to a scale set, whose queue at GitHub tells the pool's autoscaler of its jobs.
                         enum:
                         - Token
                         - JIT
+                        - ScaleSet
                         type: string
                       repository:
                         description: Repository is the repository to register with,
@@ -12305,6 +12313,10 @@ spec:
                         type: object
                       runtimeClassName:
                         description: RuntimeClassName is passed to the pod.
+                        type: string
+                      scaleSetName:
+                        description: ScaleSetName is the set's name at GitHub, which
+                          runs-on can give. Defaults to the name of the pool.
                         type: string
                       securityContext:
                         description: SecurityContext is passed to the pod.
@@ -19266,9 +19278,11 @@ spec:
                         description: |-
                           Registration says how a runner registers. With Token, the default, it gets a token that is good for its whole
                           scope. With JIT, Paddock registers it, and the pod gets a config that is good for one runner and one job.
+                          With ScaleSet, that runner belongs to a scale set, whose queue at GitHub tells the pool's autoscaler of its jobs.
                         enum:
                         - Token
                         - JIT
+                        - ScaleSet
                         type: string
                       repository:
                         description: Repository is the repository to register with,
@@ -19309,6 +19323,10 @@ spec:
                         type: object
                       runtimeClassName:
                         description: RuntimeClassName is passed to the pod.
+                        type: string
+                      scaleSetName:
+                        description: ScaleSetName is the set's name at GitHub, which
+                          runs-on can give. Defaults to the name of the pool.
                         type: string
                       securityContext:
                         description: SecurityContext is passed to the pod.
@@ -23176,9 +23194,11 @@ spec:
                 description: |-
                   Registration says how a runner registers. With Token, the default, it gets a token that is good for its whole
                   scope. With JIT, Paddock registers it, and the pod gets a config that is good for one runner and one job.
+                  With ScaleSet, that runner belongs to a scale set, whose queue at GitHub tells the pool's autoscaler of its jobs.
                 enum:
                 - Token
                 - JIT
+                - ScaleSet
                 type: string
               replicas:
                 default: 1
@@ -23198,6 +23218,10 @@ spec:
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
+              scaleSetName:
+                description: ScaleSetName is the set's name at GitHub, which runs-on
+                  can give. Defaults to the name of the pool.
+                type: string
               selector:
                 description: 'Selector is accepted and ignored: Paddock finds its
                   pods by ownership.'
@@ -27987,6 +28011,7 @@ rules:
   - get
   - list
   - patch
+  - update
   - watch
 - apiGroups:
   - ""

@@ -98,7 +98,8 @@ func (s *HorizontalRunnerAutoscalerSpec) WhyNeverRises(hasReceiver bool, now tim
 		return MetricPercentageBusy + " cannot raise the pool; give a scaleUpThreshold of at most 1, and a " +
 			"scaleUpFactor above 1"
 	default:
-		return "nothing can raise the pool above minReplicas; add a workflowJob trigger, a metric or a schedule"
+		return "nothing can raise the pool above minReplicas; add a workflowJob trigger, a metric or a schedule, " +
+			"or give the pool registration: ScaleSet"
 	}
 }
 

@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	"cmp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -26,8 +27,11 @@ type RunnerConfig struct {
 	Ephemeral *bool `json:"ephemeral,omitempty"`
 	// Registration says how a runner registers. With Token, the default, it gets a token that is good for its whole
 	// scope. With JIT, Paddock registers it, and the pod gets a config that is good for one runner and one job.
-	// +kubebuilder:validation:Enum=Token;JIT
+	// With ScaleSet, that runner belongs to a scale set, whose queue at GitHub tells the pool's autoscaler of its jobs.
+	// +kubebuilder:validation:Enum=Token;JIT;ScaleSet
 	Registration Registration `json:"registration,omitempty"`
+	// ScaleSetName is the set's name at GitHub, which runs-on can give. Defaults to the name of the pool.
+	ScaleSetName string `json:"scaleSetName,omitempty"`
 
 	// Image is the runner image. It beats the image of the runner container.
 	Image string `json:"image,omitempty"`
@@ -79,7 +83,30 @@ const (
 	RegistrationToken Registration = "Token"
 	// RegistrationJIT has Paddock register the runner, just in time.
 	RegistrationJIT Registration = "JIT"
+	// RegistrationScaleSet has Paddock register it in a scale set.
+	RegistrationScaleSet Registration = "ScaleSet"
 )
+
+// InScaleSet reports whether the runners belong to a scale set.
+func (c *RunnerConfig) InScaleSet() bool { return c.Registration == RegistrationScaleSet }
+
+// OfPool returns the config of a RunnerSet or RunnerDeployment, with the default for the name of its scale set.
+func (c *RunnerConfig) OfPool(name string) *RunnerConfig {
+	if !c.InScaleSet() || c.ScaleSetName != "" {
+		return c
+	}
+	named := *c
+	named.ScaleSetName = name
+	return &named
+}
+
+// GroupName is the runner group in lower case, or DefaultGroup.
+func (c *RunnerConfig) GroupName() string {
+	if c.Group == "" || c.Repository != "" {
+		return DefaultGroup
+	}
+	return strings.ToLower(c.Group)
+}
 
 // UsesToken reports whether a runner registers itself. Otherwise its pod gets a config for one runner.
 func (c *RunnerConfig) UsesToken() bool {

@@ -15,6 +15,8 @@ const (
 	// its runners may have. Absent, each allows all.
 	AnnotationAllowedGroups = keyPrefix + "allowed-groups"
 	AnnotationAllowedLabels = keyPrefix + "allowed-labels"
+	// AnnotationAdoptScaleSets on a namespace lists the scale sets that it may take over with a shared credential.
+	AnnotationAdoptScaleSets = keyPrefix + "adopt-scale-sets"
 	// AnnotationMaxRunners on a namespace caps its runners, over all its pools.
 	AnnotationMaxRunners = keyPrefix + "max-runners"
 	// AnnotationCredential on a namespace picks one of the operator's Secrets in place of the default one.

@@ -15,6 +15,8 @@ type Policy struct {
 	AllowedScopes AllowedScopes
 	// AllowedGroups and AllowedLabels are nil if they allow all.
 	AllowedGroups, AllowedLabels Patterns
+	// AdoptScaleSets is nil if it allows none.
+	AdoptScaleSets Patterns
 	// MaxRunners is nil if there is no cap.
 	MaxRunners *int
 	// Credential is the operator's Secret that the namespace uses, or empty for the default one.
@@ -120,7 +122,26 @@ func (p Policy) Denials(c *RunnerConfig) (denials []Denial) {
 				p.AllowedLabels.describe()),
 			p.annotateCommand(AnnotationAllowedLabels, p.AllowedLabels, patternFor(c.Labels[i]))})
 	}
+	if c.InScaleSet() && p.forbidsLabel(c.ScaleSetName) {
+		denials = append(denials, Denial{ReasonLabelNotAllowed, "scaleSetName",
+			fmt.Sprintf("a scale set's name is a label, and namespace %s may not use %.256q; set scaleSetName to %s",
+				p.Namespace, c.ScaleSetName, p.AllowedLabels.describe()),
+			p.annotateCommand(AnnotationAllowedLabels, p.AllowedLabels, patternFor(c.ScaleSetName))})
+	}
 	return denials
+}
+
+// AdoptionDenial says why the namespace may not take over the config's scale set if that exists, or is empty.
+func (p Policy) AdoptionDenial(c *RunnerConfig) string {
+	if c.GitHubAPICredentialsFrom.SecretName() != "" ||
+		p.AdoptScaleSets != nil && p.AdoptScaleSets.Allow(c.ScaleSetName) {
+		return ""
+	}
+	return Denial{
+		Cause: fmt.Sprintf("GitHub has a scale set named %q already, which may be someone else's; "+
+			"set another scaleSetName", c.ScaleSetName),
+		Command: p.annotateCommand(AnnotationAdoptScaleSets, p.AdoptScaleSets, patternFor(c.ScaleSetName)),
+	}.Message()
 }
 
 // DefaultGroup is the name by which policy knows the group of runners that name none.

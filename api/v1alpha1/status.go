@@ -74,6 +74,9 @@ const (
 	ReasonCapped              Reason = "Capped"
 	ReasonPaced               Reason = "Paced"
 	ReasonHeldByGate          Reason = "HeldByGate"
+	ReasonSessionConflict     Reason = "SessionConflict"
+	ReasonScaleSetLost        Reason = "ScaleSetLost"
+	ReasonStatisticsStuck     Reason = "StatisticsStuck"
 )
 
 // Reasons that someone must act on.
@@ -101,6 +104,7 @@ const (
 	ReasonLabelNotAllowed          Reason = "LabelNotAllowed"
 	ReasonTokenNotAllowed          Reason = "TokenNotAllowed"
 	ReasonInvalidPolicy            Reason = "InvalidPolicy"
+	ReasonScaleSetTaken            Reason = "ScaleSetTaken"
 )
 
 // NeedsAction reports whether the reason lasts until a person does something, which makes a condition Stalled.
@@ -110,7 +114,7 @@ func (r Reason) NeedsAction() bool {
 		ReasonGitHubRefused, ReasonServiceAccountIncomplete, ReasonPodRefused, ReasonImagePullFailed,
 		ReasonContainerConfigInvalid, ReasonCrashLoop, ReasonRunnerOutdated, ReasonNeverOnline, ReasonTargetNotFound,
 		ReasonTargetTaken, ReasonNeverScalesUp, ReasonRepositoryMoved, ReasonUnreadable, ReasonTooManyReplicas,
-		ReasonGroupNotAllowed, ReasonLabelNotAllowed, ReasonTokenNotAllowed, ReasonInvalidPolicy:
+		ReasonGroupNotAllowed, ReasonLabelNotAllowed, ReasonTokenNotAllowed, ReasonInvalidPolicy, ReasonScaleSetTaken:
 		return true
 	default:
 		return false

@@ -21,7 +21,7 @@ func (s *RunnerSet) Validate(policy Policy) Findings {
 	}
 	var f Findings
 	f.check(subject{
-		&s.Spec.RunnerConfig, specPath, &s.Spec.Template.Spec, specPath.Child("template", "spec"), stageAuthored,
+		s.Spec.OfPool(s.Name), specPath, &s.Spec.Template.Spec, specPath.Child("template", "spec"), stageAuthored,
 	}, policy)
 	f.checkSet(s.Name, s.Spec.Replicas, &s.Spec.RunnerConfig, s.Spec.VolumeClaimTemplates)
 	f.checkConfigSize(&s.Spec.RunnerConfig, specPath)
@@ -42,6 +42,7 @@ func ValidateStatefulSet(set *appsv1.StatefulSet, policy Policy) Findings {
 	if config := f.checkAnnotated(&template.ObjectMeta, &template.Spec, specPath.Child("template"), stageTemplate,
 		policy); config != nil {
 		f.checkSet(set.Name, set.Spec.Replicas, config, set.Spec.VolumeClaimTemplates)
+		f.checkHeld(set, config, configPath(specPath.Child("template")))
 	}
 	f.checkCap(set.Spec.Replicas, policy)
 	if set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement {
@@ -56,6 +57,9 @@ func ValidateStatefulSet(set *appsv1.StatefulSet, policy Policy) Findings {
 func ValidatePod(pod *corev1.Pod, policy Policy) (*RunnerConfig, Findings) {
 	var f Findings
 	config := f.checkAnnotated(&pod.ObjectMeta, &pod.Spec, nil, stagePod, policy)
+	if config != nil {
+		f.checkHeld(pod, config, configPath(nil))
+	}
 	if config != nil && config.Mode() == ModeKubernetes {
 		f.checkNameLength(pod.Name, MaxKubernetesModePodName, jobPodNamesCollide)
 	}
@@ -68,6 +72,7 @@ func (r *Runner) Validate(policy Policy) Findings {
 		return r.Unreadable.Findings()
 	}
 	f := r.Spec.validate(specPath, policy)
+	f.checkHeld(r, &r.Spec.RunnerConfig, specPath)
 	if r.Spec.Mode() == ModeKubernetes {
 		f.checkNameLength(r.Name, MaxKubernetesModePodName, jobPodNamesCollide)
 	}
@@ -79,7 +84,9 @@ func (s *RunnerReplicaSet) Validate(policy Policy) Findings {
 	if s.Unreadable != nil {
 		return s.Unreadable.Findings()
 	}
-	return s.Spec.validate(s.Name, policy)
+	f := s.Spec.validate(s.Name, policy)
+	f.checkHeld(s, &s.Spec.Template.Spec.RunnerConfig, specPath.Child("template", "spec"))
+	return f
 }
 
 // Validate checks a RunnerDeployment.
@@ -91,7 +98,9 @@ func (d *RunnerDeployment) Validate(policy Policy) Findings {
 }
 
 func (s *RunnerReplicaSetSpec) validate(name string, policy Policy) Findings {
-	f := s.Template.Spec.validate(specPath.Child("template", "spec"), policy)
+	runner := s.Template.Spec
+	runner.RunnerConfig = *runner.OfPool(name)
+	f := runner.validate(specPath.Child("template", "spec"), policy)
 	f.checkReplicas(s.Replicas, specPath.Child("replicas"))
 	f.checkCap(s.Replicas, policy)
 	f.checkNameLength(name, validation.LabelValueMaxLength, "it becomes a label value")
@@ -132,10 +141,14 @@ func (s *RunnerSpec) validate(at *field.Path, policy Policy) Findings {
 	return f
 }
 
+func configPath(pod *field.Path) *field.Path {
+	return pod.Child("metadata", "annotations").Key(AnnotationConfig)
+}
+
 func (f *Findings) checkAnnotated(
 	meta *metav1.ObjectMeta, spec *corev1.PodSpec, at *field.Path, stage stage, policy Policy,
 ) *RunnerConfig {
-	configAt := at.Child("metadata", "annotations").Key(AnnotationConfig)
+	configAt := configPath(at)
 	config, err := ParseConfig(meta.Annotations[AnnotationConfig])
 	if err != nil {
 		f.fail(field.Invalid(configAt, field.OmitValueType{}, err.Error()))

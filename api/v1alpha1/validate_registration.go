@@ -1,16 +1,30 @@
 package v1alpha1
 
-import "k8s.io/apimachinery/pkg/util/validation/field"
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
 
 // checkRegistration holds the rules for runners that get a config in place of a token.
 func (f *Findings) checkRegistration(s subject, flavor ImageFlavor) {
 	c, at := s.config, s.configAt
+	if c.ScaleSetName != "" && !c.InScaleSet() {
+		f.warn(at.Child("scaleSetName"), "has no effect without registration: ScaleSet")
+	} else if name := c.ScaleSetName; strings.TrimSpace(name) != name || len(name) > MaxLabelLength ||
+		strings.ContainsFunc(name, func(r rune) bool { return r == ',' || unicode.IsControl(r) }) {
+		f.fail(field.Invalid(at.Child("scaleSetName"), field.OmitValueType{}, fmt.Sprintf(
+			"write one line of at most %d characters, without commas, and without spaces around it", MaxLabelLength)))
+	}
 	if c.UsesToken() {
 		return
 	}
-	if c.Registration != RegistrationJIT {
+	if c.Registration != RegistrationJIT && !c.InScaleSet() {
 		f.fail(field.NotSupported(at.Child("registration"), c.Registration,
-			[]Registration{RegistrationToken, RegistrationJIT}))
+			[]Registration{RegistrationToken, RegistrationJIT, RegistrationScaleSet}))
 		return
 	}
 	if !c.IsEphemeral() {
@@ -24,5 +38,15 @@ func (f *Findings) checkRegistration(s subject, flavor ImageFlavor) {
 	// Paddock sends self-hosted, the system and the architecture too.
 	if room := MaxLabels - 3; len(c.Labels) > room && len(c.Labels) <= MaxLabels {
 		f.fail(field.TooMany(at.Child("labels"), len(c.Labels), room))
+	}
+}
+
+// NeedsPool says what to do about a runner that asks for a scale set, and is in no pool that could hold one.
+const NeedsPool = "only a RunnerSet or a RunnerDeployment can hold a scale set; use one, or set registration: JIT"
+
+// checkHeld refuses a scale set to an object that users write themselves, and that is neither of those kinds.
+func (f *Findings) checkHeld(object metav1.Object, c *RunnerConfig, at *field.Path) {
+	if c.InScaleSet() && metav1.GetControllerOfNoCopy(object) == nil {
+		f.fail(field.Forbidden(at.Child("registration"), NeedsPool))
 	}
 }

@@ -84,7 +84,10 @@ func (s *Server) Secrets() (secrets []string) {
 	for token := range s.tokens {
 		secrets = append(secrets, token)
 	}
-	return append(secrets, s.configs...)
+	for header := range s.admins {
+		secrets = append(secrets, strings.TrimPrefix(header, "Bearer "))
+	}
+	return append(secrets, s.issued...)
 }
 
 // authorize returns the zero reply if the call may go on.
@@ -135,6 +138,8 @@ func (s *Server) charge(a *account, header http.Header, costs bool) {
 type registrationToken struct {
 	scope   string
 	expires time.Time
+	// admin is the token that it has been exchanged for.
+	admin string
 }
 
 // RegistrationToken issues one without a request, for runners that Paddock has no part in.
@@ -147,7 +152,7 @@ func (s *Server) RegistrationToken(scope string) string {
 
 func (s *Server) issue(scope string) (token string, expires time.Time) {
 	token, expires = "A"+rand.Text()+"XY", time.Now().Add(s.settings.TokenLife)
-	s.tokens[token] = registrationToken{scope, expires}
+	s.tokens[token] = registrationToken{scope: scope, expires: expires}
 	return token, expires
 }
 

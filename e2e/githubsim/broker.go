@@ -105,6 +105,7 @@ func (s *Server) openSession(r *http.Request, request struct{ Agent struct{ Vers
 		}
 	})
 	runner.session, runner.Online, runner.Version = opened, true, request.Agent.Version
+	runner.set.touch()
 	s.dispatch()
 	return reply{http.StatusOK, object{"sessionId": uuid.NewString()}}
 }
@@ -116,6 +117,7 @@ func (s *Server) disconnect(runner *Runner) {
 	}
 	runner.session.lost.Stop()
 	runner.Online, runner.session = false, nil
+	runner.set.touch()
 	if runner.isSpent {
 		delete(s.clients, runner.clientID)
 	}

@@ -37,8 +37,10 @@ func InTurn(faults ...Fault) Fault {
 	}
 }
 
-// IsAPI matches the REST API, and not the agents' requests.
-func IsAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") && !IsRegistration(r) }
+// IsAPI matches the REST API and the scale sets' service, and not the agents' requests.
+func IsAPI(r *http.Request) bool {
+	return strings.HasPrefix(r.URL.Path, "/api/") && !IsRegistration(r) || IsService(r)
+}
 
 // Outage fails the REST API and registration. Jobs that run go on.
 func Outage() Fault {
@@ -83,4 +85,6 @@ func RefusedTokens() Fault {
 }
 
 // IsJITConfig matches the requests for a JIT config.
-func IsJITConfig(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/generate-jitconfig") }
+func IsJITConfig(r *http.Request) bool {
+	return strings.HasSuffix(r.URL.Path, "/generate-jitconfig") || strings.HasSuffix(r.URL.Path, "/generatejitconfig")
+}

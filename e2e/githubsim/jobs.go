@@ -63,9 +63,13 @@ type Job struct {
 	Killed bool
 	// Acquired is when the agent fetched the job, which it then announces. Removed is when its runner was, mid-job.
 	Acquired, Removed time.Time
+	// Assigned is when it last became a scale set's demand.
+	Assigned time.Time
 
 	guid            string
 	runner          *Runner
+	set             *ScaleSet
+	isAssigned      bool
 	isCancelled     bool
 	isStranded      bool
 	updated         time.Time
@@ -153,6 +157,7 @@ func (s *Server) end(job *Job, conclusion string) {
 	delete(s.running, job.guid)
 	close(job.ended)
 	s.deliver("completed", job)
+	s.notify("JobCompleted", job)
 }
 
 // Job is one job as it is now.
@@ -178,6 +183,14 @@ func (s *Server) dispatch() {
 	if len(s.queue) == 0 {
 		return
 	}
+	s.startJobs()
+	s.offerToSets()
+	if len(s.sets) > 0 {
+		s.startJobs()
+	}
+}
+
+func (s *Server) startJobs() {
 	for _, runner := range s.runners {
 		if runner.session == nil || runner.Busy || runner.isDeaf || s.isTooOld(runner) {
 			continue
@@ -190,11 +203,19 @@ func (s *Server) dispatch() {
 			s.send(runner, MessageJob,
 				object{"runner_request_id": job.guid, "run_service_url": runner.session.base + "/run/"})
 			s.deliver("in_progress", job)
+			s.notify("JobStarted", job)
 		}
 	}
 }
 
 func (s *Server) qualifies(runner *Runner, job *Job) bool {
+	if runner.set != nil || job.set != nil {
+		return runner.set == job.set && job.isAssigned && strings.HasPrefix(runner.Name, job.OnlyOn)
+	}
+	return s.matches(runner, job)
+}
+
+func (s *Server) matches(runner *Runner, job *Job) bool {
 	repository := strings.ToLower(job.Repository)
 	owner, _, _ := strings.Cut(repository, "/")
 	inScope := runner.Scope == repository || runner.Scope == owner ||

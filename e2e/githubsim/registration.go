@@ -75,7 +75,8 @@ func (s *Server) findTenant(r *http.Request, request struct{ URL string }) reply
 	}
 	return reply{
 		http.StatusOK, object{
-			"url": baseOf(r) + "/tenant/", "token_schema": "OAuthAccessToken", "token": "tenant", "use_v2_flow": true,
+			"url": baseOf(r) + "/tenant/", "token_schema": "OAuthAccessToken", "token": s.adminToken(r),
+			"use_v2_flow": true,
 		},
 	}
 }
@@ -162,11 +163,16 @@ func (s *Server) generateJITConfig(c call) reply {
 	if refused := s.enroll(runner, request.GroupID, false); refused.status != 0 {
 		return refused
 	}
+	config := s.encodeConfig(c, runner, request.WorkFolder)
+	return reply{http.StatusCreated, object{"runner": s.runnerJSON(runner), "encoded_jit_config": config}}
+}
+
+func (s *Server) encodeConfig(c call, runner *Runner, workFolder string) string {
 	base := baseOf(c.Request)
 	config := encoded(object{
 		".runner": encoded(object{
-			"agentId": runner.ID, "agentName": runner.Name, "poolId": request.GroupID, "ephemeral": true,
-			"workFolder": request.WorkFolder,
+			"agentId": runner.ID, "agentName": runner.Name, "poolId": runner.groupID, "ephemeral": true,
+			"workFolder": workFolder,
 			"useV2Flow":  true, "gitHubUrl": base + "/" + c.scope, "serverUrl": base + "/broker/",
 			"serverUrlV2": base + "/broker/",
 		}),
@@ -175,8 +181,8 @@ func (s *Server) generateJITConfig(c call) reply {
 		}),
 		".credentials_rsaparams": runnerKey(),
 	})
-	s.configs = append(s.configs, config)
-	return reply{http.StatusCreated, object{"runner": s.runnerJSON(runner), "encoded_jit_config": config}}
+	s.issued = append(s.issued, config)
+	return config
 }
 
 func encoded(value object) string {

@@ -20,6 +20,7 @@ type Runner struct {
 	Version         string
 	UpdatesDisabled bool
 
+	set      *ScaleSet
 	groupID  int
 	clientID string
 	session  *session
@@ -133,7 +134,7 @@ func (s *Server) listRunners(c call) reply {
 	var listed []*Runner
 	name := c.URL.Query().Get("name")
 	for _, r := range s.runners {
-		if r.Scope == c.scope && (name == "" || name == r.Name) {
+		if r.Scope == c.scope && (name == "" || name == r.Name) && (r.set == nil || s.settings.ListsSetRunners) {
 			listed = append(listed, r)
 		}
 	}
@@ -156,6 +157,7 @@ func (s *Server) deleteRunner(c call) reply {
 
 func (s *Server) unlist(runner *Runner) {
 	s.runners = slices.DeleteFunc(s.runners, func(r *Runner) bool { return r == runner })
+	runner.set.touch()
 }
 
 // remove also ends the runner's credentials, which its agent learns from its poll.

@@ -1,5 +1,5 @@
 // Package githubsim simulates the parts of GitHub Enterprise Server that runners and their operator use:
-// the REST API under /api/v3, webhook deliveries, job routing, and the protocol of GitHub's runner agent.
+// the REST API under /api/v3, scale sets, webhook deliveries, job routing, and the protocol of GitHub's runner agent.
 package githubsim
 
 import (
@@ -26,8 +26,11 @@ type Server struct {
 	accounts map[string]*account
 	apps     map[string]*App
 	tokens   map[string]registrationToken
-	// configs are the JIT configs that have been given out.
-	configs []string
+	// admins holds the scale-set service's tokens, by their Authorization header.
+	admins map[string]registrationToken
+	// issued are the JIT configs and the queue tokens that have been given out.
+	issued  []string
+	sets    map[int64]*ScaleSet
 	runners []*Runner
 	// clients holds the runners whose credentials work, by their client id.
 	clients map[string]*Runner
@@ -66,6 +69,16 @@ type Settings struct {
 	Groups  []Group
 	// Enterprise is the slug that events carry.
 	Enterprise string
+	// NeedsAcquiring has a scale set acquire each job before it is assigned, as on Enterprise Server.
+	NeedsAcquiring bool
+	// QueuePoll is how long a poll of a set's queue is held, and AssignmentLife how long a job waits for the set.
+	QueuePoll, AssignmentLife time.Duration
+	// StuckAssigned, if set, is what all statistics give as the assigned jobs.
+	StuckAssigned *int
+	// LostNotices are the types of notice that no message carries.
+	LostNotices []string
+	// ListsSetRunners has the REST API list the runners of scale sets. Whether GitHub does is not documented.
+	ListsSetRunners bool
 	// Fault, if set, sees each request first, and may answer in GitHub's place. It runs without the server's lock.
 	Fault Fault
 }
@@ -83,12 +96,13 @@ func New() *Server {
 		mux: http.NewServeMux(),
 		settings: Settings{
 			TokenLife: time.Hour, RateLimit: 5000, RateWindow: time.Hour, ZombieTime: 10 * time.Minute,
-			ConfigsPerMinute: 180,
+			ConfigsPerMinute: 180, QueuePoll: 50 * time.Second, AssignmentLife: 5 * time.Minute,
 		},
 		nextID:   1 << 33, // Ids exceed 32 bits.
 		accounts: map[string]*account{}, apps: map[string]*App{}, tokens: map[string]registrationToken{},
 		jobs: map[int64]*Job{}, running: map[string]*Job{}, clients: map[string]*Runner{},
 		registrations: map[string][]time.Time{},
+		admins:        map[string]registrationToken{}, sets: map[int64]*ScaleSet{},
 	}
 	for _, scope := range []string{"/repos/{owner}/{repo}", "/orgs/{owner}", "/enterprises/{enterprise}"} {
 		s.route("POST", scope+"/actions/runners/registration-token", s.createRegistrationToken)
@@ -102,6 +116,7 @@ func New() *Server {
 	s.route("GET", "/repos/{owner}/{repo}/actions/runs/{id}/jobs", s.listRunJobs)
 	s.route("GET", "/repos/{owner}/{repo}/actions/jobs/{id}", s.getJob)
 	s.routeApps()
+	s.routeSets()
 	s.routeMoves()
 	s.routeRegistration()
 	s.routeBroker()
@@ -114,6 +129,9 @@ func (s *Server) Configure(change func(*Settings)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&s.settings)
+	for _, set := range s.sets {
+		set.touch()
+	}
 }
 
 // SetFault replaces the fault. Nil ends it.

@@ -56,6 +56,7 @@ func TestOnARealNode(t *testing.T) {
 		{"one-job and persistent runners", site.plainRunners},
 		{"Docker", site.docker},
 		{"JIT configs in every mode", site.jitConfigs},
+		{"a scale set from zero", site.scaleSet},
 		{"kubernetes mode", site.kubernetesMode},
 		{"kubernetes mode in a strict namespace on a full node", site.strictNamespace},
 		{"users and file systems", site.usersAndFileSystems},

@@ -128,6 +128,17 @@ func (s site) jitConfigs() {
 	s.untilOutput("No resources found", "get", "secrets", "--field-selector=type=actions.summerwind.dev/jit-config")
 }
 
+func (s site) scaleSet() {
+	pool := set{name: "from-zero", config: "registration: ScaleSet, replicas: 0," + noDocker}
+	s.add(pool)
+	s.apply(`{apiVersion: actions.summerwind.dev/v1alpha1, kind: HorizontalRunnerAutoscaler, metadata: {name: from-zero},
+		spec: {scaleTargetRef: {kind: RunnerSet, name: from-zero}, minReplicas: 0, maxReplicas: 1, scaleDownDelaySecondsAfterScaleOut: 0}}`)
+	assert.Contains(s, s.run(steps(sayUser), pool)[pool.name], "uid 1001 in /home/runner/_work/")
+	s.kubectl("delete", "hra", pool.name)
+	s.removeSets()
+	require.Eventually(s, func() bool { return len(s.github.ScaleSets()) == 0 }, timeout, tick, "the set is deleted")
+}
+
 func (s site) strictNamespace() {
 	s.namespace = "strict"
 	s.addNamespace()

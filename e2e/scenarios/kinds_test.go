@@ -143,6 +143,7 @@ func TestEveryExampleRunsAJob(t *testing.T) {
 	for _, label := range []string{"docker", "kubernetes-mode", "plain", "single", "dind", "build", "autoscaled", "jit"} {
 		tm.run(1, label)
 	}
+	tm.runIn("scale-set")
 }
 
 func TestARCsFlagsAreAccepted(t *testing.T) {

@@ -29,6 +29,7 @@ const (
 	// oldHooks is kubernetes mode with hooks 0.7. The default image has 0.8.
 	oldHooks      = kubernetesMode + ", image: 'ghcr.io/actions/actions-runner:2.336.0'"
 	jit           = "registration: JIT"
+	inSet         = "registration: ScaleSet"
 	ownCredential = "githubAPICredentialsFrom: {secretRef: {name: github}}"
 )
 

@@ -102,7 +102,7 @@ func TestRenderTakesEveryExample(t *testing.T) {
 	code, out, messages := run(t, "", args...)
 	assert.Zero(t, code)
 	assert.Empty(t, messages)
-	assert.Equal(t, 8, strings.Count(out, "\nkind: Pod\n"))
+	assert.Equal(t, 9, strings.Count(out, "\nkind: Pod\n"))
 }
 
 func TestBadSettingsStopTheOperatorBeforeItConnects(t *testing.T) {

@@ -73,6 +73,9 @@ type account struct {
 	api    *gogithub.Client
 	pages  *lru.Cache
 	limits *limits
+	// services holds the connection to the scale-set service of each scope that has been asked about.
+	services *lru.Cache
+	options  Options
 }
 
 // NewClient checks the credential's form. The name labels its metrics.
@@ -105,7 +108,9 @@ func newAccount(name, owner string, credential Credential, endpoint Endpoint, op
 		return nil, err
 	}
 	api, err := newAPI(signed, endpoint, options)
-	return &account{api: api, pages: lru.New(cachedPages), limits: limits}, err
+	return &account{
+		api: api, pages: lru.New(cachedPages), limits: limits, services: lru.New(cachedPages), options: options,
+	}, err
 }
 
 func newAPI(signed http.RoundTripper, endpoint Endpoint, options Options) (*gogithub.Client, error) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -16,6 +18,8 @@ type Error struct {
 	// Status is the HTTP status, or zero if there was no reply.
 	Status  int
 	Message string
+	// Kind is the .NET type by which the scale-set service names an error.
+	Kind string
 	// RetryAt is the earliest time to ask again, if GitHub named one.
 	RetryAt time.Time
 }
@@ -28,6 +32,8 @@ func (e *Error) Error() string {
 	switch {
 	case e.Reason == v1alpha1.ReasonRateLimited:
 		return text + "; Paddock waits as told and then goes on"
+	case e.Kind != "":
+		return text
 	case e.Status == http.StatusUnauthorized:
 		return text + "; replace the credential"
 	case e.Status == http.StatusForbidden || e.Status == http.StatusNotFound:
@@ -57,3 +63,30 @@ func AsError(err error) *Error {
 
 // HasStatus reports whether err is a reply with that status.
 func HasStatus(err error, status int) bool { return err != nil && AsError(err).Status == status }
+
+// The kinds of error that the scale-set service gives. It does not keep to one status for each.
+const (
+	KindJobStillRunning = "JobStillRunningException"
+	KindAgentExists     = "AgentExistsException"
+	KindAgentNotFound   = "AgentNotFoundException"
+	KindSessionConflict = "RunnerScaleSetSessionConflictException"
+	KindSessionExpired  = "RunnerScaleSetSessionExpiredException"
+	KindAdmin           = "RunnerAdminException"
+	KindSetNotFound     = "RunnerScaleSetNotFoundException"
+)
+
+// HasKind reports whether err is an error of the scale-set service, of one of those kinds.
+func HasKind(err error, kinds ...string) bool {
+	return err != nil &&
+		slices.ContainsFunc(kinds, func(kind string) bool { return strings.Contains(AsError(err).Kind, kind) })
+}
+
+// IsBusy reports whether a removal was refused because the runner has a job.
+func IsBusy(err error) bool {
+	return HasStatus(err, http.StatusUnprocessableEntity) || HasKind(err, KindJobStillRunning)
+}
+
+// IsNameTaken reports whether a JIT config was refused because a runner has its name.
+func IsNameTaken(err error) bool {
+	return HasStatus(err, http.StatusConflict) || HasKind(err, KindAgentExists)
+}

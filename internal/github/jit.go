@@ -65,6 +65,12 @@ func (c *Client) FindGroup(ctx context.Context, scope v1alpha1.Scope, name strin
 	if err != nil {
 		return 0, err
 	}
-	return 0, &Error{Reason: v1alpha1.ReasonGitHubRefused,
-		Message: fmt.Sprintf("there is no runner group named %q; correct group, or create it at GitHub", name)}
+	return 0, noSuchGroup(name)
+}
+
+func noSuchGroup(name string) error {
+	return &Error{
+		Reason:  v1alpha1.ReasonGitHubRefused,
+		Message: fmt.Sprintf("there is no runner group named %q; correct group, or create it at GitHub", name),
+	}
 }

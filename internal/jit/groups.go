@@ -2,7 +2,6 @@ package jit
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -26,7 +25,7 @@ func groupKey(key registry.Key, group string) string {
 }
 
 func (i *Issuer) groupID(ctx context.Context, api *github.Client, key registry.Key, group string) (int64, error) {
-	if key.Scope.Kind == v1alpha1.ScopeRepository || group == "" || strings.ToLower(group) == v1alpha1.DefaultGroup {
+	if group == v1alpha1.DefaultGroup {
 		return github.DefaultGroupID, nil
 	}
 	name := groupKey(key, group)

@@ -44,12 +44,20 @@ type Issued struct {
 	At   time.Time
 }
 
+// Order is one gated pod's need for a config.
+type Order struct {
+	Namespace policy.Namespace
+	Pod       *corev1.Pod
+	Config    *v1alpha1.RunnerConfig
+	// SetID is the scale set to register in, if the config asks for one.
+	SetID int64
+}
+
 // Issue registers a gated pod's runner, and stores the config in the Secret that the pod names.
 // It may be repeated after any failure, also by another replica.
-func (i *Issuer) Issue(
-	ctx context.Context, namespace policy.Namespace, pod *corev1.Pod, config *v1alpha1.RunnerConfig,
-) (Issued, error) {
-	key, name := registry.KeyOf(pod.Namespace, config), i.Installation.RunnerName(pod)
+func (i *Issuer) Issue(ctx context.Context, order Order) (Issued, error) {
+	pod := order.Pod
+	key, name := registry.KeyOf(pod.Namespace, order.Config), i.Installation.RunnerName(pod)
 	api, err := i.Credentials.Client(ctx, key.Credential)
 	if err != nil {
 		return Issued{}, err
@@ -58,40 +66,42 @@ func (i *Issuer) Issue(
 	if issued.At, err = i.reuseOrClear(ctx, pod, scope.Sighting(name)); err != nil || !issued.At.IsZero() {
 		return issued, err
 	}
-	request := github.JITRequest{
-		Name: name, Labels: placement.LabelsAtGitHub(config, &pod.Spec, i.CommonLabels),
-		WorkFolder: runnerpod.WorkDir(pod),
-	}
-	if request.GroupID, err = i.groupID(ctx, api, key, config.Group); err != nil {
-		return issued, err
-	}
 	if err := i.Scopes.Note(ctx, key); err != nil {
 		return issued, err
 	}
 	hasStarted := func(ctx context.Context) (bool, error) { return i.hasLeftGate(ctx, pod) }
 	made, err := scope.Register(ctx, name, hasStarted, func() (github.JITConfig, error) {
-		return generate(ctx, api, namespace, key, request)
+		if key.InSets {
+			return api.Service(key.Scope).GenerateJITConfig(ctx, order.SetID, name, runnerpod.WorkDir(pod))
+		}
+		return i.generate(ctx, api, key, order)
 	})
 	if err != nil {
-		if github.HasStatus(err, http.StatusNotFound) {
-			i.forgetGroup(key, config.Group)
-		}
 		return issued, err
 	}
 	issued.At = time.Now()
 	return issued, i.store(ctx, pod, made)
 }
 
-// generate follows a repository that has moved, if the namespace may use its new name.
-func generate(
-	ctx context.Context, api *github.Client, namespace policy.Namespace, key registry.Key, request github.JITRequest,
-) (github.JITConfig, error) {
-	config, err := api.GenerateJITConfig(ctx, key.Scope, request)
+// generate asks the REST API. It follows a repository that has moved, if the namespace may use its new name.
+func (i *Issuer) generate(
+	ctx context.Context, api *github.Client, key registry.Key, order Order,
+) (config github.JITConfig, err error) {
+	request := github.JITRequest{
+		Name: i.Installation.RunnerName(order.Pod), WorkFolder: runnerpod.WorkDir(order.Pod),
+		Labels: placement.LabelsAtGitHub(order.Config, &order.Pod.Spec, i.CommonLabels),
+	}
+	if request.GroupID, err = i.groupID(ctx, api, key, order.Config.GroupName()); err != nil {
+		return config, err
+	}
+	if config, err = api.GenerateJITConfig(ctx, key.Scope, request); github.HasStatus(err, http.StatusNotFound) {
+		i.forgetGroup(key, order.Config.GroupName())
+	}
 	moved, hasMoved := errors.AsType[*github.MovedError](err)
 	if !hasMoved {
 		return config, err
 	}
-	if denial := namespace.MoveDenial(moved.To, key.Credential.Name); denial != "" {
+	if denial := order.Namespace.MoveDenial(moved.To, key.Credential.Name); denial != "" {
 		return config, &github.Error{Reason: v1alpha1.ReasonRepositoryMoved, Message: moved.Error() + ", and " + denial}
 	}
 	return api.GenerateJITConfig(ctx, v1alpha1.NewScope(v1alpha1.ScopeRepository, moved.To), request)

@@ -37,12 +37,13 @@ type storedScope struct {
 	Namespace string `json:"namespace,omitempty"`
 	Secret    string `json:"secret,omitempty"`
 	Shared    string `json:"shared,omitempty"`
+	InSets    bool   `json:"inSets,omitempty"`
 }
 
 func (s *Scopes) record(key registry.Key) *corev1.ConfigMap {
 	source := key.Credential.Source()
 	// Plain data always encodes.
-	data, _ := json.Marshal(storedScope{key.Scope.String(), source.Namespace, source.Name, source.Shared})
+	data, _ := json.Marshal(storedScope{key.Scope.String(), source.Namespace, source.Name, source.Shared, key.InSets})
 	return &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: s.Namespace, Name: "paddock-scope-" + hash.Strings(16, s.Mark, string(data)),
@@ -79,7 +80,7 @@ func (s *Scopes) List(ctx context.Context) (keys []registry.Key, _ error) {
 			v1alpha1.ParseScope(stored.Scope).IsValid() {
 			keys = append(keys, registry.Key{
 				Credential: credentials.Ref{Namespace: stored.Namespace, Name: stored.Secret, Shared: stored.Shared},
-				Scope:      v1alpha1.ParseScope(stored.Scope),
+				Scope:      v1alpha1.ParseScope(stored.Scope), InSets: stored.InSets,
 			})
 		}
 	}

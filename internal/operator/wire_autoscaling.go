@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/jobs"
+	"github.com/paddock/paddock/internal/scaleset"
 	"github.com/paddock/paddock/reconcile/autoscale"
 )
 
@@ -19,7 +20,15 @@ func (p *parts) wireAutoscaling() error {
 		// Two minutes by default, in which a node autoscaler usually brings a node.
 		OverflowAfter: max(8*p.Pool.Patience, time.Second),
 	}
+	p.tracker.Sets = &scaleset.Keeper{
+		Claims: &scaleset.Claims{
+			Client: p.cached, Live: p.live, Namespace: p.Namespace, Mark: p.installation.Mark,
+		},
+		Credentials: p.credentials, Registry: p.registry, StuckAfter: p.tracker.OverflowAfter,
+	}
 	return errors.Join(
+		p.manager.Add(p.tracker.Sets),
+		(&autoscale.SetReconciler{Tracker: p.tracker}).Setup(p.manager),
 		p.tracker.Setup(p.manager),
 		(&autoscale.Healer{
 			Tracker: p.tracker, QuietAfter: p.JobQuietAfter, DiscoveryInterval: p.DiscoveryInterval,

@@ -29,6 +29,7 @@ func (p *parts) wirePools(ctx context.Context) error {
 		Policy: p.policy, Installation: p.installation, Defaults: p.Defaults, Settings: p.Pool,
 		Logs: podlog.Reader{Pods: core}, Budgets: &disruption.Budgets{Live: p.live},
 		QueuedSince: p.tracker.QueuedSince, Demand: p.tracker.Demand, JITPerMinute: p.JITPerMinute,
+		Sets: p.tracker.Sets,
 		JIT: &jit.Issuer{
 			Client: p.cached, Live: p.live, Credentials: p.credentials, Registry: p.registry,
 			Installation: p.installation, CommonLabels: p.Defaults.CommonLabels,

@@ -153,6 +153,7 @@ func ReplicaRunner(set *v1alpha1.RunnerReplicaSet, ordinal int) *v1alpha1.Runner
 func DeploymentReplicaSet(deployment *v1alpha1.RunnerDeployment) *v1alpha1.RunnerReplicaSet {
 	spec := deployment.Spec.RunnerReplicaSetSpec.DeepCopy()
 	spec.Suspend, spec.Template.Spec.Suspend = spec.IsSuspended(), false
+	spec.Template.Spec.RunnerConfig = *spec.Template.Spec.OfPool(deployment.Name)
 	sum := hash.Value(spec.Template)
 	own := map[string]string{v1alpha1.LabelRunnerDeploymentName: deployment.Name, v1alpha1.LabelTemplateHash: sum}
 	spec.Template.Labels = merged(spec.Template.Labels, own)

@@ -16,7 +16,7 @@ import (
 func Annotations() []string {
 	return []string{
 		v1alpha1.AnnotationAllowedScopes, v1alpha1.AnnotationAllowedGroups, v1alpha1.AnnotationAllowedLabels,
-		v1alpha1.AnnotationMaxRunners, v1alpha1.AnnotationCredential,
+		v1alpha1.AnnotationMaxRunners, v1alpha1.AnnotationCredential, v1alpha1.AnnotationAdoptScaleSets,
 	}
 }
 
@@ -47,6 +47,8 @@ func apply(policy *v1alpha1.Policy, key, text string) (err error) {
 		policy.AllowedGroups, err = v1alpha1.ParsePatterns(text)
 	case v1alpha1.AnnotationAllowedLabels:
 		policy.AllowedLabels, err = v1alpha1.ParsePatterns(text)
+	case v1alpha1.AnnotationAdoptScaleSets:
+		policy.AdoptScaleSets, err = v1alpha1.ParsePatterns(text)
 	case v1alpha1.AnnotationMaxRunners:
 		limit, err := strconv.ParseUint(text, 10, 31)
 		if err != nil {

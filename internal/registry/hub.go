@@ -25,11 +25,16 @@ const drainGap = 30 * time.Second
 type Key struct {
 	Credential credentials.Ref
 	Scope      v1alpha1.Scope
+	// InSets is true for the scope's runners that belong to scale sets.
+	InSets bool
 }
 
 // KeyOf is the list in which a config's runners appear.
 func KeyOf(namespace string, config *v1alpha1.RunnerConfig) Key {
-	return Key{credentials.RefOf(namespace, config.GitHubAPICredentialsFrom, config.SharedCredential), config.Scope()}
+	return Key{
+		Credential: credentials.RefOf(namespace, config.GitHubAPICredentialsFrom, config.SharedCredential),
+		Scope:      config.Scope(), InSets: config.InScaleSet(),
+	}
 }
 
 // Settings pace the registry.

@@ -31,7 +31,9 @@ func (s *Scope) refresh(ctx context.Context) (earliest, latest time.Duration) {
 		started time.Time
 	)
 	client, err := s.client(ctx)
-	if err == nil {
+	if err == nil && s.Key.InSets {
+		err = s.lookUpFollowed(ctx, client)
+	} else if err == nil {
 		all, started, err = s.list(ctx, client)
 	}
 	failures := s.store(client, all, started, err)
@@ -63,6 +65,9 @@ func (s *Scope) store(client *github.Client, all []github.Runner, at time.Time, 
 	if err != nil {
 		s.failure = github.AsError(err)
 		s.failures++
+	} else if s.Key.InSets {
+		s.failure, s.failures = nil, 0
+		s.forgetFinished(time.Now())
 	} else if client.Host() == s.host {
 		s.failure, s.failures, s.listedAt = nil, 0, at
 		s.runners = map[string]github.Runner{}
@@ -74,14 +79,21 @@ func (s *Scope) store(client *github.Client, all []github.Runner, at time.Time, 
 		maps.DeleteFunc(s.newer, func(_ string, sighting Sighting) bool { return sighting.At.Before(at) })
 		maps.DeleteFunc(s.answers, func(_ string, r answer) bool { return at.Sub(r.until) > maxAnswerAge })
 	}
-	waiters, failures := s.waiters, s.failures
+	failures = s.failures
+	s.mu.Unlock()
+	s.WakePools()
+	return failures
+}
+
+// WakePools tells the pools that wait for the next list that there is news.
+func (s *Scope) WakePools() {
+	s.mu.Lock()
+	waiters := s.waiters
 	s.waiters = map[runnerpod.Pool]func(){}
 	s.mu.Unlock()
-
 	for _, notify := range waiters {
 		notify()
 	}
-	return failures
 }
 
 // client falls back on a credential whose Secret is gone, because draining is always allowed.

@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/paddock/paddock/internal/github"
@@ -22,18 +21,24 @@ func (s *Scope) Register(
 	isTaken := s.Sighting(name).Listed
 	if !isTaken {
 		config, err = generate()
-		isTaken = github.HasStatus(err, http.StatusConflict)
+		isTaken = github.IsNameTaken(err)
 	}
 	if isTaken {
 		if err = s.withdraw(ctx, name, hasStarted); err == nil {
 			config, err = generate()
 		}
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.Key.InSets {
+		// No list would show the sweeper what a lost reply has left.
+		if followed := s.follow(name); err != nil {
+			followed.lookUpAt = time.Now()
+		}
+	}
 	if err != nil {
 		return github.JITConfig{}, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.newer[name] = Sighting{
 		Runner: github.Runner{ID: config.RunnerID, Name: name}, Listed: true, At: time.Now(), Host: s.host,
 	}

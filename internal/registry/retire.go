@@ -67,17 +67,22 @@ func (s *Scope) Lookup(ctx context.Context, name string) (Sighting, error) {
 		return Sighting{}, err
 	}
 	sighting := Sighting{At: time.Now(), Host: client.Host()}
-	if sighting.Runner, sighting.Listed, err = client.FindRunner(ctx, s.Key.Scope, name); err != nil {
+	if sighting.Runner, sighting.Listed, err = s.directory(client).FindRunner(ctx, name); err != nil {
 		return Sighting{}, err
 	}
-	s.remember(name, sighting)
-	return sighting, nil
+	return s.remember(name, sighting), nil
 }
 
-func (s *Scope) remember(name string, sighting Sighting) {
+func (s *Scope) remember(name string, sighting Sighting) Sighting {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.Key.InSets { // A look-up says nothing of jobs, so what the queue has told still holds.
+		earlier := s.newer[name]
+		sighting.HadJob, sighting.Busy = earlier.HadJob, earlier.Busy && sighting.Listed
+		s.follow(name).lookUpAt = time.Time{}
+	}
 	s.newer[name] = sighting
+	return sighting
 }
 
 // Retire unregisters a runner that has no job, or proves that there is no such runner. Nothing
@@ -131,7 +136,7 @@ func (s *Scope) remove(ctx context.Context, r Retirement, sighting Sighting) (Ve
 	}
 	err = s.removeAtOnce(ctx, client, sighting.ID)
 	switch {
-	case github.HasStatus(err, http.StatusUnprocessableEntity):
+	case github.IsBusy(err):
 		s.Hurry() // The list is behind, and one request can spare one for each runner.
 		return Busy, nil
 	case github.HasStatus(err, http.StatusNotFound):
@@ -157,9 +162,9 @@ func (s *Scope) removeAtOnce(ctx context.Context, client *github.Client, id int6
 	}
 	timer := time.AfterFunc(maxVetoAge, func() { cancel(late) })
 	defer timer.Stop()
-	err := client.RemoveRunner(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+	err := s.directory(client).RemoveRunner(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { timer.Stop() },
-	}), s.Key.Scope, id)
+	}), id)
 	if err != nil && errors.Is(context.Cause(ctx), late) {
 		return late
 	}

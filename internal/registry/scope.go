@@ -12,6 +12,8 @@ import (
 type Sighting struct {
 	github.Runner
 	Listed bool
+	// HadJob is true once a scale set's queue has told of a job on the runner.
+	HadJob bool
 	// At is when GitHub was asked. Zero means that it has never answered, so nothing is known.
 	At time.Time
 	// Host is the GitHub that answered, as github.Client.Host and the token Secret spell it. Absence from one host
@@ -40,8 +42,10 @@ type Scope struct {
 	runners   map[string]github.Runner
 	listedAt  time.Time
 	// newer holds answers about single runners, which beat an older list.
-	newer    map[string]Sighting
-	answers  map[string]answer
+	newer   map[string]Sighting
+	answers map[string]answer
+	// followed holds the runners of scale sets that there is a reason to remember.
+	followed map[string]*following
 	failure  *github.Error
 	failures int
 	waiters  map[runnerpod.Pool]func()
@@ -51,6 +55,7 @@ func newScope(hub *Hub, key Key, window *Window) *Scope {
 	return &Scope{
 		Key: key, Registrations: window, hub: hub, hurry: make(chan struct{}, 1), teams: map[string]time.Time{},
 		newer: map[string]Sighting{}, answers: map[string]answer{}, waiters: map[runnerpod.Pool]func(){},
+		followed: map[string]*following{},
 	}
 }
 
@@ -86,6 +91,11 @@ func (s *Scope) Offline() []string {
 	var names []string
 	for name, runner := range s.runners {
 		if s.failure == nil && !runner.Online && !runner.Busy {
+			names = append(names, name)
+		}
+	}
+	for name := range s.followed { // Their service refuses to remove one that has a job.
+		if sighting := s.newer[name]; s.failure == nil && sighting.Listed && !sighting.Busy {
 			names = append(names, name)
 		}
 	}

@@ -40,7 +40,7 @@ scope:
   singleNamespace: false
   watchNamespace: ""
 # Reserve the policy annotations, where teams can edit their own Namespace: allowed-scopes, allowed-groups,
-# allowed-labels, max-runners and credential. Only those who may "allow-scopes" on
+# allowed-labels, max-runners, credential and adopt-scale-sets. Only those who may "allow-scopes" on
 # namespaces.actions.summerwind.dev, as cluster-admin may, can then change them.
 allowedScopesPolicy:
   enabled: false

@@ -60,11 +60,14 @@ func (r *Reconciler) Setup(manager ctrl.Manager) error {
 		return requests
 	})
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	// A pool with a scale set gets its trial runner when it stalls.
+	hasSet := predicate.NewPredicateFuncs(func(target client.Object) bool { return configOf(target).InScaleSet() })
+	targetChanged := builder.WithPredicates(predicate.Or(hasSet, predicate.GenerationChangedPredicate{}))
 	return controller.New(manager, "autoscaler").
 		For(&v1alpha1.HorizontalRunnerAutoscaler{}).
 		Watches(&v1alpha1.HorizontalRunnerAutoscaler{}, toAutoscalers, specChanged).
-		Watches(&v1alpha1.RunnerSet{}, toAutoscalers, specChanged).
-		Watches(&v1alpha1.RunnerDeployment{}, toAutoscalers, specChanged).
+		Watches(&v1alpha1.RunnerSet{}, toAutoscalers, targetChanged).
+		Watches(&v1alpha1.RunnerDeployment{}, toAutoscalers, targetChanged).
 		Watches(&corev1.Namespace{}, controller.AllInNamespace(reader, &v1alpha1.HorizontalRunnerAutoscalerList{})).
 		WatchesRawSource(&r.Tracker.notify).
 		Complete(r)
@@ -121,11 +124,17 @@ func (r *Reconciler) evaluate(ctx context.Context, p *scaledPool, now time.Time)
 	if last := p.Status.LastSuccessfulScaleOutTime; last != nil {
 		d.holdUntil = last.Add(r.scaleDownDelay(p))
 	}
-	pulled := r.pull(ctx, p, now)
-	current := r.Tracker.current.Load() // Read after the poll's result, it has that poll's jobs.
-	d.readings = sources(p, pulled, current.load(p.autoscaler), now)
-	result := sum(d, now)
-	r.remark(&result, p, current, now)
+	var result evaluation
+	if t := r.Tracker; p.config.InScaleSet() {
+		d.readings = setSources(p, t.Sets.Status(targetOf(p.HorizontalRunnerAutoscaler).owner()), t.OverflowAfter, now)
+		result = sum(d, now)
+	} else {
+		pulled := r.pull(ctx, p, now)
+		current := t.current.Load() // Read after the poll's result, it has that poll's jobs.
+		d.readings = sources(p, pulled, current.load(p.autoscaler), now)
+		result = sum(d, now)
+		r.remark(&result, p, current, now)
+	}
 	result.next = earliest(result.next, p.schedule.next)
 	return result
 }

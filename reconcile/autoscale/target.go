@@ -69,7 +69,7 @@ func (t *Tracker) read(
 		p.problem = condition.State{Reason: v1alpha1.ReasonNotOptedIn, Message: namespace.OptInHint}
 		return p, nil
 	}
-	if err := errors.Join(namespaceErr, t.readTarget(ctx, p)); err != nil {
+	if err := errors.Join(namespaceErr, t.readTarget(ctx, targetOf(autoscaler), p)); err != nil {
 		return nil, err
 	}
 	switch p.description = t.describe(p); {
@@ -93,14 +93,13 @@ func (t *Tracker) read(
 	return p, nil
 }
 
-func (t *Tracker) readTarget(ctx context.Context, p *scaledPool) error {
-	key := targetOf(p.HorizontalRunnerAutoscaler)
+func (t *Tracker) readTarget(ctx context.Context, key targetKey, p *scaledPool) error {
 	if key.kind == v1alpha1.KindRunnerSet {
 		set := &v1alpha1.RunnerSet{}
 		if err := t.Client.Get(ctx, key.NamespacedName, set, client.UnsafeDisableDeepCopy); err != nil {
 			return client.IgnoreNotFound(err)
 		}
-		p.target, p.config, p.replicas, p.targetStatus = set, &set.Spec.RunnerConfig,
+		p.target, p.config, p.replicas, p.targetStatus = set, configOf(set),
 			ptr.Deref(set.Spec.Replicas, 1), &set.Status
 		p.isSuspended = set.Spec.Suspend
 		return nil
@@ -109,18 +108,30 @@ func (t *Tracker) readTarget(ctx context.Context, p *scaledPool) error {
 	if err := t.Client.Get(ctx, key.NamespacedName, deployment, client.UnsafeDisableDeepCopy); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	p.target, p.config, p.replicas, p.targetStatus = deployment, &deployment.Spec.Template.Spec.RunnerConfig,
+	p.target, p.config, p.replicas, p.targetStatus = deployment, configOf(deployment),
 		ptr.Deref(deployment.Spec.Replicas, 1), &deployment.Status
 	p.isSuspended = deployment.Spec.IsSuspended()
 	return nil
 }
 
-func (p *scaledPool) followsEvents() bool {
-	_, follows := p.Spec.JobTrigger()
-	return follows
+// configOf takes a RunnerSet or a RunnerDeployment.
+func configOf(target client.Object) *v1alpha1.RunnerConfig {
+	if set, ok := target.(*v1alpha1.RunnerSet); ok {
+		return set.Spec.OfPool(set.Name)
+	}
+	deployment, _ := target.(*v1alpha1.RunnerDeployment)
+	return deployment.Spec.Template.Spec.OfPool(deployment.Name)
 }
 
-func (p *scaledPool) pollsQueue() bool { return p.Spec.Metric(v1alpha1.MetricQueuedJobs) != nil }
+// A pool that has a scale set hears of its jobs from that alone.
+func (p *scaledPool) followsEvents() bool {
+	_, follows := p.Spec.JobTrigger()
+	return follows && !p.config.InScaleSet()
+}
+
+func (p *scaledPool) pollsQueue() bool {
+	return p.Spec.Metric(v1alpha1.MetricQueuedJobs) != nil && !p.config.InScaleSet()
+}
 
 // targetReason is the target's latest word, even if it has been scaled since.
 func (p *scaledPool) targetReason() v1alpha1.Reason {

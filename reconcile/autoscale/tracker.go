@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/scaleset"
 	"github.com/paddock/paddock/reconcile/controller"
 )
 
@@ -28,6 +29,8 @@ type Tracker struct {
 	Store        *jobs.Store
 	Registry     *registry.Hub
 	Installation runnerpod.Installation
+	// Sets, if set, knows the demand of the pools that have a scale set.
+	Sets *scaleset.Keeper
 	// OverflowAfter is how long a pool may wait for a node, or leave a job beside idle runners, and keep its jobs.
 	OverflowAfter time.Duration
 
@@ -155,15 +158,15 @@ func (t *Tracker) QueuedSince(kind string, pool types.NamespacedName) time.Time 
 			return l.queuedSince
 		}
 	}
-	return time.Time{}
+	return t.Sets.Status(scaleset.OwnerOf(kind, pool)).QueuedSince
 }
 
 // Demand is how many jobs count for a RunnerSet or RunnerDeployment, and its autoscaler's priority.
-// It answers from memory. Both are zero for a pool without an autoscaler.
+// It answers from memory. Both are zero for a pool that has neither an autoscaler nor a scale set.
 func (t *Tracker) Demand(kind string, pool types.NamespacedName) (jobs int, priority int32) {
 	current := t.current.Load()
-	if current == nil {
-		return 0, 0
+	if jobs = int(t.Sets.Status(scaleset.OwnerOf(kind, pool)).Jobs); current == nil {
+		return jobs, 0
 	}
 	if l := current.byTarget[targetKey{kind, pool}]; l != nil {
 		jobs = int(l.queued + l.running)

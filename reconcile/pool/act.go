@@ -65,7 +65,7 @@ func each(ctx context.Context, pods []*decide.Pod, do func(context.Context, *dec
 func (p *pass) studyStarts(actions decide.Actions) {
 	limit := p.engine.Settings.StartDeadline
 	for _, pod := range actions.Release {
-		if actions.WatchByName && p.memory.watches[pod.Object.UID] == nil {
+		if actions.WatchByName && !pod.Config.InScaleSet() && p.memory.watches[pod.Object.UID] == nil {
 			p.memory.watches[pod.Object.UID] = p.runnerList(pod.Config).Watch(pod.RunnerName, limit,
 				p.engine.waker(p.spec.Pool))
 		}
@@ -112,8 +112,14 @@ func (p *pass) mark(ctx context.Context, pod *decide.Pod) (decide.Result, error)
 }
 
 func (p *pass) question(ctx context.Context, pod *decide.Pod) (decide.Result, error) {
-	if testimony, _ := p.engine.Witness.Ask(ctx, pod.Object); testimony.WasOnline {
+	switch testimony, err := p.engine.Witness.Ask(ctx, pod.Object); {
+	case testimony.HasJob && pod.Config.InScaleSet():
+		return decide.TookJob, nil
+	case testimony.WasOnline:
 		return decide.WasOnline, nil
+	case err != nil:
+		return decide.Unanswered, nil //nolint:nilerr // A log that cannot be read is no fault of the pass.
+	default:
+		return decide.Unchanged, nil
 	}
-	return decide.Unchanged, nil
 }

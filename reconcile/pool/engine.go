@@ -24,6 +24,7 @@ import (
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/scaleset"
 	"github.com/paddock/paddock/reconcile/account"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/controller"
@@ -66,6 +67,8 @@ type Engine struct {
 	// JIT makes the configs of pods that have no token, at most JITPerMinute for each credential.
 	JIT          *jit.Issuer
 	JITPerMinute int
+	// Sets holds the scale sets.
+	Sets *scaleset.Keeper
 	// JobLink gives the address of the job on a runner, if it is known.
 	JobLink func(runnerName string) string
 

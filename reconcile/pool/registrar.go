@@ -9,8 +9,10 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/jit"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/scaleset"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/internal/decide"
 )
@@ -26,10 +28,14 @@ type registrar interface {
 }
 
 func (p *pass) registrar(config *decide.Config) registrar {
-	if config.UsesToken() {
+	switch {
+	case config.UsesToken():
 		return byToken{p}
+	case config.InScaleSet():
+		return inSet{byJIT{p}}
+	default:
+		return byJIT{p}
 	}
-	return byJIT{p}
 }
 
 // byToken leaves the work to the token keeper, whose one Secret serves every pod.
@@ -64,7 +70,12 @@ func (j byJIT) prepare(config *decide.Config) {
 }
 
 func (j byJIT) issue(ctx context.Context, pod *decide.Pod) (runnerpod.Changes, error) {
-	issued, err := j.engine.JIT.Issue(ctx, j.namespace, pod.Object, pod.Config.RunnerConfig)
+	return j.issueIn(ctx, pod, 0)
+}
+
+func (j byJIT) issueIn(ctx context.Context, pod *decide.Pod, setID int64) (runnerpod.Changes, error) {
+	issued, err := j.engine.JIT.Issue(ctx,
+		jit.Order{Namespace: j.namespace, Pod: pod.Object, Config: pod.Config.RunnerConfig, SetID: setID})
 	return runnerpod.Changes{
 		v1alpha1.AnnotationGitHubHost:  issued.Host,
 		v1alpha1.AnnotationJITIssuedAt: issued.At.UTC().Format(time.RFC3339),
@@ -84,4 +95,40 @@ func (j byJIT) revoke(ctx context.Context, pod *decide.Pod) {
 				"error", err.Error())
 		}
 	}()
+}
+
+// inSet registers each pod's runner in the scale set of the pool's owner.
+type inSet struct{ byJIT }
+
+// set is zero unless the owner holds the very set that the config names.
+func (s inSet) set(config *decide.Config) scaleset.Status {
+	if s.spec.Owner == nil {
+		return scaleset.Status{}
+	}
+	set := s.engine.Sets.Status(scaleset.OwnerOf(s.scaleTarget()))
+	if set.Address == scaleset.AddressOf(config.RunnerConfig) {
+		return set
+	}
+	return scaleset.Status{}
+}
+
+func (s inSet) prepare(config *decide.Config) {
+	set := s.set(config)
+	config.SetProblem = condition.State{Reason: set.Reason, Message: set.Message}
+	if config.HasToken = set.ID != 0; config.HasToken || s.spec.Owner == nil {
+		return
+	}
+	config.TokenProblem = cmp.Or(config.SetProblem,
+		condition.New(v1alpha1.ReasonWaitingForToken, "asking GitHub for the scale set %q", config.ScaleSetName))
+	if kind, _ := s.scaleTarget(); kind != v1alpha1.KindRunnerSet && kind != v1alpha1.KindRunnerDeployment {
+		config.TokenProblem = condition.State{Reason: v1alpha1.ReasonInvalidSpec, Message: v1alpha1.NeedsPool}
+	}
+}
+
+func (s inSet) issue(ctx context.Context, pod *decide.Pod) (runnerpod.Changes, error) {
+	set := s.set(pod.Config)
+	if set.ID == 0 {
+		return nil, &github.Error{Reason: v1alpha1.ReasonWaitingForToken, Message: "the scale set is being replaced"}
+	}
+	return s.issueIn(ctx, pod, set.ID)
 }

@@ -111,14 +111,21 @@ func (p *pass) readPod(ctx context.Context, s *decide.Snapshot, object *corev1.P
 	phase := runnerpod.PhaseOf(object)
 	if pod.Config != nil && (phase == runnerpod.Started ||
 		isWanted && !pod.Outdated && !pod.Config.Denial.IsSet() && !pod.Config.IsStale) {
-		seen := p.runnerList(pod.Config).Sighting(pod.RunnerName)
+		list := p.runnerList(pod.Config)
+		// One that Paddock has removed is of no more interest.
+		if phase != runnerpod.Gated && !runnerpod.WasStopped(object) {
+			list.Follow(pod.RunnerName, runnerpod.HasEnded(object))
+		}
+		seen := list.Sighting(pod.RunnerName)
+		pod.HasJobByEvent = seen.HadJob
 		pod.Sighting = decide.Sighting{
 			Listed: seen.Listed, Online: seen.Online, Busy: seen.Busy, At: seen.At, Host: seen.Host,
 		}
 	}
 	if phase >= runnerpod.Started {
 		news := p.engine.Jobs.NewsOf(ctx, pod.RunnerName)
-		pod.HasJobByEvent = news == jobs.JustStarted || news != jobs.NoNews && phase == runnerpod.Over
+		pod.HasJobByEvent = pod.HasJobByEvent || news == jobs.JustStarted ||
+			news != jobs.NoNews && phase == runnerpod.Over
 	}
 	pod.IsOnLeavingNode = p.engine.Nodes.Marks(object.Spec.NodeName).Repel(object) && runnerpod.HasSuccessor(object)
 	if watch := p.memory.watches[object.UID]; watch != nil {

@@ -67,6 +67,8 @@ func (s *Sweeper) followRecords(ctx context.Context) error {
 		switch i := slices.IndexFunc(polled, func(scope *registry.Scope) bool { return scope.Key == key }); {
 		case !s.hasResumed:
 			s.Registry.Scope(key)
+			// Scale sets have no list of their own, so only the REST API's can show what was left in one.
+			s.Registry.Scope(registry.Key{Credential: key.Credential, Scope: key.Scope})
 		case i < 0:
 			err = errors.Join(err, s.JITScopes.Drop(ctx, key))
 		default:

@@ -29,11 +29,19 @@ const (
 Simulated: GitHub, the nodes, and the agent for the other jobs. No container runs, and nothing reaches github.com.`
 
 	realManifest = `apiVersion: actions.summerwind.dev/v1alpha1
+kind: HorizontalRunnerAutoscaler
+metadata: {name: real}
+spec:
+  scaleTargetRef: {kind: RunnerSet, name: real}
+  minReplicas: 0
+  maxReplicas: 1
+---
+apiVersion: actions.summerwind.dev/v1alpha1
 kind: RunnerSet
 metadata: {name: real}
 spec:
   repository: acme/app
-  labels: [real]
+  registration: ScaleSet
   image: ` + nodesim.ImageRealOfficial + `
   dockerEnabled: false
 `
@@ -138,7 +146,8 @@ func (d demo) await(ctx context.Context, ids []int64) error {
 			return err
 		}
 		job := d.GitHub.Job(id)
-		if fmt.Printf("  %-16s %s on %s\n", job.Labels[1], job.Conclusion, job.Runner); job.Conclusion != "success" {
+		fmt.Printf("  %-16s %s on %s\n", job.Labels[len(job.Labels)-1], job.Conclusion, job.Runner)
+		if job.Conclusion != "success" {
 			return fmt.Errorf("a job failed: %s", job.Error)
 		}
 	}
@@ -146,10 +155,10 @@ func (d demo) await(ctx context.Context, ids []int64) error {
 }
 
 func (d demo) runRealJob(ctx context.Context) error {
-	heading("A job on GitHub's real runner agent, started by the commands and the variables of its admitted pod")
+	heading("A job on GitHub's real runner agent, in a scale set that starts from zero")
 	fmt.Print("\n", realManifest)
 	id := d.GitHub.Queue(githubsim.Job{
-		Repository: "acme/app", Labels: []string{"self-hosted", "real"}, Steps: []string{realStep},
+		Repository: "acme/app", Labels: []string{"real"}, Steps: []string{realStep},
 	})
 	if err := errors.Join(d.kubectl(ctx, realManifest, "apply", "-f", "-"), d.await(ctx, []int64{id})); err != nil {
 		return errors.Join(err,

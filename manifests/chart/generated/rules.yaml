@@ -92,6 +92,7 @@ own-namespace:
   - get
   - list
   - patch
+  - update
   - watch
 - apiGroups:
   - ""

@@ -28,9 +28,9 @@ spec:
     reason: Forbidden
   variables:
   - expression: '[''allowed-scopes'', ''allowed-groups'', ''allowed-labels'', ''max-runners'',
-      ''credential''] .map(name, ''actions.summerwind.dev/'' + name) .filter(key,
-      object.metadata.?annotations[?key] != (oldObject == null ? optional.none() :
-      oldObject.metadata.?annotations[?key]))'
+      ''credential'', ''adopt-scale-sets''] .map(name, ''actions.summerwind.dev/''
+      + name) .filter(key, object.metadata.?annotations[?key] != (oldObject == null
+      ? optional.none() : oldObject.metadata.?annotations[?key]))'
     name: changed
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -29,6 +29,8 @@ const (
 	TookJob
 	// WasOnline is the answer to a question.
 	WasOnline
+	// Unanswered is for a question whose log could not be read.
+	Unanswered
 	// Released and those below are for the actions that succeeded.
 	Released
 	// Discarded pods have been deleted.
@@ -125,15 +127,15 @@ func (d *Decision) learnFromResult(pod *Pod) {
 		if pod.Refusal.IsSet() {
 			d.wakeAfter(RecheckAfter)
 		}
-	case WasOnline:
-		pod.everOnline, pod.unlistedSince = true, d.now
+	case WasOnline, Unanswered:
+		d.learnFromAnswer(pod)
 	case Failed:
 		if slices.Contains(d.Release, pod) {
 			pod.releaseFailedAt = d.now
 		}
 		d.wakeAfter(time.Second)
 	case TookJob:
-		pod.vetoedAt, pod.lastBusy = d.now, d.now
+		pod.vetoedAt, pod.lastBusy, pod.isHeardOnline = d.now, d.now, true
 		d.wakeAfter(0) // Another runner must go instead.
 	case Released:
 		pod.releasedAt, pod.State, d.memory.lastReleased = d.now, plan.Unstarted, d.now

@@ -18,6 +18,9 @@ import (
 
 // diagnose finds out why wanted runners are missing.
 func (d *Decision) diagnose() {
+	if config := d.Template.Config; config != nil {
+		addProblem(&d.facts.Token, config.SetProblem)
+	}
 	for _, config := range d.Configs {
 		addProblem(&d.facts.List, config.listTrouble())
 	}

@@ -23,6 +23,9 @@ func TestEveryReasonOfAPool(t *testing.T) {
 	crash := func(code int32) func(*bench) {
 		return func(b *bench) { b.end(0, code); b.end(0, code); b.end(0, code) }
 	}
+	inSet := func(reason v1alpha1.Reason) func(*bench) {
+		return func(b *bench) { b.config.SetProblem = condition.New(reason, "ci") }
+	}
 	for _, c := range []struct {
 		want   v1alpha1.Reason
 		pods   string
@@ -83,7 +86,11 @@ func TestEveryReasonOfAPool(t *testing.T) {
 		{v1alpha1.ReasonPaced, "G", func(b *bench) { b.limit(&limits{start: 1}).step().after(time.Second) }},
 		{v1alpha1.ReasonStarting, "G", func(b *bench) { b.limit(&limits{start: 1}).step().after(time.Second - 1) }},
 		{v1alpha1.ReasonHeldByGate, "G", func(b *bench) { b.addOtherGate(0) }},
+		{v1alpha1.ReasonSessionConflict, "I", inSet(v1alpha1.ReasonSessionConflict)},
+		{v1alpha1.ReasonScaleSetLost, "I", inSet(v1alpha1.ReasonScaleSetLost)},
+		{v1alpha1.ReasonStatisticsStuck, "I", inSet(v1alpha1.ReasonStatisticsStuck)},
 
+		{v1alpha1.ReasonScaleSetTaken, "G", inSet(v1alpha1.ReasonScaleSetTaken)},
 		{v1alpha1.ReasonNotOptedIn, "B", func(b *bench) { b.Namespace.OptedIn = false }},
 		{v1alpha1.ReasonScopeNotAllowed, "B", func(b *bench) { b.config.Denial = denial }},
 		{v1alpha1.ReasonInvalidSpec, "I", func(b *bench) { b.Owner.Problem = badSpec }},

@@ -173,7 +173,9 @@ func (d *Decision) isBlind() bool {
 // isSuspect is true when runners keep ending and none is ever seen. They may be broken or their jobs
 // very short, so pods start one at a time, each watched by name, until that is known.
 func (d *Decision) isSuspect() bool {
-	return d.Template.Config != nil && d.Template.Config.ListFailures == 0 && !d.isDraining() &&
+	// A scale set's look-ups cannot tell, and its notices leave no short job unseen.
+	return d.Template.Config != nil && !d.Template.Config.InScaleSet() && d.Template.Config.ListFailures == 0 &&
+		!d.isDraining() &&
 		d.memory.unseenEnds >= d.Settings.Backoff.Threshold && d.now.Sub(d.memory.lastOnline) >= d.Settings.Patience
 }
 

@@ -80,6 +80,8 @@ type podMemory struct {
 	isStudied bool
 
 	everOnline bool
+	// isHeardOnline is true once its log has shown it online, which is all that tells so of a scale set's idle runner.
+	isHeardOnline bool
 	// Each of these is zero while the pod is not in that state. A free runner is listed, and has no job.
 	onlineSince, offlineSince, unlistedSince time.Time
 	busySince, freeSince                     time.Time

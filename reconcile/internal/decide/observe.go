@@ -46,6 +46,9 @@ func (d *Decision) stateOf(pod *Pod) plan.State {
 
 func (d *Decision) observeStarted(pod *Pod) plan.State {
 	state := plan.Idle
+	if pod.Config.InScaleSet() && pod.isHeardOnline && pod.Sighting.Listed {
+		pod.Sighting.Online = true
+	}
 	if pod.Sighting.Online || pod.Sighting.Busy {
 		d.observeOnline(pod)
 	} else {

@@ -76,6 +76,8 @@ type Config struct {
 	TokenProblem condition.State
 	// PacedAs names the GitHub account at whose rate its JIT configs are made. It is empty if there is no such rate.
 	PacedAs string
+	// SetProblem is what is wrong with its scale set. It matters even while no runner is wanted.
+	SetProblem condition.State
 	// URLProblem is set if no runner can register at the config's GitHub address.
 	URLProblem string
 	// AccountProblem is set if a waiting pod's service account cannot serve its jobs.

@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -66,21 +65,6 @@ func (d *Decision) neglectLimit() time.Duration { return d.Settings.StartDeadlin
 func (d *Decision) leavesAJobWaiting(pod *Pod) bool {
 	return !d.QueuedSince.IsZero() && !pod.freeSince.IsZero() && pod.Config.ListFailures == 0 &&
 		d.hasLasted(d.QueuedSince, d.neglectLimit()) && d.hasLasted(pod.freeSince, d.neglectLimit())
-}
-
-// chooseQuestions asks the log of a runner that no list has shown whether it has been online.
-// If so, GitHub has dropped it, and it need not be waited for as one that is still starting.
-func (d *Decision) chooseQuestions() {
-	const maxQuestions = 16
-	for _, pod := range d.pods {
-		if pod.State != plan.Starting || pod.everOnline || !pod.isJudgeable() || len(d.Question) == maxQuestions {
-			continue
-		}
-		if since := runnerpod.RunningSince(pod.Object); !since.IsZero() &&
-			d.hasLasted(cmp.Or(pod.questionedAt, since), d.Settings.Patience) {
-			d.Question, pod.questionedAt = append(d.Question, pod), d.now
-		}
-	}
 }
 
 // whyReplaced is the event for a runner that was retired because it could not work, or the zero State.

@@ -8,6 +8,9 @@ import (
 
 // NeverRises warns of an autoscaler that nothing can raise.
 func NeverRises(autoscaler *v1alpha1.HorizontalRunnerAutoscaler, hasReceiver bool) []string {
+	if len(autoscaler.Spec.ScaleUpTriggers) == 0 && len(autoscaler.Spec.Metrics) == 0 {
+		return nil // That is right for a pool with a scale set, which may be applied later.
+	}
 	if cause := autoscaler.Spec.WhyNeverRises(hasReceiver, time.Now()); cause != "" {
 		return []string{"spec: " + cause}
 	}

@@ -1,0 +1,160 @@
+package github
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// pollTimeout is well above the 50 seconds for which the service holds a poll.
+const pollTimeout = 2 * time.Minute
+
+// Statistics are a set's counts, as the service has them.
+type Statistics struct {
+	// AssignedJobs is the demand. It includes the running ones.
+	AssignedJobs      int32 `json:"totalAssignedJobs"`
+	RunningJobs       int32 `json:"totalRunningJobs"`
+	RegisteredRunners int32 `json:"totalRegisteredRunners"`
+	BusyRunners       int32 `json:"totalBusyRunners"`
+	IdleRunners       int32 `json:"totalIdleRunners"`
+}
+
+// NoticeType says what has happened to a job.
+type NoticeType string
+
+// The types that Paddock acts on.
+const (
+	// JobAvailable is given by Enterprise Server, for a job that is no demand until it is acquired.
+	JobAvailable NoticeType = "JobAvailable"
+	JobAssigned  NoticeType = "JobAssigned"
+	JobStarted   NoticeType = "JobStarted"
+	JobCompleted NoticeType = "JobCompleted"
+)
+
+// Notice is news of one job. Any may be late, repeated or lost.
+type Notice struct {
+	Type       NoticeType `json:"messageType"`
+	JobID      string     `json:"jobId"`
+	RequestID  int64      `json:"runnerRequestId"`
+	RunnerID   int64      `json:"runnerId"`
+	RunnerName string     `json:"runnerName"`
+}
+
+// Message is the answer to a poll. Its Statistics are nil if it has none.
+type Message struct {
+	ID         int64
+	Statistics *Statistics
+	Notices    []Notice
+}
+
+// Session is the one right to read a set's queue. It is not safe for concurrent use.
+type Session struct {
+	ID string
+	// Statistics are those from when it was opened.
+	Statistics *Statistics
+
+	service *Service
+	setID   int64
+	queue   *url.URL
+	token   string
+	lastID  int64
+}
+
+// OpenSession fails with KindSessionConflict while the set has another.
+func (s *Service) OpenSession(ctx context.Context, setID int64, owner string) (*Session, error) {
+	type request struct {
+		Owner string `json:"ownerName"`
+	}
+	session := &Session{service: s, setID: setID}
+	return session, session.load(ctx, call{method: http.MethodPost, body: request{owner}})
+}
+
+// CloseSession needs only the id, so a successor can close a session too. One that is gone is no error.
+func (s *Service) CloseSession(ctx context.Context, setID int64, id string) error {
+	err := s.do(ctx, call{method: http.MethodDelete}, setPath(setID, "sessions", url.PathEscape(id)), nil, nil)
+	return ignoreKinds(err, KindSessionExpired, KindAdmin, KindSetNotFound)
+}
+
+// load keeps the id even if the rest of the reply is of no use, so that the session can be closed.
+func (s *Session) load(ctx context.Context, c call) error {
+	var reply struct {
+		SessionID, MessageQueueURL, MessageQueueAccessToken string
+		Statistics                                          *Statistics
+	}
+	if err := s.service.do(ctx, c, setPath(s.setID, "sessions", url.PathEscape(s.ID)), nil, &reply); err != nil {
+		return err
+	}
+	s.ID, s.Statistics = cmp.Or(reply.SessionID, s.ID), cmp.Or(s.Statistics, reply.Statistics)
+	if s.queue, s.token = s.service.parseAddress(reply.MessageQueueURL), reply.MessageQueueAccessToken; s.queue == nil {
+		return malformed("address of the set's queue")
+	}
+	return nil
+}
+
+// withToken makes a call once more with a new queue token, since only a 401 tells of the old one's end.
+func (s *Session) withToken(ctx context.Context, do func() error) error {
+	err := do()
+	if HasStatus(err, http.StatusUnauthorized) {
+		if err = s.load(ctx, call{method: http.MethodPatch}); err == nil {
+			err = do()
+		}
+	}
+	return err
+}
+
+// Poll waits for a message, and returns nil if none comes. The capacity is the set's whole maximum.
+func (s *Session) Poll(ctx context.Context, capacity int32) (*Message, error) {
+	var reply struct {
+		MessageID  *int64
+		Statistics *Statistics
+		Body       string
+	}
+	err := s.withToken(ctx, func() error {
+		address, query := *s.queue, s.queue.Query()
+		if s.lastID > 0 {
+			query.Set("lastMessageId", strconv.FormatInt(s.lastID, 10))
+			address.RawQuery = query.Encode()
+		}
+		header := http.Header{"Accept": {"application/json; api-version=" + serviceVersion}}
+		header.Set("X-ScaleSetMaxCapacity", strconv.Itoa(int(capacity)))
+		return s.service.send(ctx,
+			call{method: http.MethodGet, url: &address, token: s.token, header: header, timeout: pollTimeout}, &reply)
+	})
+	if err != nil || reply.MessageID == nil {
+		return nil, err
+	}
+	message := &Message{ID: *reply.MessageID, Statistics: reply.Statistics}
+	// A body that cannot be read would come again for ever, and the statistics hold without it.
+	_ = json.Unmarshal([]byte(reply.Body), &message.Notices)
+	return message, nil
+}
+
+// Acknowledge keeps a message from coming again.
+func (s *Session) Acknowledge(ctx context.Context, message *Message) error {
+	s.lastID = message.ID
+	return s.withToken(ctx, func() error {
+		address := s.queue.JoinPath(strconv.FormatInt(message.ID, 10))
+		return s.service.send(ctx, call{method: http.MethodDelete, url: address, token: s.token}, nil)
+	})
+}
+
+// Acquire asks for the jobs that a message has made available. Those that it wins come as assigned.
+func (s *Session) Acquire(ctx context.Context, message *Message) error {
+	var ids []int64
+	for _, notice := range message.Notices {
+		if notice.Type == JobAvailable {
+			ids = append(ids, notice.RequestID)
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	return s.withToken(ctx, func() error {
+		return s.service.do(ctx, call{method: http.MethodPost, token: s.token, body: ids},
+			setPath(s.setID, "acquirejobs"), nil, nil)
+	})
+}

@@ -1,0 +1,76 @@
+package scaleset
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/paddock/paddock/internal/github"
+)
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func counting(assigned, running, idle int32, notices ...github.Notice) *github.Message {
+	return &github.Message{
+		Statistics: &github.Statistics{AssignedJobs: assigned, RunningJobs: running, IdleRunners: idle},
+		Notices:    notices,
+	}
+}
+
+func TestDemandFollowsTheStatisticsUnlessTheyAreStuckAtZero(t *testing.T) {
+	assigned := github.Notice{Type: github.JobAssigned, RequestID: 1}
+	ended := github.Notice{Type: github.JobCompleted, RequestID: 1}
+	for _, c := range []struct {
+		about        string
+		messages     []*github.Message
+		all, running int32
+		doubt        string
+	}{
+		{"a backlog of notices is cut short", []*github.Message{counting(70, 5, 0, assigned)}, 70, 5, ""},
+		{"an empty poll changes nothing", []*github.Message{counting(2, 1, 0), nil}, 2, 1, ""},
+		{"counts that cannot be", []*github.Message{counting(-1, 3, 0)}, 0, 0, ""},
+		{"stuck at zero", []*github.Message{counting(0, 0, 0, assigned, assigned)}, 1, 0, "counts no job"},
+		{"until the job ends", []*github.Message{counting(0, 0, 0, assigned), counting(0, 0, 0, ended)}, 0, 0, ""},
+		{"or lapses", []*github.Message{counting(0, 0, 0, assigned), nil, nil, nil}, 0, 0, ""},
+		{"an idle runner gets time", []*github.Message{counting(1, 0, 1)}, 1, 0, ""},
+		{"but not for ever", []*github.Message{counting(1, 0, 1), nil}, 1, 0, "none of its idle runners"},
+	} {
+		d, now := demand{}, epoch
+		for _, message := range c.messages {
+			now = now.Add(2 * time.Minute)
+			d.hear(message, now)
+		}
+		all, running := d.jobs()
+		assert.Equal(t, []int32{c.all, c.running}, []int32{all, running}, c.about)
+		if doubt := d.doubt(now, time.Minute); c.doubt == "" {
+			assert.Empty(t, doubt, c.about)
+		} else {
+			assert.Contains(t, doubt, c.doubt, c.about)
+		}
+	}
+}
+
+func TestWhoMayHaveASet(t *testing.T) {
+	const needsConsent = "needs consent"
+	ours, theirs := Owner{"RunnerSet", "web", "ci"}, Owner{"RunnerDeployment", "ml", "ci"}
+	const taken = `the scale set "ci" belongs to RunnerDeployment ml/ci; set another scaleSetName`
+	for _, c := range []struct {
+		about   string
+		earlier *Claim
+		setID   int64
+		want    string
+	}{
+		{"a new name", nil, 0, ""},
+		{"a set that nobody has claimed", nil, 7, needsConsent},
+		{"our own", &Claim{Owner: ours, ID: 7}, 7, ""},
+		{"one whose creation lost its reply", &Claim{Owner: ours}, 7, ""},
+		{"one that GitHub has dropped", &Claim{Owner: ours, ID: 7}, 0, ""},
+		{"a stranger's in the place of ours", &Claim{Owner: ours, ID: 7}, 8, needsConsent},
+		{"another pool's", &Claim{Owner: theirs, ID: 7}, 7, taken},
+		{"one that another pool is about to make", &Claim{Owner: theirs}, 0, taken},
+	} {
+		claim, set := &Claim{Owner: ours, WrittenName: "ci"}, github.ScaleSet{ID: c.setID}
+		assert.Equal(t, c.want, whyTaken(claim, c.earlier, set, c.setID != 0, needsConsent), c.about)
+	}
+}
