@@ -58,10 +58,11 @@ func (tm *team) overlapsAPIOutage(from, to time.Time) bool {
 
 // refusedRequests are the log's lines about RBAC. A starting API server refuses everyone until it has read the roles.
 func (tm *team) refusedRequests() (lines []string) {
+	const lag = 10 * time.Second // A refusal is logged only when its pass ends.
 	for line := range strings.Lines(tm.Log()) {
 		stamp, _, _ := strings.Cut(line, "\t")
 		at, _ := time.Parse("2006-01-02T15:04:05.000Z0700", stamp)
-		if strings.Contains(line, "is forbidden: User") && !tm.overlapsAPIOutage(at.Add(-time.Second), at) {
+		if strings.Contains(line, "is forbidden: User") && !tm.overlapsAPIOutage(at.Add(-lag), at) {
 			lines = append(lines, line)
 		}
 	}

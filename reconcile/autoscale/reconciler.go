@@ -125,7 +125,7 @@ func (r *Reconciler) evaluate(ctx context.Context, p *scaledPool, now time.Time)
 		d.holdUntil = last.Add(r.scaleDownDelay(p))
 	}
 	var result evaluation
-	if t := r.Tracker; p.config.InScaleSet() {
+	if t := r.Tracker; p.hasSet() {
 		d.readings = setSources(p, t.Sets.Status(targetOf(p.HorizontalRunnerAutoscaler).owner()), t.OverflowAfter, now)
 		result = sum(d, now)
 	} else {

@@ -80,7 +80,7 @@ func (r *SetReconciler) keep(ctx context.Context, key targetKey) (lookAgain bool
 	switch {
 	case p.target != nil && v1alpha1.UnreadableOf(p.target) != nil:
 		return false, nil
-	case p.target == nil || p.target.GetDeletionTimestamp() != nil || !p.config.InScaleSet():
+	case !p.hasSet() || p.target.GetDeletionTimestamp() != nil:
 		if !t.Sets.Drop(owner) {
 			return true, nil
 		}

@@ -92,6 +92,15 @@ func TestJobsAreUnknownUntilARoundHasSeenTheSpec(t *testing.T) {
 	}
 }
 
+func TestOnlyAScaleSetTakesThePlaceOfTriggersAndMetrics(t *testing.T) {
+	inSet := &v1alpha1.RunnerConfig{Registration: v1alpha1.RegistrationScaleSet}
+	for config, want := range map[*v1alpha1.RunnerConfig]bool{nil: true, {}: true, inSet: false} {
+		p := autoscaled(t, trigger+", "+queueMetric)
+		p.config = config
+		assert.Equal(t, []bool{want, want}, []bool{p.followsEvents(), p.pollsQueue()}, config)
+	}
+}
+
 func TestAJobIsDemandOnce(t *testing.T) {
 	const reservation = "capacityReservations: [{replicas: 2, expirationTime: '2100-01-01T00:00:00Z'}]"
 	for spec, want := range map[string]int32{

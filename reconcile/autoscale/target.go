@@ -123,14 +123,16 @@ func configOf(target client.Object) *v1alpha1.RunnerConfig {
 	return deployment.Spec.Template.Spec.OfPool(deployment.Name)
 }
 
-// A pool that has a scale set hears of its jobs from that alone.
+// hasSet is true of a pool that hears of its jobs from a scale set alone. A target that is missing has no config.
+func (p *scaledPool) hasSet() bool { return p.config != nil && p.config.InScaleSet() }
+
 func (p *scaledPool) followsEvents() bool {
 	_, follows := p.Spec.JobTrigger()
-	return follows && !p.config.InScaleSet()
+	return follows && !p.hasSet()
 }
 
 func (p *scaledPool) pollsQueue() bool {
-	return p.Spec.Metric(v1alpha1.MetricQueuedJobs) != nil && !p.config.InScaleSet()
+	return p.Spec.Metric(v1alpha1.MetricQueuedJobs) != nil && !p.hasSet()
 }
 
 // targetReason is the target's latest word, even if it has been scaled since.
