@@ -101,6 +101,8 @@ func runPace(t *testing.T, length time.Duration, wants map[string]int, hanging s
 			}
 		case <-end:
 			time.Sleep(time.Minute)
+			pace.mu.Lock()
+			defer pace.mu.Unlock()
 			assert.Empty(t, pace.lines, "nothing is kept for an account that nobody uses")
 			return made, at
 		}
