@@ -24,9 +24,11 @@ linters:
     depguard:
       rules:
         api:
-          files: ["**/api/v1alpha1/*.go", "!$test"]
+          files: ["${config-path}/api/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/paddock/paddock/api/v1alpha1]
           deny:
-            - {pkg: github.com/paddock/paddock, desc: the API types import nothing of Paddock's}
+            - {pkg: github.com/paddock/paddock, desc: the API types import nothing else of Paddock's}
         shared:
           files:
             - "${config-path}/internal/**"

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/webhook/internal/advice"
@@ -30,6 +31,8 @@ func NewObject(kind string) client.Object {
 		return &v1alpha1.RunnerDeployment{}
 	case v1alpha1.KindAutoscaler:
 		return &v1alpha1.HorizontalRunnerAutoscaler{}
+	case v1alpha1.KindAutoscalingRunnerSet:
+		return &githubv1alpha1.AutoscalingRunnerSet{}
 	case v1alpha1.KindStatefulSet:
 		return &appsv1.StatefulSet{}
 	default:
@@ -76,11 +79,18 @@ func (a *Admission) validateObject(ctx context.Context, request admission.Reques
 	if err := json.Unmarshal(request.Object.Raw, object); err != nil {
 		return badRequest(err)
 	}
+	set, isARCsKind := object.(*githubv1alpha1.AutoscalingRunnerSet)
+	if isARCsKind && set.IsARCs() {
+		return admission.Allowed("")
+	}
 	findings, err := a.checkUnderPolicy(ctx, request.Namespace, func(standing policy.Namespace) v1alpha1.Findings {
 		findings := Validate(object, standing.Policy)
 		if !standing.OptedIn {
 			// The object may come before the label and the scopes, as in one GitOps sync. It waits, and says so.
 			findings.Denials, findings.Warnings = nil, append(findings.Warnings, standing.OptInHint)
+			if isARCsKind { // ARC may be what serves this namespace.
+				findings.Errors = nil
+			}
 		}
 		return findings
 	})
@@ -106,7 +116,7 @@ func leavesRunnersAlone(old, updated []byte) bool {
 		delete(before.Spec, "replicas")
 		delete(after.Spec, "replicas")
 	}
-	for _, name := range []string{"suspend", "persistentVolumeClaimRetentionPolicy"} {
+	for _, name := range []string{"suspend", "minRunners", "maxRunners", "persistentVolumeClaimRetentionPolicy"} {
 		delete(before.Spec, name)
 		delete(after.Spec, name)
 	}

@@ -72,6 +72,8 @@ type RunnerConfig struct {
 	// SharedCredential is the operator's Secret that the namespace has picked, or empty for the default one.
 	// No user writes it: Policy.Bind sets it, and admission records it on the pod.
 	SharedCredential string `json:"-"`
+	// Route is set only for the pods of an AutoscalingRunnerSet. It is in their annotation, and in no kind's spec.
+	Route Route `json:"-"`
 }
 
 // Registration is how a runner comes to be known at GitHub.

@@ -29,7 +29,7 @@ func ParseConfig(text string) (*RunnerConfig, error) {
 			return nil, err
 		}
 	}
-	config := &RunnerConfig{}
+	config := &annotatedConfig{}
 	if problem := Screen(data, config, nil); problem != nil {
 		return nil, unreadableConfig(problem)
 	}
@@ -41,7 +41,15 @@ func ParseConfig(text string) (*RunnerConfig, error) {
 		return nil, fmt.Errorf("%s; the known fields are %s",
 			strings.ReplaceAll(errors.Join(strict...).Error(), "\n", ", "), configFields())
 	}
-	return config, nil
+	config.RunnerConfig.Route = config.Route
+	return &config.RunnerConfig, nil
+}
+
+// annotatedConfig is the annotation's content.
+// +kubebuilder:object:generate=false
+type annotatedConfig struct {
+	RunnerConfig `json:",inline"`
+	Route        Route `json:"route,omitzero"`
 }
 
 func unreadableConfig(problem *field.Error) error {
@@ -53,7 +61,7 @@ func unreadableConfig(problem *field.Error) error {
 
 // Annotation is the config as ParseConfig reads it.
 func (c *RunnerConfig) Annotation() string {
-	data, _ := json.Marshal(c) // Plain data always encodes.
+	data, _ := json.Marshal(annotatedConfig{*c, c.Route}) // Plain data always encodes.
 	return string(data)
 }
 

@@ -41,9 +41,27 @@ func UnreadableOf(object metav1.Object) *Unreadable {
 		return object.Unreadable
 	case *HorizontalRunnerAutoscaler:
 		return object.Unreadable
+	case otherKind:
+		return object.WhyUnreadable()
 	default:
 		return nil
 	}
+}
+
+// otherKind is a kind of another API group that is decoded as these are.
+type otherKind interface {
+	WhyUnreadable() *Unreadable
+	// Plain is the same object without its UnmarshalJSON.
+	Plain() metav1.Object
+}
+
+// Decode is the UnmarshalJSON of such a kind. It takes whatever the API server has stored.
+func Decode[Spec, Status any](
+	data []byte, kind *metav1.TypeMeta, meta *metav1.ObjectMeta, spec *Spec, status *Status,
+) (*Unreadable, error) {
+	e, unreadable, err := open(data, spec, status)
+	*kind, *meta = e.TypeMeta, e.Metadata
+	return unreadable, err
 }
 
 // envelope is an object of any kind. The API server itself decodes the metadata, so that is always readable.
@@ -125,9 +143,8 @@ func (s *RunnerReplicaSet) UnmarshalJSON(data []byte) error {
 }
 
 // UnmarshalJSON takes whatever the API server has stored. See Unreadable.
-func (r *Runner) UnmarshalJSON(data []byte) error {
-	e, unreadable, err := open(data, &r.Spec, &r.Status)
-	r.TypeMeta, r.ObjectMeta, r.Unreadable = e.TypeMeta, e.Metadata, unreadable
+func (r *Runner) UnmarshalJSON(data []byte) (err error) {
+	r.Unreadable, err = Decode(data, &r.TypeMeta, &r.ObjectMeta, &r.Spec, &r.Status)
 	return err
 }
 
@@ -142,6 +159,9 @@ func (a *HorizontalRunnerAutoscaler) UnmarshalJSON(data []byte) error {
 // UnmarshalStrict decodes a manifest of any kind as a person should write it. A value that cannot be read is an error,
 // and unknown or repeated fields are returned beside the object.
 func UnmarshalStrict(data []byte, object metav1.Object) (strict []error, _ error) {
+	if other, ok := object.(otherKind); ok {
+		object = other.Plain()
+	}
 	if problem := Screen(data, object, nil); problem != nil {
 		return nil, problem
 	}

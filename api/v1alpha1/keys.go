@@ -77,6 +77,8 @@ const (
 	SchedulingGate = keyPrefix + "release"
 	// FinalizerDrain holds an owner of runners until their jobs have ended.
 	FinalizerDrain = keyPrefix + "drain"
+	// FinalizerChartObjects holds an AutoscalingRunnerSet until the other objects of its Helm release are free to go.
+	FinalizerChartObjects = keyPrefix + "chart-objects"
 	// FinalizerJobObjects holds a kubernetes-mode pod until its job's objects are gone.
 	FinalizerJobObjects = keyPrefix + "job-objects"
 )

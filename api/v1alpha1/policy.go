@@ -99,7 +99,7 @@ func (d Denial) Message() string {
 func (p Policy) Denials(c *RunnerConfig) (denials []Denial) {
 	scope, ownSecret := c.Scope(), c.GitHubAPICredentialsFrom.SecretName()
 	if p.Invalid != "" {
-		return []Denial{{Reason: ReasonInvalidPolicy, Field: string(scope.Kind), Cause: p.Invalid}}
+		return []Denial{{Reason: ReasonInvalidPolicy, Field: c.Spelling(string(scope.Kind)), Cause: p.Invalid}}
 	}
 	if p.ScopeDenial(scope, ownSecret) != "" {
 		denials = append(denials,
@@ -111,21 +111,21 @@ func (p Policy) Denials(c *RunnerConfig) (denials []Denial) {
 				"choose any; set registration: JIT", p.Namespace)})
 	}
 	if group := cmp.Or(c.Group, DefaultGroup); scope.Kind != ScopeRepository && !p.AllowedGroups.Allow(group) {
-		denials = append(denials, Denial{ReasonGroupNotAllowed, "group",
-			fmt.Sprintf("namespace %s may not use runner group %q; set group to %s", p.Namespace, group,
-				p.AllowedGroups.describe()),
+		denials = append(denials, Denial{ReasonGroupNotAllowed, c.Spelling("group"),
+			fmt.Sprintf("namespace %s may not use runner group %q; set %s to %s", p.Namespace, group,
+				c.Spelling("group"), p.AllowedGroups.describe()),
 			p.annotateCommand(AnnotationAllowedGroups, p.AllowedGroups, patternFor(group))})
 	}
 	if i := slices.IndexFunc(c.Labels, p.forbidsLabel); i >= 0 {
-		denials = append(denials, Denial{ReasonLabelNotAllowed, "labels",
+		denials = append(denials, Denial{ReasonLabelNotAllowed, c.Spelling("labels"),
 			fmt.Sprintf("namespace %s may not use label %.256q; change it to %s", p.Namespace, c.Labels[i],
 				p.AllowedLabels.describe()),
 			p.annotateCommand(AnnotationAllowedLabels, p.AllowedLabels, patternFor(c.Labels[i]))})
 	}
 	if c.InScaleSet() && p.forbidsLabel(c.ScaleSetName) {
-		denials = append(denials, Denial{ReasonLabelNotAllowed, "scaleSetName",
-			fmt.Sprintf("a scale set's name is a label, and namespace %s may not use %.256q; set scaleSetName to %s",
-				p.Namespace, c.ScaleSetName, p.AllowedLabels.describe()),
+		denials = append(denials, Denial{ReasonLabelNotAllowed, c.Spelling("scaleSetName"),
+			fmt.Sprintf("a scale set's name is a label, and namespace %s may not use %.256q; set %s to %s",
+				p.Namespace, c.ScaleSetName, c.Spelling("scaleSetName"), p.AllowedLabels.describe()),
 			p.annotateCommand(AnnotationAllowedLabels, p.AllowedLabels, patternFor(c.ScaleSetName))})
 	}
 	return denials

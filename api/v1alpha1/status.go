@@ -105,6 +105,7 @@ const (
 	ReasonTokenNotAllowed          Reason = "TokenNotAllowed"
 	ReasonInvalidPolicy            Reason = "InvalidPolicy"
 	ReasonScaleSetTaken            Reason = "ScaleSetTaken"
+	ReasonServedByARC              Reason = "ServedByARC"
 )
 
 // NeedsAction reports whether the reason lasts until a person does something, which makes a condition Stalled.
@@ -114,7 +115,8 @@ func (r Reason) NeedsAction() bool {
 		ReasonGitHubRefused, ReasonServiceAccountIncomplete, ReasonPodRefused, ReasonImagePullFailed,
 		ReasonContainerConfigInvalid, ReasonCrashLoop, ReasonRunnerOutdated, ReasonNeverOnline, ReasonTargetNotFound,
 		ReasonTargetTaken, ReasonNeverScalesUp, ReasonRepositoryMoved, ReasonUnreadable, ReasonTooManyReplicas,
-		ReasonGroupNotAllowed, ReasonLabelNotAllowed, ReasonTokenNotAllowed, ReasonInvalidPolicy, ReasonScaleSetTaken:
+		ReasonGroupNotAllowed, ReasonLabelNotAllowed, ReasonTokenNotAllowed, ReasonInvalidPolicy, ReasonScaleSetTaken,
+		ReasonServedByARC:
 		return true
 	default:
 		return false

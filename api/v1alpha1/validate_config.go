@@ -101,18 +101,18 @@ func scopeSpelling(scope Scope) string {
 
 func (f *Findings) checkLabels(c *RunnerConfig, at *field.Path) {
 	if strings.ContainsFunc(c.Group, unicode.IsControl) || utf8.RuneCountInString(c.Group) > MaxLabelLength {
-		f.fail(field.Invalid(at.Child("group"), field.OmitValueType{},
+		f.fail(field.Invalid(at.Child(c.Spelling("group")), field.OmitValueType{},
 			fmt.Sprintf("write one line of at most %d characters", MaxLabelLength)))
 	}
 	if c.Group != "" && c.Repository != "" {
-		f.warn(at.Child("group"), "has no effect: repository runners belong to no group")
+		f.warn(at.Child(c.Spelling("group")), "has no effect: repository runners belong to no group")
 	}
 	if len(c.Labels) > MaxLabels {
-		f.fail(field.TooMany(at.Child("labels"), len(c.Labels), MaxLabels))
+		f.fail(field.TooMany(at.Child(c.Spelling("labels")), len(c.Labels), MaxLabels))
 		return
 	}
 	for i, label := range c.Labels {
-		switch at := at.Child("labels").Index(i); {
+		switch at := at.Child(c.Spelling("labels")).Index(i); {
 		case utf8.RuneCountInString(label) > MaxLabelLength:
 			f.fail(field.Invalid(at, field.OmitValueType{}, fmt.Sprintf("shorten it to %d characters", MaxLabelLength)))
 		case strings.TrimSpace(label) == "":

@@ -36,20 +36,29 @@ func (s subject) flavor(policy Policy) ImageFlavor {
 
 // check is the one set of rules for every kind.
 func (f *Findings) check(s subject, policy Policy) {
+	if s.config.IsComplete() {
+		f.checkComplete(s, policy)
+		f.checkPodFields(s)
+		return
+	}
 	f.checkConfig(s.config, s.configAt, policy)
-	if s.spec.NodeName != "" {
-		f.fail(field.Forbidden(s.specAt.Child("nodeName"),
-			"a pod with a node cannot wait for its token; use nodeSelector with kubernetes.io/hostname"))
-	}
-	if len(s.spec.EphemeralContainers) > 0 {
-		f.warn(s.specAt.Child("ephemeralContainers"), "is dropped: no pod can be created with them; use kubectl debug")
-	}
+	f.checkPodFields(s)
 	f.checkRegistration(s, s.flavor(policy))
 	f.checkRunnerVolume(s, s.flavor(policy))
 	f.checkContainers(s, s.flavor(policy))
 	if s.config.Mode() == ModeKubernetes {
 		f.checkWorkVolume(s, policy)
 		f.checkServiceAccount(s, policy)
+	}
+}
+
+func (f *Findings) checkPodFields(s subject) {
+	if s.spec.NodeName != "" {
+		f.fail(field.Forbidden(s.specAt.Child("nodeName"),
+			"a pod with a node cannot wait for its token; use nodeSelector with kubernetes.io/hostname"))
+	}
+	if len(s.spec.EphemeralContainers) > 0 {
+		f.warn(s.specAt.Child("ephemeralContainers"), "is dropped: no pod can be created with them; use kubectl debug")
 	}
 }
 

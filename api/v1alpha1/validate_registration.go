@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -12,13 +13,7 @@ import (
 // checkRegistration holds the rules for runners that get a config in place of a token.
 func (f *Findings) checkRegistration(s subject, flavor ImageFlavor) {
 	c, at := s.config, s.configAt
-	if c.ScaleSetName != "" && !c.InScaleSet() {
-		f.warn(at.Child("scaleSetName"), "has no effect without registration: ScaleSet")
-	} else if name := c.ScaleSetName; strings.TrimSpace(name) != name || len(name) > MaxLabelLength ||
-		strings.ContainsFunc(name, func(r rune) bool { return r == ',' || unicode.IsControl(r) }) {
-		f.fail(field.Invalid(at.Child("scaleSetName"), field.OmitValueType{}, fmt.Sprintf(
-			"write one line of at most %d characters, without commas, and without spaces around it", MaxLabelLength)))
-	}
+	f.checkSetName(c, at)
 	if c.UsesToken() {
 		return
 	}
@@ -38,6 +33,38 @@ func (f *Findings) checkRegistration(s subject, flavor ImageFlavor) {
 	// Paddock sends self-hosted, the system and the architecture too.
 	if room := MaxLabels - 3; len(c.Labels) > room && len(c.Labels) <= MaxLabels {
 		f.fail(field.TooMany(at.Child("labels"), len(c.Labels), room))
+	}
+}
+
+func (f *Findings) checkSetName(c *RunnerConfig, at *field.Path) {
+	at = at.Child(c.Spelling("scaleSetName"))
+	if c.ScaleSetName != "" && !c.InScaleSet() {
+		f.warn(at, "has no effect without registration: ScaleSet")
+	} else if name := c.ScaleSetName; strings.TrimSpace(name) != name || len(name) > MaxLabelLength ||
+		strings.ContainsFunc(name, func(r rune) bool { return r == ',' || unicode.IsControl(r) }) {
+		f.fail(field.Invalid(at, field.OmitValueType{}, fmt.Sprintf(
+			"write one line of at most %d characters, without commas, and without spaces around it", MaxLabelLength)))
+	}
+}
+
+// ValidateComplete checks the config and the pod template that an AutoscalingRunnerSet yields.
+func ValidateComplete(config *RunnerConfig, spec *corev1.PodSpec, policy Policy) (f Findings) {
+	f.check(subject{config, specPath, spec, specPath.Child("template", "spec"), stageAuthored}, policy)
+	return f
+}
+
+// checkComplete leaves out the rules about what injection adds to other pods.
+func (f *Findings) checkComplete(s subject, policy Policy) {
+	c := s.config
+	if !c.InScaleSet() || c.GitHubAPICredentialsFrom.SecretName() == "" {
+		f.fail(field.Forbidden(s.configAt.Child("route"), "only an AutoscalingRunnerSet sets this; remove it"))
+		return
+	}
+	f.checkScope(c, s.configAt, policy)
+	f.checkLabels(c, s.configAt)
+	f.checkSetName(c, s.configAt)
+	if FindContainer(s.spec.Containers, ContainerRunner) == nil {
+		f.fail(field.Required(s.specAt.Child("containers"), "name the container that runs GitHub's agent runner"))
 	}
 }
 

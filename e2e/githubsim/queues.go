@@ -20,7 +20,9 @@ const queuePath, noticesPerMessage = "/queue/", 50
 // setQueue is a scale set's session and its messages.
 type setQueue struct {
 	sessionID, token string
-	notices          []object
+	// heldUntil is when the last poll will have ended at the latest.
+	heldUntil time.Time
+	notices   []object
 	// sent is the message that awaits its acknowledgement, and told the statistics in the last one.
 	sent   object
 	sentID int64
@@ -83,10 +85,11 @@ func (s *Server) withSession(answer func(call, *ScaleSet) reply) func(call) repl
 }
 
 func (s *Server) openQueue(c call, set *ScaleSet) reply {
-	if set.queue.sessionID != "" {
+	hasLapsed := s.settings.SessionLife > 0 && time.Since(set.queue.heldUntil) > s.settings.SessionLife
+	if set.queue.sessionID != "" && !hasLapsed {
 		return serviceRefusal(http.StatusConflict, "RunnerScaleSetSessionConflictException", "There is a session.")
 	}
-	set.queue.sessionID, set.queue.told = uuid.NewString(), s.statistics(set)
+	set.queue.sessionID, set.queue.told, set.queue.heldUntil = uuid.NewString(), s.statistics(set), time.Now()
 	if sent := set.queue.sent; sent != nil {
 		sent["statistics"] = set.queue.told
 	}
@@ -133,6 +136,7 @@ func (s *Server) withQueueToken(answer func(call, *ScaleSet) reply) http.Handler
 // pollQueue lets go of the server's lock while it waits.
 func (s *Server) pollQueue(c call, set *ScaleSet) reply {
 	set.Capacity, _ = strconv.Atoi(c.Header.Get("X-ScaleSetMaxCapacity"))
+	set.queue.heldUntil = time.Now().Add(s.settings.QueuePoll)
 	s.dispatch()
 	lastID, _ := strconv.ParseInt(c.URL.Query().Get("lastMessageId"), 10, 64)
 	for timeUp := time.After(s.settings.QueuePoll); ; {
@@ -318,4 +322,12 @@ func (s *Server) SeizeSession(id int64) {
 	defer s.mu.Unlock()
 	s.sets[id].endSession()
 	s.sets[id].queue.sessionID = uuid.NewString()
+}
+
+// SetCapacity stands for a poll by the controller that has seized a set's session.
+func (s *Server) SetCapacity(id int64, jobs int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sets[id].Capacity = jobs
+	s.dispatch()
 }

@@ -73,6 +73,8 @@ type Settings struct {
 	NeedsAcquiring bool
 	// QueuePoll is how long a poll of a set's queue is held, and AssignmentLife how long a job waits for the set.
 	QueuePoll, AssignmentLife time.Duration
+	// SessionLife, if set, is how long a session that nobody polls keeps another out. GitHub does not document it.
+	SessionLife time.Duration
 	// StuckAssigned, if set, is what all statistics give as the assigned jobs.
 	StuckAssigned *int
 	// LostNotices are the types of notice that no message carries.

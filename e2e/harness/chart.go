@@ -59,6 +59,7 @@ func Components() []Component {
 			},
 		},
 		{"hooks-account", []string{"rbac.allowGrantingKubernetesContainerModePermissions=true"}},
+		{"scale-sets", []string{ScaleSets}},
 		{"scopes-policy", []string{"allowedScopesPolicy.enabled=true"}},
 		{
 			"monitoring", []string{

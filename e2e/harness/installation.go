@@ -26,6 +26,9 @@ import (
 	"github.com/paddock/paddock/e2e/githubsim"
 )
 
+// ScaleSets is the chart value with which an installation serves AutoscalingRunnerSets.
+const ScaleSets = "scaleSets.enabled=true"
+
 // Options vary an installation.
 type Options struct {
 	// OptIn defaults to the installation's name, so that installations do not meet.
@@ -84,6 +87,9 @@ func (w *World) Install(ctx context.Context, options Options) (i *Installation, 
 		bundle, err = i.SupplyCertificate(ctx)
 		values = append(values, "admissionWebHooks.existingSecret="+name+"-serving-cert",
 			"admissionWebHooks.caBundle="+base64.StdEncoding.EncodeToString(bundle))
+	}
+	if err == nil && slices.Contains(options.Values, ScaleSets) {
+		err = w.AddScaleSetsCRD()
 	}
 	if i.values = slices.Concat(values, options.Values); err == nil {
 		err = i.applyChart(ctx)

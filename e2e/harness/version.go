@@ -30,6 +30,11 @@ func TodayWithRaceDetector(ctx context.Context) (Version, error) {
 // CRDs is the path of the version's CRDs.
 func (v Version) CRDs() string { return filepath.Join(v.Source, "manifests", "base", "crds.yaml") }
 
+// ScaleSetsCRD is the path of the CRD that an installation with scaleSets.enabled needs too.
+func (v Version) ScaleSetsCRD() string {
+	return filepath.Join(v.Source, "manifests", "scale-sets-crd.yaml")
+}
+
 func (v Version) chart() string { return filepath.Join(v.Source, "manifests", "chart") }
 
 // Upgrade does what helm upgrade does, with the same values: it replaces the CRDs and

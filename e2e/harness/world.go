@@ -5,6 +5,7 @@ package harness
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
@@ -30,6 +31,8 @@ type World struct {
 
 	stopNodes     context.CancelFunc
 	installations atomic.Int64
+	// AddScaleSetsCRD applies that CRD, the first time that it is called.
+	AddScaleSetsCRD func() error
 }
 
 // Start builds the operator and starts the cluster.
@@ -45,6 +48,7 @@ func Start(ctx context.Context, options cluster.Options) (*World, error) {
 	}
 	nodesCtx, stopNodes := context.WithCancel(context.WithoutCancel(ctx))
 	w := &World{Cluster: c, Network: network.New(), stopNodes: stopNodes}
+	w.AddScaleSetsCRD = sync.OnceValue(func() error { return w.ApplyCRDs(nodesCtx, Today().ScaleSetsCRD()) })
 	if err := errors.Join(w.startNodes(nodesCtx), w.ApplyCRDs(ctx, Today().CRDs())); err != nil {
 		w.Stop()
 		return nil, err

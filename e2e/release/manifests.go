@@ -3,8 +3,11 @@ package release
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"sigs.k8s.io/yaml"
 
@@ -61,7 +64,11 @@ func crdFields(source string) (fields []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	documents, err := manifest.Read(bytes.NewReader(data))
+	optional, err := os.ReadFile(filepath.Join(source, "manifests/scale-sets-crd.yaml"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) { // The first release has none.
+		return nil, err
+	}
+	documents, err := manifest.Read(bytes.NewReader(slices.Concat(data, []byte("\n---\n"), optional)))
 	if err != nil {
 		return nil, err
 	}

@@ -48,8 +48,10 @@ type chaos struct {
 	// pools have a fixed size, and scaled an autoscaler. cached and spare are one of each.
 	pools, scaled []*pool
 	cached, spare *pool
-	placement     string
-	revision      int
+	// inSets are those of the pools that have a scale set.
+	inSets    []*pool
+	placement string
+	revision  int
 	// exposed runs on a node that disruptions take away.
 	exposed     *pool
 	exposedNode string
@@ -101,7 +103,7 @@ func defaultBudgets() (flags []string) {
 
 func startChaos(t *testing.T, seed uint64) *chaos {
 	t.Helper()
-	options := withReceiver(harness.Options{Values: []string{provideAccount}, Args: slices.Concat(defaultBudgets(), quickHealing,
+	options := withReceiver(harness.Options{Values: []string{provideAccount, harness.ScaleSets}, Args: slices.Concat(defaultBudgets(), quickHealing,
 		[]string{"--backoff-base=1s", "--backoff-stable-period=2s", "--start-deadline=30s"})})
 	if !*chaosGuard {
 		options.Args = append(options.Args, "--busy-wait-limit=0")
@@ -116,7 +118,9 @@ func startChaos(t *testing.T, seed uint64) *chaos {
 	c.addOtherHost()
 	c.startReplica()
 	c.namespace = c.addNamespace(allowedScopes)
-	c.GitHub.Configure(func(s *githubsim.Settings) { s.RateLimit = 5000 })
+	c.GitHub.Configure(func(s *githubsim.Settings) {
+		s.RateLimit, s.QueuePoll, s.SessionLife = 5000, time.Second, 2*time.Second
+	})
 	c.Hook.Schedule = unreliable(rand.New(rand.NewPCG(seed, 1)))
 	c.GitHub.SetHook(c.Hook)
 	_, c.placement = c.addNodes("a", "b", "c")
@@ -148,6 +152,7 @@ func (c *chaos) addTeams() {
 	}
 	for _, p := range []pool{
 		{name: "set"}, {name: "plain", kind: statefulSet}, {name: "deploy", kind: deployment}, {name: "hooks", config: oldHooks + ", "},
+		{name: "jit", config: jit + ", "},
 	} {
 		p.replicas = 3
 		c.pools = append(c.pools, add(c.team, p, p.name))
@@ -156,6 +161,11 @@ func (c *chaos) addTeams() {
 	c.pools = append(c.pools, c.cached,
 		add(c.second, pool{name: "lasting", replicas: 3, config: ownCredential + ", ephemeral: false, "}, "lasting"))
 
+	c.inSets = []*pool{
+		c.add(pool{name: "queue", replicas: 3, pod: c.placement, config: inSet + ", labels: [self-hosted]"}),
+		c.second.add(pool{name: "arc", kind: autoscalingSet, replicas: 3, pod: c.placement, config: "runnerScaleSetLabels: [self-hosted]"}),
+	}
+	c.pools = append(c.pools, c.inSets...)
 	c.exposed = c.add(pool{name: "exposed", replicas: 2, config: "labels: [exposed]", pod: c.addExposedNode()})
 	c.create(`{apiVersion: v1, kind: Pod, metadata: {name: lookalike, labels: {actions-runner: ""}}, spec: {terminationGracePeriodSeconds: 1,
 		containers: [{name: runner, image: ` + nodesim.ImageHang + `, env: [{name: RUNNER_REPO, value: acme/app}]}]}}`)
@@ -165,6 +175,7 @@ func (c *chaos) addTeams() {
 	c.spare = add(c.team, pool{name: "spare", replicas: 1}, "spare").autoscale(1, 1, followJobs)
 	c.scaled = []*pool{
 		c.spare,
+		c.second.add(pool{name: "zero", kind: autoscalingSet, pod: c.placement, config: "maxRunners: 4, runnerScaleSetLabels: [self-hosted]"}),
 		add(c.team, pool{name: "spot"}, "scaled").autoscale(0, 1, followJobs+", priority: 1"),
 		add(c.second, pool{name: "rest", kind: deployment, config: ownCredential + ", "}, "scaled").autoscale(0, 4, followJobs+", "+ownCredential),
 	}
@@ -217,8 +228,8 @@ func (c *chaos) turn(d disruption) {
 	c.GitHub.Finish(short)
 	c.untilTrue("a runner is starting", func() bool { v.starting = p.startingPod(); return v.starting != "" })
 	for range 2 + c.random.IntN(6) {
-		label := []string{"set", "plain", "deploy", "hooks", "cached", "lasting", "scaled", "scaled", "scaled"}[c.random.IntN(9)]
-		c.queue(time.Duration(200+c.random.IntN(1500))*time.Millisecond, label)
+		labels := strings.Fields("set plain deploy hooks cached lasting jit queue arc zero zero scaled scaled scaled")
+		c.queue(time.Duration(200+c.random.IntN(1500))*time.Millisecond, labels[c.random.IntN(len(labels))])
 	}
 
 	c.turns[d.name]++
@@ -314,9 +325,10 @@ func (c *chaos) checkNothingIsLeft() {
 	c.neighbor.patchNamespace(fmt.Sprintf(`{"labels":{%q:"disabled"}}`, v1alpha1.LabelOptIn))
 	c.kubectl("delete", "namespace", c.neighbor.namespace, "--wait=false")
 	for _, tm := range []*team{c.team, c.second} {
-		tm.kubectl("delete", "hra,runnersets,rdeploy,statefulsets", "--all", "--wait=false")
+		tm.kubectl("delete", "hra,runnersets,rdeploy,statefulsets,autoscalingrunnersets", "--all", "--wait=false")
 	}
 	c.untilEmpty()
+	c.untilNoSet()
 	c.second.kubectl("delete", "secret", "github")
 	c.second.untilEmpty()
 	c.untilTrue("the neighbor's namespace is gone", func() bool {

@@ -31,6 +31,7 @@ type disruption struct {
 
 func disruptions() []disruption {
 	cached := func(c *chaos) *pool { return c.cached }
+	inSets := func(c *chaos) *pool { return c.inSets[c.random.IntN(len(c.inSets))] }
 	isRead := func(r *http.Request) bool { return r.Method == http.MethodGet }
 	return []disruption{
 		{name: "scaling", do: (*chaos).scaleDown},
@@ -65,6 +66,8 @@ func disruptions() []disruption {
 		{name: "credential for another host", do: (*chaos).changeHost, aim: cached},
 		{name: "useless runners, stuck jobs", do: (*chaos).confuseGitHub},
 
+		{name: "sessions and tokens end", do: (*chaos).endSessions, aim: inSets},
+		{name: "no notices, counts stuck", do: (*chaos).muteQueues, aim: inSets},
 		{name: "strangers at the receiver", do: (*chaos).stallReceiver},
 		{name: "kill -9 of the operator", do: func(c *chaos, _ victims) func() { c.restart(); return nil }},
 		{name: "API server restart", do: (*chaos).restartAPIServer},
@@ -217,6 +220,29 @@ func (c *chaos) confuseGitHub(v victims) func() {
 	c.GitHub.Strand(stuck)
 	c.doomed = append(c.doomed, stuck)
 	return nil
+}
+
+// endSessions ends every token of the scale sets, and gives their sessions to a controller that then dies.
+func (c *chaos) endSessions(v victims) func() {
+	c.GitHub.ExpireAdminTokens()
+	c.GitHub.ExpireQueueTokens()
+	for _, set := range c.GitHub.ScaleSets() {
+		c.GitHub.SeizeSession(set.ID)
+	}
+	v.evictAll()
+	return nil
+}
+
+func (c *chaos) muteQueues(v victims) func() {
+	c.GitHub.Configure(func(s *githubsim.Settings) {
+		s.StuckAssigned, s.LostNotices = new(c.random.IntN(2)*9), []string{"JobAssigned", "JobStarted", "JobCompleted"}
+	})
+	c.queue(time.Second, v.pool.name)
+	c.queue(time.Second, "zero")
+	return func() {
+		v.evictAll()
+		c.GitHub.Configure(func(s *githubsim.Settings) { s.StuckAssigned, s.LostNotices = nil, nil })
+	}
 }
 
 // stallReceiver opens connections that announce a large body, send some of it and wait.

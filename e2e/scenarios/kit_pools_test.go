@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/harness"
 	"github.com/paddock/paddock/internal/inventory"
@@ -20,10 +21,11 @@ import (
 )
 
 const (
-	runnerSet   = v1alpha1.KindRunnerSet
-	statefulSet = v1alpha1.KindStatefulSet
-	deployment  = v1alpha1.KindRunnerDeployment
-	replicaSet  = v1alpha1.KindRunnerReplicaSet
+	runnerSet      = v1alpha1.KindRunnerSet
+	statefulSet    = v1alpha1.KindStatefulSet
+	deployment     = v1alpha1.KindRunnerDeployment
+	replicaSet     = v1alpha1.KindRunnerReplicaSet
+	autoscalingSet = v1alpha1.KindAutoscalingRunnerSet
 
 	kubernetesMode = "containerMode: kubernetes, workVolumeClaimTemplate: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
 	// oldHooks is kubernetes mode with hooks 0.7. The default image has 0.8.
@@ -59,7 +61,30 @@ type pool struct {
 	pod, spec string
 }
 
+// autoscalingManifest has the replicas as its spare runners, and also as its maximum unless the config has one.
+// Its scope is a URL, and its credential the team's Secret named github.
+func (p *pool) autoscalingManifest() string {
+	most, containers := fmt.Sprint("maxRunners: ", p.replicas), "containers: ["+chartRunner("")+"]"
+	if strings.Contains(p.config, "maxRunners") {
+		most = ""
+	}
+	if strings.Contains(p.pod, "containers:") {
+		containers = ""
+	}
+	return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\nspec: %s\n", githubv1alpha1.GroupVersion, p.kind, p.name,
+		flow(fmt.Sprintf("githubConfigUrl: %q, githubConfigSecret: github, minRunners: %d", cmp.Or(p.scope, p.tm.GitHubURL+"/acme/app"), p.replicas),
+			most, p.config, "template: {spec: "+flow(p.pod, containers)+"}"))
+}
+
+// chartRunner is the runner container as the chart gha-runner-scale-set has it.
+func chartRunner(fields string) string {
+	return flow("name: runner, image: 'ghcr.io/actions/actions-runner:latest', command: [/home/runner/run.sh]", fields)
+}
+
 func (p *pool) manifest() string {
+	if p.kind == autoscalingSet {
+		return p.autoscalingManifest()
+	}
 	config := flow(cmp.Or(p.scope, "repository: acme/app"), p.config)
 	config, replicas := config[1:len(config)-1], fmt.Sprint("replicas: ", p.replicas)
 	apiVersion, spec := v1alpha1.GroupVersion.String(), ""

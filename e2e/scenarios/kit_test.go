@@ -13,10 +13,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
@@ -133,6 +135,11 @@ func (tm *team) closeNamespace(name string) {
 		require.NoError(tm, tm.Client.List(tm.ctx, list, client.InNamespace(name)))
 		tm.assertNoSecret(fmt.Sprintf("%T", list), toJSON(list))
 	}
+	var sets githubv1alpha1.AutoscalingRunnerSetList
+	if err := tm.Client.List(tm.ctx, &sets, client.InNamespace(name)); !meta.IsNoMatchError(err) {
+		require.NoError(tm, err)
+		tm.assertNoSecret("an AutoscalingRunnerSet", toJSON(sets))
+	}
 	if tm.Failed() {
 		state, _ := tm.Kubectl(tm.ctx, "", "-n", name, "get", "runnersets,rdeploy,rrs,hra,statefulsets,pods")
 		unscheduled, _ := tm.Kubectl(tm.ctx, "", "-n", name, "get", "pods", "--field-selector=spec.nodeName=",
@@ -151,7 +158,7 @@ func (tm *team) emptyNamespace(name string) {
 	ours := v1alpha1.GroupVersion.String()
 	for _, kind := range [][2]string{
 		{ours, v1alpha1.KindAutoscaler}, {ours, deployment}, {ours, replicaSet}, {ours, v1alpha1.KindRunner}, {ours, runnerSet},
-		{"apps/v1", statefulSet}, {"apps/v1", "Deployment"}, {"batch/v1", "Job"}, {"v1", "Pod"},
+		{githubv1alpha1.GroupVersion.String(), autoscalingSet}, {"apps/v1", statefulSet}, {"apps/v1", "Deployment"}, {"batch/v1", "Job"}, {"v1", "Pod"},
 	} {
 		list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: kind[0], Kind: kind[1] + "List"}}
 		_ = tm.Client.List(tm.ctx, list, client.InNamespace(name))

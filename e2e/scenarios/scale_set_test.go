@@ -167,8 +167,7 @@ func TestAScaleSetSurvivesEachFaultOfItsQueue(t *testing.T) {
 	t.Parallel()
 	tm := start(t, harness.Options{})
 	tm.GitHub.Configure(func(s *githubsim.Settings) { s.QueuePoll = time.Second })
-	_, err := tm.GiveToken(tm.ctx, tm.namespace, "github", "acme")
-	require.NoError(t, err)
+	tm.giveToken()
 	p := tm.add(pool{config: inSet + ", " + ownCredential}).autoscale(0, 3, "")
 	set := tm.untilSet(3)
 
@@ -266,4 +265,14 @@ func TestAStoppingLeaderClosesItsSessions(t *testing.T) {
 	tm.untilSet(0)
 	tm.Replicas[0].Terminate()
 	assert.False(t, tm.GitHub.ScaleSets()[0].HasSession)
+}
+
+func TestARunnerThatGitHubDropsFromASetIsReplaced(t *testing.T) {
+	t.Parallel()
+	tm := start(t, args("--patience=1s"))
+	tm.GitHub.Configure(func(s *githubsim.Settings) { s.QueuePoll = time.Second })
+	p := tm.up(pool{replicas: 2, config: inSet})
+	tm.GitHub.Vanish(tm.online("")[0].Name)
+	assert.Contains(t, tm.untilEvent(v1alpha1.ReasonRunnerReplaced), "GitHub had dropped its runner")
+	p.untilSettled()
 }

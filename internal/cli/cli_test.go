@@ -95,14 +95,14 @@ func TestRenderWarnsAndAppliesPolicy(t *testing.T) {
 func TestRenderTakesEveryExample(t *testing.T) {
 	paths, err := filepath.Glob("../../manifests/examples/*.yaml")
 	require.NoError(t, err)
-	args := []string{"render", "--provide-service-account"}
+	args := []string{"render", "--provide-service-account", "-f", "../../manifests/examples/scale-sets/autoscalingrunnerset.yaml"}
 	for _, path := range paths {
 		args = append(args, "-f", path)
 	}
 	code, out, messages := run(t, "", args...)
 	assert.Zero(t, code)
 	assert.Empty(t, messages)
-	assert.Equal(t, 9, strings.Count(out, "\nkind: Pod\n"))
+	assert.Equal(t, 10, strings.Count(out, "\nkind: Pod\n"))
 }
 
 func TestBadSettingsStopTheOperatorBeforeItConnects(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
 	"github.com/paddock/paddock/internal/inventory"
@@ -189,12 +190,20 @@ func checkMetadata(object client.Object, pod *corev1.Pod) (errs []error) {
 
 // newObject returns nil, without an error, for the kinds that are not Paddock's business.
 func newObject(kind metav1.TypeMeta) (client.Object, error) {
-	switch object, ours := webhook.NewObject(kind.Kind), v1alpha1.GroupVersion.String(); {
+	ours, home := v1alpha1.GroupVersion.String(), v1alpha1.GroupVersion.String()
+	switch kind.Kind {
+	case v1alpha1.KindStatefulSet:
+		home = "apps/v1"
+	case v1alpha1.KindAutoscalingRunnerSet:
+		home = githubv1alpha1.GroupVersion.String()
+	}
+	switch object := webhook.NewObject(kind.Kind); {
 	case kind.APIVersion == "v1" && kind.Kind == v1alpha1.KindPod:
 		return &corev1.Pod{}, nil
-	case kind.Kind == v1alpha1.KindStatefulSet && kind.APIVersion == "apps/v1", kind.APIVersion == ours &&
-		object != nil && kind.Kind != v1alpha1.KindStatefulSet:
+	case kind.APIVersion == home && object != nil:
 		return object, nil
+	case kind.Kind == v1alpha1.KindAutoscalingRunnerSet:
+		return nil, fmt.Errorf("write apiVersion: %s", home)
 	case kind.APIVersion == ours:
 		return nil, fmt.Errorf("%s has no such kind; check its spelling", ours)
 	case kind.GroupVersionKind().Group == v1alpha1.GroupVersion.Group,

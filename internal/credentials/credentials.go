@@ -25,6 +25,8 @@ type Ref struct {
 	Namespace, Name string
 	// Shared is the operator's Secret that the namespace has picked, or empty for the default one.
 	Shared string
+	// Route, if it is set, says where a team's own credential is used. Its Secret then names no host.
+	Route v1alpha1.Route
 }
 
 // RefOf is the credential that an object in the namespace asks for.
@@ -86,6 +88,7 @@ type entry struct {
 	patientUntil time.Time
 
 	credential github.Credential
+	detour     detour
 	client     *github.Client
 	// teams holds the client as each namespace gets it, so that it is the same until the credential changes.
 	teams map[string]*github.Client
@@ -158,9 +161,15 @@ func (s *Store) reread(ctx context.Context, ref Ref, e *entry) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	credential, err := s.read(ctx, ref)
-	var fresh *github.Client
-	if err == nil && (e.client == nil || credential != e.credential) { // Only this read writes those two.
-		if fresh, err = github.NewClient(ref.String(), credential, s.Options); err != nil {
+	var (
+		way   detour
+		fresh *github.Client
+	)
+	if err == nil {
+		way, err = s.readDetour(ctx, ref)
+	}
+	if err == nil && (e.client == nil || credential != e.credential || way != e.detour) { // Only this read writes those.
+		if fresh, err = github.NewClient(ref.String(), credential, way.apply(s.Options)); err != nil {
 			err = s.unusable(ref, err)
 		}
 	}
@@ -171,7 +180,7 @@ func (s *Store) reread(ctx context.Context, ref Ref, e *entry) {
 		if e.client != nil {
 			e.client.ForgetMetrics()
 		}
-		e.credential, e.client, e.teams = credential, fresh, map[string]*github.Client{}
+		e.credential, e.detour, e.client, e.teams = credential, way, fresh, map[string]*github.Client{}
 	}
 	// Any other error is the API server's trouble, which changes nothing about a credential that is known.
 	if _, isUnusable := errors.AsType[*github.Error](err); err == nil || isUnusable {

@@ -47,10 +47,14 @@ func (s *Store) read(ctx context.Context, ref Ref) (github.Credential, error) {
 		return github.Credential{}, fmt.Errorf("read Secret %s: %w", ref, err)
 	}
 	credential := github.CredentialFromSecret(secret.Data)
-	if credential.EnterpriseURL == "" && credential.APIURL == "" {
+	if ref.Route.URL != "" {
+		credential.EnterpriseURL = ref.Route.URL
+	} else if credential.EnterpriseURL == "" && credential.APIURL == "" {
 		credential.EnterpriseURL = s.Own.EnterpriseURL
 	}
-	if err := s.checkHosts(credential); err != nil {
+	if err := s.checkHosts(credential); err != nil && ref.Route.URL != "" {
+		return github.Credential{}, github.InvalidCredential("githubConfigUrl cannot be used: %v", err)
+	} else if err != nil {
 		return github.Credential{}, s.unusable(ref, err)
 	}
 	return credential, nil
@@ -105,14 +109,19 @@ func (s *Store) checkHosts(credential github.Credential) error {
 	}
 	for _, address := range []*url.URL{endpoint.API, endpoint.Web} {
 		isOwn := *address == *own.API || *address == *own.Web
-		if !isOwn && !slices.ContainsFunc(s.AllowedHosts, func(pattern string) bool {
-			return hostMatches(pattern, address)
-		}) {
-			return fmt.Errorf("it names %s://%s; an administrator must add that to --allowed-github-hosts",
-				address.Scheme, address.Host)
+		if err := s.checkHost(address); !isOwn && err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (s *Store) checkHost(address *url.URL) error {
+	if slices.ContainsFunc(s.AllowedHosts, func(pattern string) bool { return hostMatches(pattern, address) }) {
+		return nil
+	}
+	return fmt.Errorf("it names %s://%s; an administrator must add that to --allowed-github-hosts",
+		address.Scheme, address.Host)
 }
 
 // hostMatches takes a host, or a URL's scheme and host. Plain HTTP must be spelled out.

@@ -28,6 +28,7 @@ const (
 	annotationCredentialSecret = "actions.summerwind.dev/credential-secret"
 	annotationDefaultScopes    = "actions.summerwind.dev/default-allowed-scopes"
 	annotationCommonLabels     = "actions.summerwind.dev/common-runner-labels"
+	annotationScaleSets        = "actions.summerwind.dev/scale-sets"
 	annotationInjectCA         = "cert-manager.io/inject-ca-from"
 
 	installCommand = "helm upgrade --install paddock manifests/chart -n paddock-system --create-namespace"

@@ -34,10 +34,11 @@ func (e *examination) checkPool(ctx context.Context, pool inventory.Pool) []Resu
 		examination: e, Pool: pool, pod: inventory.FirstPod(pool.Object,
 			podtemplate.Defaults{RunnerImage: "summerwind/actions-runner", DockerImage: "docker"}),
 	}
-	var results []Result
+	results := []Result{p.checkServing()}
 	if p.config = runnerpod.Config(p.pod.Annotations); p.config != nil && e.isOptedIn() {
-		results = append([]Result{p.checkScope(), p.checkCredential(), p.checkStorage(ctx), p.checkHooksAccess(ctx),
-			p.checkJobPod(ctx)}, p.checkAdmission(ctx)...)
+		results = append(results, p.checkScope(), p.checkCredential(), p.checkScaleSet(), p.checkStorage(ctx),
+			p.checkHooksAccess(ctx), p.checkJobPod(ctx))
+		results = append(results, p.checkAdmission(ctx)...)
 	}
 	if !slices.ContainsFunc(results, func(r Result) bool { return r.Verdict == Fail }) && e.isOptedIn() {
 		results = append(results, p.checkState())
@@ -123,6 +124,11 @@ func neededPermission(kind v1alpha1.ScopeKind) string {
 func (p poolExamination) storageClasses() (classes []*string) {
 	if claim := p.config.WorkVolumeClaimTemplate; claim != nil && p.config.Mode() == v1alpha1.ModeKubernetes {
 		classes = append(classes, claim.StorageClassName)
+	}
+	for _, volume := range p.pod.Spec.Volumes {
+		if volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
+			classes = append(classes, volume.Ephemeral.VolumeClaimTemplate.Spec.StorageClassName)
+		}
 	}
 	var claims []corev1.PersistentVolumeClaim
 	switch set := p.Object.(type) {

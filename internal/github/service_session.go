@@ -42,6 +42,27 @@ type Notice struct {
 	RequestID  int64      `json:"runnerRequestId"`
 	RunnerID   int64      `json:"runnerId"`
 	RunnerName string     `json:"runnerName"`
+
+	// The rest is for metrics. Its text comes from workflows, and is not to be trusted.
+	Owner       string     `json:"ownerName"`
+	Repository  string     `json:"repositoryName"`
+	WorkflowRef string     `json:"jobWorkflowRef"`
+	JobName     string     `json:"jobDisplayName"`
+	Event       string     `json:"eventName"`
+	Result      string     `json:"result"`
+	AssignedAt  NoticeTime `json:"scaleSetAssignTime"`
+	StartedAt   NoticeTime `json:"runnerAssignTime"`
+	FinishedAt  NoticeTime `json:"finishTime"`
+}
+
+// NoticeTime is a time as the service wrote it. It stays text, so that one which cannot be read costs no notice.
+type NoticeTime string
+
+// Since is how long after an earlier time this one was, if both have been reached.
+func (t NoticeTime) Since(earlier NoticeTime) (_ time.Duration, isKnown bool) {
+	from, _ := time.Parse(time.RFC3339, string(earlier))
+	to, _ := time.Parse(time.RFC3339, string(t))
+	return max(to.Sub(from), 0), from.Year() > 1 && to.Year() > 1
 }
 
 // Message is the answer to a poll. Its Statistics are nil if it has none.

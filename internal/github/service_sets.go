@@ -79,6 +79,12 @@ func (s *Service) FindSet(ctx context.Context, groupID int64, name string) (Scal
 		url.Values{"runnerGroupId": {strconv.FormatInt(groupID, 10)}, "name": {name}})
 }
 
+// GetSet looks for a set by its id.
+func (s *Service) GetSet(ctx context.Context, id int64) (set ScaleSet, exists bool, _ error) {
+	err := ignoreKinds(s.do(ctx, call{method: http.MethodGet}, setPath(id), nil, &set), KindSetNotFound)
+	return set, err == nil && set.ID == id, err
+}
+
 // CreateSet makes a set, and returns its id.
 func (s *Service) CreateSet(ctx context.Context, set ScaleSet) (int64, error) {
 	var created ScaleSet

@@ -5,6 +5,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/podtemplate"
 )
@@ -23,6 +24,8 @@ func FirstPod(object client.Object, defaults podtemplate.Defaults) *corev1.Pod {
 		return FirstPod(podtemplate.ReplicaRunner(object, 0), defaults)
 	case *v1alpha1.Runner:
 		return podtemplate.RunnerPod(object, defaults)
+	case *githubv1alpha1.AutoscalingRunnerSet:
+		return podtemplate.AutoscalingSetPod(object, podtemplate.ForAutoscalingSet(object, defaults), 0)
 	case *corev1.Pod:
 		if v1alpha1.AsksToBeRunner(object.Labels) {
 			return object.DeepCopy()

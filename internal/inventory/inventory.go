@@ -11,6 +11,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/runnerpod"
@@ -125,6 +127,16 @@ func listOwners(ctx context.Context, reader client.Reader, in client.InNamespace
 			return nil
 		})
 	}
+	// The kind is optional, so its CRD may be absent, and so may the user's right to read it.
+	var sets githubv1alpha1.AutoscalingRunnerSetList
+	if err := reader.List(ctx, &sets, in); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("list pools: %w", err)
+	}
+	for i := range sets.Items {
+		if set := &sets.Items[i]; !set.IsARCs() {
+			objects[set.UID] = set
+		}
+	}
 	return objects, nil
 }
 
@@ -161,6 +173,9 @@ func describe(object client.Object, pod *corev1.Pod, record pool.Record, runners
 		withStatus(v1alpha1.KindRunnerReplicaSet, object.Spec.Replicas, object.Status.Conditions)
 	case *v1alpha1.Runner:
 		withStatus(v1alpha1.KindRunner, nil, object.Status.Conditions)
+	case *githubv1alpha1.AutoscalingRunnerSet:
+		withStatus(v1alpha1.KindAutoscalingRunnerSet, &object.Status.DesiredReplicas, object.Status.Conditions)
+		p.State = cmp.Or(p.State, record.State) // ARC's CRD drops the conditions.
 	case *appsv1.StatefulSet:
 		p.Kind, p.Desired = v1alpha1.KindStatefulSet, ptr.Deref(object.Spec.Replicas, 1)
 	default:

@@ -51,6 +51,15 @@ type Order struct {
 	Config    *v1alpha1.RunnerConfig
 	// SetID is the scale set to register in, if the config asks for one.
 	SetID int64
+	// Secret, if set, has more labels, annotations and keys for the config's Secret.
+	Secret *corev1.Secret
+}
+
+func (o Order) workFolder() string {
+	if o.Config.IsComplete() {
+		return o.Config.WorkDir
+	}
+	return runnerpod.WorkDir(o.Pod)
 }
 
 // Issue registers a gated pod's runner, and stores the config in the Secret that the pod names.
@@ -72,7 +81,7 @@ func (i *Issuer) Issue(ctx context.Context, order Order) (Issued, error) {
 	hasStarted := func(ctx context.Context) (bool, error) { return i.hasLeftGate(ctx, pod) }
 	made, err := scope.Register(ctx, name, hasStarted, func() (github.JITConfig, error) {
 		if key.InSets {
-			return api.Service(key.Scope).GenerateJITConfig(ctx, order.SetID, name, runnerpod.WorkDir(pod))
+			return api.Service(key.Scope).GenerateJITConfig(ctx, order.SetID, name, order.workFolder())
 		}
 		return i.generate(ctx, api, key, order)
 	})
@@ -80,7 +89,7 @@ func (i *Issuer) Issue(ctx context.Context, order Order) (Issued, error) {
 		return issued, err
 	}
 	issued.At = time.Now()
-	return issued, i.store(ctx, pod, made)
+	return issued, i.store(ctx, order, made)
 }
 
 // generate asks the REST API. It follows a repository that has moved, if the namespace may use its new name.
@@ -88,7 +97,7 @@ func (i *Issuer) generate(
 	ctx context.Context, api *github.Client, key registry.Key, order Order,
 ) (config github.JITConfig, err error) {
 	request := github.JITRequest{
-		Name: i.Installation.RunnerName(order.Pod), WorkFolder: runnerpod.WorkDir(order.Pod),
+		Name: i.Installation.RunnerName(order.Pod), WorkFolder: order.workFolder(),
 		Labels: placement.LabelsAtGitHub(order.Config, &order.Pod.Spec, i.CommonLabels),
 	}
 	if request.GroupID, err = i.groupID(ctx, api, key, order.Config.GroupName()); err != nil {

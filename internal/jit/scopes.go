@@ -33,17 +33,20 @@ type Scopes struct {
 
 // storedScope is a registry.Key as it is kept in clusters.
 type storedScope struct {
-	Scope     string `json:"scope"`
-	Namespace string `json:"namespace,omitempty"`
-	Secret    string `json:"secret,omitempty"`
-	Shared    string `json:"shared,omitempty"`
-	InSets    bool   `json:"inSets,omitempty"`
+	Scope     string         `json:"scope"`
+	Namespace string         `json:"namespace,omitempty"`
+	Secret    string         `json:"secret,omitempty"`
+	Shared    string         `json:"shared,omitempty"`
+	InSets    bool           `json:"inSets,omitempty"`
+	Route     v1alpha1.Route `json:"route,omitzero"`
 }
 
 func (s *Scopes) record(key registry.Key) *corev1.ConfigMap {
 	source := key.Credential.Source()
 	// Plain data always encodes.
-	data, _ := json.Marshal(storedScope{key.Scope.String(), source.Namespace, source.Name, source.Shared, key.InSets})
+	data, _ := json.Marshal(storedScope{
+		key.Scope.String(), source.Namespace, source.Name, source.Shared, key.InSets, source.Route,
+	})
 	return &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: s.Namespace, Name: "paddock-scope-" + hash.Strings(16, s.Mark, string(data)),
@@ -79,8 +82,10 @@ func (s *Scopes) List(ctx context.Context) (keys []registry.Key, _ error) {
 		if json.Unmarshal([]byte(list.Items[i].Data[scopeKey]), &stored) == nil &&
 			v1alpha1.ParseScope(stored.Scope).IsValid() {
 			keys = append(keys, registry.Key{
-				Credential: credentials.Ref{Namespace: stored.Namespace, Name: stored.Secret, Shared: stored.Shared},
-				Scope:      v1alpha1.ParseScope(stored.Scope), InSets: stored.InSets,
+				Credential: credentials.Ref{
+					Namespace: stored.Namespace, Name: stored.Secret, Shared: stored.Shared, Route: stored.Route,
+				},
+				Scope: v1alpha1.ParseScope(stored.Scope), InSets: stored.InSets,
 			})
 		}
 	}

@@ -76,17 +76,18 @@ func (i *Issuer) reuseOrClear(ctx context.Context, pod *corev1.Pod, seen registr
 }
 
 // store only ever creates. If it fails, the next try finds the registration, and the sweeper does if none comes.
-func (i *Issuer) store(ctx context.Context, pod *corev1.Pod, config github.JITConfig) error {
-	return clusterTrouble(i.Client.Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: pod.Namespace, Name: runnerpod.JITSecret(pod),
-			Labels:      map[string]string{v1alpha1.LabelInstallation: i.Installation.Mark},
-			Annotations: map[string]string{annotationRunnerID: strconv.FormatInt(config.RunnerID, 10)},
-			OwnerReferences: []metav1.OwnerReference{
-				{APIVersion: "v1", Kind: v1alpha1.KindPod, Name: pod.Name, UID: pod.UID},
-			},
-		},
-		Type: SecretType, Immutable: new(true),
-		Data: map[string][]byte{runnerpod.JITKey: []byte(config.Encoded)},
-	}))
+func (i *Issuer) store(ctx context.Context, order Order, config github.JITConfig) error {
+	pod, secret := order.Pod, cmp.Or(order.Secret.DeepCopy(), &corev1.Secret{})
+	secret.Namespace, secret.Name, secret.Type, secret.Immutable = pod.Namespace, runnerpod.JITSecret(pod), SecretType,
+		new(true)
+	secret.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "v1", Kind: v1alpha1.KindPod, Name: pod.Name, UID: pod.UID},
+	}
+	metav1.SetMetaDataLabel(&secret.ObjectMeta, v1alpha1.LabelInstallation, i.Installation.Mark)
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, annotationRunnerID, strconv.FormatInt(config.RunnerID, 10))
+	if secret.Data == nil {
+		secret.Data = map[string][]byte{}
+	}
+	secret.Data[runnerpod.JITKey] = []byte(config.Encoded)
+	return clusterTrouble(i.Client.Create(ctx, secret))
 }

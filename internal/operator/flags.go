@@ -59,6 +59,8 @@ func (o *Options) addClusterFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.Namespace, "namespace", "",
 		"The operator's own namespace. Defaults to POD_NAMESPACE, or paddock-system.")
 	f.StringSliceVar(&o.WatchNamespaces, "watch-namespace", nil, "Serve only these namespaces. They must still opt in.")
+	f.BoolVar(&o.ScaleSets, "scale-sets", false,
+		"Serve AutoscalingRunnerSets, the kind of actions-runner-controller's scale-set mode. It needs their CRD.")
 	f.Float32Var(&o.QPS, "k8s-client-rate-limiter-qps", 100,
 		"Requests a second to the API server, for each method on each resource. Namespaces take turns.")
 	f.IntVar(&o.Burst, "k8s-client-rate-limiter-burst", 200, "Burst of requests to the API server.")
@@ -113,7 +115,7 @@ func (o *Options) addGitHubFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.DefaultAllowedScopes, "default-allowed-scopes", "",
 		"Allowed scopes of namespaces that lack the annotation.")
 	f.StringSliceVar(&o.AllowedHosts, "allowed-github-hosts", []string{"github.com", "api.github.com", "*.ghe.com"},
-		"Hosts that a team's credential may name, besides the operator's own GitHub.")
+		"Hosts that a team's credential, githubConfigUrl or proxy may name, besides the operator's own.")
 	f.DurationVar(&o.CredentialRefresh, "credential-refresh-interval", 30*time.Second,
 		"How long a credential is remembered before it is read again.")
 	f.DurationVar(&o.GitHub.Timeout, "github-timeout", 20*time.Second, "Time-out of one request to GitHub.")

@@ -51,6 +51,7 @@ type Options struct {
 	Burst                 int
 	LeaderElection        bool
 	LeaderElectionID      string
+	ScaleSets             bool
 
 	Port                        int
 	Host, CertDir               string

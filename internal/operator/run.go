@@ -23,6 +23,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/fairshare"
 	"github.com/paddock/paddock/internal/github"
@@ -37,7 +38,8 @@ import (
 
 // Scheme knows the built-in kinds and Paddock's.
 func Scheme() *runtime.Scheme {
-	_ = v1alpha1.AddToScheme(clientgoscheme.Scheme) // It has no way to fail.
+	// Neither has a way to fail.
+	_, _ = v1alpha1.AddToScheme(clientgoscheme.Scheme), githubv1alpha1.AddToScheme(clientgoscheme.Scheme)
 	return clientgoscheme.Scheme
 }
 

@@ -57,6 +57,9 @@ func (p *parts) wirePools(ctx context.Context) error {
 		runner.ReplicaSetReconciler{Engine: engine, Status: status}.Setup(ctx, p.manager),
 		runner.DeploymentReconciler{Client: p.cached, Policy: p.policy, Status: status}.Setup(ctx, p.manager),
 		pod.Loose{Engine: engine}.Setup(p.manager))
+	if p.ScaleSets {
+		err = errors.Join(err, p.wireScaleSets(status))
+	}
 	if p.ProvideServiceAccount {
 		err = errors.Join(err,
 			(&account.Provider{Client: p.cached, Policy: p.policy, Installation: p.installation}).Setup(p.manager))

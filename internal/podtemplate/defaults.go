@@ -43,6 +43,14 @@ func (d Defaults) Complete(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) 
 	// These go into a template, where no LimitRange or default class has yet passed its values off as the team's.
 	d.Pod.Schedule(spec)
 	d.Pod.Size(spec, runner)
+	if len(spec.ImagePullSecrets) == 0 {
+		for _, name := range d.ImagePullSecrets {
+			spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
+		}
+	}
+	if config.IsComplete() {
+		return
+	}
 	runner.ImagePullPolicy = cmp.Or(runner.ImagePullPolicy, corev1.PullAlways)
 
 	if docker := FindDocker(spec); docker != nil && config.Mode() == v1alpha1.ModeDockerSidecar {
@@ -55,11 +63,6 @@ func (d Defaults) Complete(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) 
 	}
 	if account != "" {
 		spec.ServiceAccountName, spec.DeprecatedServiceAccount = account, account
-	}
-	if len(spec.ImagePullSecrets) == 0 {
-		for _, name := range d.ImagePullSecrets {
-			spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
-		}
 	}
 }
 

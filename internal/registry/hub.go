@@ -31,10 +31,9 @@ type Key struct {
 
 // KeyOf is the list in which a config's runners appear.
 func KeyOf(namespace string, config *v1alpha1.RunnerConfig) Key {
-	return Key{
-		Credential: credentials.RefOf(namespace, config.GitHubAPICredentialsFrom, config.SharedCredential),
-		Scope:      config.Scope(), InSets: config.InScaleSet(),
-	}
+	credential := credentials.RefOf(namespace, config.GitHubAPICredentialsFrom, config.SharedCredential)
+	credential.Route = config.Route
+	return Key{Credential: credential, Scope: config.Scope(), InSets: config.InScaleSet()}
 }
 
 // Settings pace the registry.

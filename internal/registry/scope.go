@@ -95,7 +95,8 @@ func (s *Scope) Offline() []string {
 		}
 	}
 	for name := range s.followed { // Their service refuses to remove one that has a job.
-		if sighting := s.newer[name]; s.failure == nil && sighting.Listed && !sighting.Busy {
+		if sighting := s.newer[name]; s.failure == nil && sighting.Listed && !sighting.Busy &&
+			s.hub.installation.Named(name) {
 			names = append(names, name)
 		}
 	}

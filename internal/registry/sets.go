@@ -48,6 +48,13 @@ func (s *Scope) Follow(name string, hasEnded bool) {
 	}
 }
 
+// Doubt has a runner looked up with the next poll.
+func (s *Scope) Doubt(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.follow(name).lookUpAt = time.Now()
+}
+
 // Hear takes the notices of a set's queue.
 func (s *Scope) Hear(notices []github.Notice) {
 	s.mu.Lock()

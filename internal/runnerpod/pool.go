@@ -25,6 +25,8 @@ func PoolOf(pod *corev1.Pod) Pool {
 		return Pool{pod.Namespace, v1alpha1.KindPod, pod.Name}
 	case owner.APIVersion == "apps/v1" && owner.Kind == v1alpha1.KindStatefulSet:
 		return Pool{pod.Namespace, v1alpha1.KindStatefulSet, owner.Name}
+	case owner.APIVersion == v1alpha1.ScaleSetGroup+"/v1alpha1" && owner.Kind == v1alpha1.KindAutoscalingRunnerSet:
+		return Pool{pod.Namespace, owner.Kind, owner.Name}
 	case owner.APIVersion != v1alpha1.GroupVersion.String() || owner.Kind != v1alpha1.KindRunner:
 		// The prefix keeps another API's kind of the same name apart from those above and below.
 		return Pool{pod.Namespace, v1alpha1.KindPod, strings.ToLower(owner.Kind) + ":" + owner.Name}

@@ -28,8 +28,9 @@ type Claim struct {
 	WrittenName string `json:"writtenName"`
 	Owner       Owner  `json:"owner"`
 	// Secret is the owner's own credential, or Shared the operator's that its namespace has picked.
-	Secret string `json:"secret,omitempty"`
-	Shared string `json:"shared,omitempty"`
+	Secret string         `json:"secret,omitempty"`
+	Shared string         `json:"shared,omitempty"`
+	Route  v1alpha1.Route `json:"route,omitzero"`
 	// ID is zero while the set is being made. Session is the last one opened, for a successor to close.
 	ID      int64  `json:"id,omitempty"`
 	Session string `json:"session,omitempty"`
@@ -44,7 +45,7 @@ func (c *Claim) ObjectName() string { return c.stored.Name }
 func (c *Claim) holds(set github.ScaleSet) bool { return c.ID == 0 || c.ID == set.ID }
 
 func (c *Claim) credential() credentials.Ref {
-	return credentials.Ref{Namespace: c.Owner.Namespace, Name: c.Secret, Shared: c.Shared}
+	return credentials.Ref{Namespace: c.Owner.Namespace, Name: c.Secret, Shared: c.Shared, Route: c.Route}
 }
 
 // ReadClaim decodes a ConfigMap. It returns nil for one that holds no claim.

@@ -78,3 +78,33 @@ func (d *demand) doubt(now time.Time, stuckAfter time.Duration) string {
 		return ""
 	}
 }
+
+// CountLag is how long a job is taken to stay in GitHub's counts after its pod has ended.
+const CountLag = 5 * time.Second
+
+// started holds the runners whose job has begun and, as far as the queue has told, not ended.
+// Each has the time since which its pod has been over, or zero.
+type started map[string]time.Time
+
+func (s started) hear(notices []github.Notice) {
+	for _, notice := range notices {
+		if delete(s, notice.RunnerName); notice.Type == github.JobStarted && len(s) < 2*v1alpha1.MaxReplicas {
+			s[notice.RunnerName] = time.Time{}
+		}
+	}
+}
+
+// countOver gives up on a notice after CountLag, since it may have been lost while the counts went down.
+func (s started) countOver(isLive func(string) bool, now time.Time) (count int32) {
+	for name, overSince := range s {
+		switch overSince = cmp.Or(overSince, now); {
+		case isLive(name):
+		case now.Sub(overSince) >= CountLag:
+			delete(s, name)
+		default:
+			s[name] = overSince
+			count++
+		}
+	}
+	return count
+}

@@ -19,6 +19,7 @@ func (l *listener) establish(ctx context.Context, service *github.Service, host 
 	claim := &Claim{
 		Host: host, Address: AddressOf(config), GroupID: github.DefaultGroupID, WrittenName: config.ScaleSetName,
 		Owner: l.owner, Secret: config.GitHubAPICredentialsFrom.SecretName(), Shared: config.SharedCredential,
+		Route: config.Route,
 	}
 	var err error
 	if claim.Group != v1alpha1.DefaultGroup {
@@ -35,8 +36,13 @@ func (l *listener) establish(ctx context.Context, service *github.Service, host 
 	if err != nil {
 		return nil, err
 	}
-	if taken := whyTaken(claim, earlier, set, exists, wish.Policy.AdoptionDenial(config)); taken != "" {
+	if taken := whyTaken(claim, earlier, set, exists, wish); taken != "" {
 		return nil, &github.Error{Reason: v1alpha1.ReasonScaleSetTaken, Message: taken}
+	}
+	if !exists && wish.KnownID != 0 {
+		if set, exists, err = l.findKnown(ctx, service, claim, wish.KnownID); err != nil {
+			return nil, err
+		}
 	}
 	if claim.ID = set.ID; earlier != nil {
 		if claim.stored = earlier.stored; exists && earlier.ID == set.ID {
@@ -51,22 +57,45 @@ func (l *listener) establish(ctx context.Context, service *github.Service, host 
 	wanted := github.NewScaleSet(config.ScaleSetName, claim.GroupID, wish.labels())
 	if !exists {
 		claim.ID, err = service.CreateSet(ctx, wanted)
-	} else if !slices.EqualFunc(set.Labels, wanted.Labels, isSameLabel) {
+	} else if set.GroupID != wanted.GroupID || !strings.EqualFold(set.Name, wanted.Name) ||
+		!slices.EqualFunc(set.Labels, wanted.Labels, isSameLabel) {
 		err = service.UpdateSet(ctx, set.ID, wanted)
 	}
 	return claim, err
 }
 
+// findKnown finds the set that an owner had before its name or group changed, so that it keeps its id and its jobs.
+// A team can write any id, so the set must be claimed by this owner, or else be unclaimed and have the wished name.
+func (l *listener) findKnown(
+	ctx context.Context, service *github.Service, wanted *Claim, id int64,
+) (_ github.ScaleSet, isOurs bool, _ error) {
+	set, exists, err := service.GetSet(ctx, id)
+	if !exists {
+		return github.ScaleSet{}, false, err
+	}
+	former := *wanted
+	former.GroupID, former.Name = set.GroupID, strings.ToLower(set.Name)
+	switch holder, err := l.keeper.Claims.find(ctx, &former); {
+	case err == nil && holder == nil && former.Name == wanted.Name:
+		return set, true, nil
+	case holder != nil && holder.Owner == wanted.Owner:
+		wanted.Session = holder.Session
+		return set, true, nil
+	default:
+		return github.ScaleSet{}, false, err
+	}
+}
+
 func isSameLabel(a, b github.SetLabel) bool { return strings.EqualFold(a.Name, b.Name) }
 
 // whyTaken is empty if the claimant may have the set.
-func whyTaken(claim, earlier *Claim, set github.ScaleSet, exists bool, adoptionDenial string) string {
+func whyTaken(claim, earlier *Claim, set github.ScaleSet, exists bool, wish Wish) string {
 	switch {
 	case earlier != nil && earlier.Owner != claim.Owner:
-		return fmt.Sprintf("the scale set %q belongs to %s %s/%s; set another scaleSetName", claim.WrittenName,
-			earlier.Owner.Kind, earlier.Owner.Namespace, earlier.Owner.Name)
+		return fmt.Sprintf("the scale set %q belongs to %s %s/%s; set another %s", claim.WrittenName,
+			earlier.Owner.Kind, earlier.Owner.Namespace, earlier.Owner.Name, wish.Config.Spelling("scaleSetName"))
 	case exists && (earlier == nil || !earlier.holds(set)):
-		return adoptionDenial
+		return wish.Policy.AdoptionDenial(wish.Config)
 	default:
 		return ""
 	}

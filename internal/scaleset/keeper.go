@@ -2,7 +2,6 @@
 package scaleset
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -50,6 +49,10 @@ type Wish struct {
 	Capacity int32
 	// Notify is called when the status has changed.
 	Notify func()
+	// KnownID, if set, is the id that the owner's set has had.
+	KnownID int64
+	// Observe, if set, is given each message of the queue.
+	Observe func(*github.Message)
 }
 
 // labels are the set's, its name first.
@@ -71,6 +74,8 @@ type Status struct {
 	// IsCounted is true while a session keeps the counts below current. Jobs includes the running ones.
 	IsCounted     bool
 	Jobs, Running int32
+	// Runners counts those that are registered.
+	Runners int32
 	// QueuedSince is since when a job has waited with none starting, or zero.
 	QueuedSince time.Time
 	// Reason and Message say what is wrong, if anything is.
@@ -90,6 +95,7 @@ type Keeper struct {
 	listeners map[Owner]*listener
 	isStopped bool
 	running   sync.WaitGroup
+	deletions deletions
 }
 
 // Start implements manager.Runnable. As the leader stops it closes every session, so its successor need not.
@@ -149,12 +155,7 @@ func (k *Keeper) Drop(owner Owner) (isDone bool) {
 
 // Status is that of the owner's set. It is zero if the keeper has not been told of one, or is nil.
 func (k *Keeper) Status(owner Owner) Status {
-	if k == nil {
-		return Status{}
-	}
-	k.mu.Lock()
-	l := k.listeners[owner]
-	k.mu.Unlock()
+	l := k.listener(owner)
 	if l == nil {
 		return Status{}
 	}
@@ -163,25 +164,23 @@ func (k *Keeper) Status(owner Owner) Status {
 	return l.status
 }
 
-// Delete deletes a set at GitHub, and then its claim. It uses a credential whose Secret has gone, if it still has that.
-func (k *Keeper) Delete(ctx context.Context, claim *Claim) error {
-	api, err := k.Credentials.Client(ctx, claim.credential())
-	if api == nil {
-		return err
+// Discount is how many of the jobs that GitHub counts are over, as isLive tells from their runners' pods. The counts
+// follow a moment later, and a runner that was started for such a job would cost a registration and a removal.
+func (k *Keeper) Discount(owner Owner, isLive func(runnerName string) bool) int32 {
+	l := k.listener(owner)
+	if l == nil {
+		return 0
 	}
-	if api.Host() != claim.Host {
-		return github.InvalidCredential("the credential no longer names %s", claim.Host)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.started.countOver(isLive, time.Now())
+}
+
+func (k *Keeper) listener(owner Owner) *listener {
+	if k == nil {
+		return nil
 	}
-	service := api.Service(v1alpha1.ParseScope(claim.Scope))
-	set, exists, err := service.FindSet(ctx, claim.GroupID, claim.WrittenName)
-	if err == nil && exists && claim.holds(set) {
-		if claim.Session != "" {
-			err = service.CloseSession(ctx, set.ID, claim.Session)
-		}
-		err = cmp.Or(err, service.DeleteSet(ctx, set.ID))
-	}
-	if err != nil {
-		return err
-	}
-	return k.Claims.Remove(ctx, claim)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.listeners[owner]
 }

@@ -32,9 +32,10 @@ type listener struct {
 	done   chan struct{}
 	demand demand
 
-	mu     sync.Mutex
-	wish   Wish
-	status Status
+	mu      sync.Mutex
+	wish    Wish
+	status  Status
+	started started
 	// interrupt ends the wait that is under way, so that a changed wish takes effect.
 	interrupt context.CancelFunc
 }
@@ -42,7 +43,7 @@ type listener struct {
 func newListener(k *Keeper, owner Owner, wish Wish, stop context.CancelFunc) *listener {
 	l := &listener{
 		keeper: k, owner: owner, key: registry.KeyOf(owner.Namespace, wish.Config), done: make(chan struct{}),
-		wish: wish, status: Status{Address: AddressOf(wish.Config)}, interrupt: func() {},
+		wish: wish, status: Status{Address: AddressOf(wish.Config)}, interrupt: func() {}, started: started{},
 	}
 	l.stop = func() {
 		stop()
@@ -232,8 +233,11 @@ func (l *listener) hear(ctx context.Context, message *github.Message) {
 		l.keeper.Registry.Scope(l.key).Hear(message.Notices)
 	}
 	l.publish(ctx, func(s *Status) {
-		s.IsCounted, s.QueuedSince, s.Reason = true, d.queuedSince, ""
-		s.Jobs, s.Running = d.jobs()
+		s.IsCounted, s.QueuedSince, s.Runners, s.Reason = true, d.queuedSince, d.statistics.RegisteredRunners, ""
+		if s.Jobs, s.Running = d.jobs(); message != nil && l.wish.Observe != nil {
+			l.started.hear(message.Notices)
+			l.wish.Observe(message)
+		}
 		if s.Message = d.doubt(now, l.keeper.StuckAfter); s.Message != "" {
 			s.Reason = v1alpha1.ReasonStatisticsStuck
 		}

@@ -1,11 +1,17 @@
 package scaleset
 
 import (
+	"encoding/json"
+	"math"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
 )
 
@@ -52,7 +58,9 @@ func TestDemandFollowsTheStatisticsUnlessTheyAreStuckAtZero(t *testing.T) {
 }
 
 func TestWhoMayHaveASet(t *testing.T) {
-	const needsConsent = "needs consent"
+	wish := Wish{Config: &v1alpha1.RunnerConfig{Organization: "acme", ScaleSetName: "ci"}}
+	needsConsent := wish.Policy.AdoptionDenial(wish.Config)
+	require.NotEmpty(t, needsConsent)
 	ours, theirs := Owner{"RunnerSet", "web", "ci"}, Owner{"RunnerDeployment", "ml", "ci"}
 	const taken = `the scale set "ci" belongs to RunnerDeployment ml/ci; set another scaleSetName`
 	for _, c := range []struct {
@@ -71,6 +79,45 @@ func TestWhoMayHaveASet(t *testing.T) {
 		{"one that another pool is about to make", &Claim{Owner: theirs}, 0, taken},
 	} {
 		claim, set := &Claim{Owner: ours, WrittenName: "ci"}, github.ScaleSet{ID: c.setID}
-		assert.Equal(t, c.want, whyTaken(claim, c.earlier, set, c.setID != 0, needsConsent), c.about)
+		assert.Equal(t, c.want, whyTaken(claim, c.earlier, set, c.setID != 0, wish), c.about)
 	}
+}
+
+func TestAJobWhosePodHasEndedIsDiscountedUntilTheQueueAgrees(t *testing.T) {
+	runners, isLive := started{}, func(name string) bool { return name == "live" }
+	for _, name := range []string{"live", "told", "untold"} {
+		runners.hear([]github.Notice{{Type: github.JobStarted, RunnerName: name}})
+	}
+	assert.EqualValues(t, 2, runners.countOver(isLive, epoch))
+	runners.hear([]github.Notice{{Type: github.JobCompleted, RunnerName: "told"}})
+	assert.EqualValues(t, 1, runners.countOver(isLive, epoch.Add(CountLag/2)))
+	assert.Zero(t, runners.countOver(isLive, epoch.Add(CountLag)), "a lost notice holds no job back for good")
+	assert.Len(t, runners, 1)
+}
+
+func TestCapacity(t *testing.T) {
+	for want, pool := range map[int32]Pool{
+		9: {Most: 9, Available: 2}, 4: {Most: 9, Cap: new(4)}, 0: {Most: 9, IsSuspended: true},
+		2: {Most: 9, CannotStart: true, Available: 2}, v1alpha1.MaxReplicas: {Most: math.MaxInt32},
+	} {
+		assert.Equal(t, want, pool.Capacity(), "%+v", pool)
+	}
+}
+
+// Clusters hold this text, so it must open whole in every later version.
+func TestAStoredClaimOpens(t *testing.T) {
+	const text = `{"host":"https://github.com/","scope":"acme","group":"web","name":"ci","groupID":3,"writtenName":"CI",` +
+		`"owner":{"kind":"AutoscalingRunnerSet","namespace":"team","name":"build"},"secret":"github",` +
+		`"route":{"url":"https://github.com","via":"build"},"id":7,"session":"s"}`
+	claim := ReadClaim(&corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"actions.summerwind.dev/state": "scale-set"}},
+		Data:       map[string]string{"claim.v1.json": text},
+	})
+	require.NotNil(t, claim)
+	written, err := json.Marshal(claim)
+	require.NoError(t, err)
+	assert.JSONEq(t, text, string(written))
+	claims := Claims{Mark: "mark"}
+	assert.Equal(t, []string{"paddock-set-b2f5561411fb3cd3", "1bc646c98af94c73"},
+		[]string{claims.name(claim), claims.labels(claim.Owner)["actions.summerwind.dev/owner"]})
 }

@@ -31,7 +31,7 @@ logFormat: text
 optInValue: enabled
 # What namespaces without the allowed-scopes annotation may use the operator's credential for.
 defaultAllowedScopes: []
-# Hosts that a team's own credential may name, besides the operator's own GitHub.
+# Hosts that a team's own credential, or its AutoscalingRunnerSet's URL or proxy, may name, besides the operator's own GitHub.
 allowedGitHubHosts: [github.com, api.github.com, "*.ghe.com"]
 scope:
   # Serve only these namespaces, with Roles instead of a ClusterRole. They must exist, and still opt in.
@@ -43,6 +43,11 @@ scope:
 # allowed-labels, max-runners, credential and adopt-scale-sets. Only those who may "allow-scopes" on
 # namespaces.actions.summerwind.dev, as cluster-admin may, can then change them.
 allowedScopesPolicy:
+  enabled: false
+
+# Serve AutoscalingRunnerSets, the kind that the chart gha-runner-scale-set installs. This adds their CRD, and the
+# labels by which that chart finds its controller. Leave it off while ARC's scale-set controller is to stay.
+scaleSets:
   enabled: false
 
 # The operator's credential. It is read again every 30 s, so rotation needs no restart.

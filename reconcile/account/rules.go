@@ -47,7 +47,9 @@ type Need struct {
 // NeedOf is what a kubernetes-mode pod or template needs.
 func NeedOf(namespace string, spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) Need {
 	need := Need{Namespace: namespace, Name: config.NamedServiceAccount(spec)}
-	if need.Name == "" {
+	if need.Name == "" && config.IsComplete() {
+		need.Name = "default"
+	} else if need.Name == "" {
 		need.Name = v1alpha1.ProvidedServiceAccount
 	}
 	_, hooks := config.Hooks(spec, "")

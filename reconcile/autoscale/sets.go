@@ -3,7 +3,6 @@ package autoscale
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,8 +23,6 @@ import (
 // wants, and deletes the sets that they no longer do. Its requests name both kinds at once.
 type SetReconciler struct {
 	Tracker *Tracker
-
-	deletions setDeletions
 }
 
 // Setup registers the controller.
@@ -73,18 +70,15 @@ func (r *SetReconciler) keep(ctx context.Context, key targetKey) (lookAgain bool
 	t, owner, p := r.Tracker, key.owner(), &scaledPool{}
 	var namespaceErr error
 	p.namespace, namespaceErr = t.Policy.Read(ctx, t.Client, key.Namespace)
-	claims, claimsErr := t.Sets.Claims.Of(ctx, owner)
-	if err := errors.Join(namespaceErr, claimsErr, t.readTarget(ctx, key, p)); err != nil {
+	if err := errors.Join(namespaceErr, t.readTarget(ctx, key, p)); err != nil {
 		return false, err
 	}
 	switch {
 	case p.target != nil && v1alpha1.UnreadableOf(p.target) != nil:
 		return false, nil
 	case !p.hasSet() || p.target.GetDeletionTimestamp() != nil:
-		if !t.Sets.Drop(owner) {
-			return true, nil
-		}
-		return len(claims) > 0, r.deleteSets(ctx, claims)
+		isDone, err := t.Sets.Dissolve(ctx, owner)
+		return !isDone, err
 	case !p.namespace.OptedIn || p.namespace.Terminating || len(p.namespace.Denials(p.config)) > 0:
 		return !t.Sets.Drop(owner), nil // The set stays, with its id, for when the pool may run again.
 	case len(validate(p.target, p.namespace.Policy).Errors) > 0:
@@ -95,13 +89,8 @@ func (r *SetReconciler) keep(ctx context.Context, key targetKey) (lookAgain bool
 		return false, err
 	}
 	t.Sets.Keep(owner, wish)
-	current := t.Sets.Status(owner)
-	lookAgain = len(claims) > 1 || len(claims) == 1 && claims[0].Address != current.Address ||
-		p.targetReason() == v1alpha1.ReasonUnschedulable // Time alone makes that a stall.
-	return lookAgain, r.deleteSets(ctx, slices.DeleteFunc(claims, func(claim *scaleset.Claim) bool {
-		// The pool's last set may be all that works, until it has another.
-		return current.Claim == "" || claim.ObjectName() == current.Claim
-	}))
+	isPruned, err := t.Sets.Prune(ctx, owner)
+	return !isPruned || p.targetReason() == v1alpha1.ReasonUnschedulable, err // Time alone makes that a stall.
 }
 
 func validate(target client.Object, policy v1alpha1.Policy) v1alpha1.Findings {
@@ -127,6 +116,10 @@ func (r *SetReconciler) wish(ctx context.Context, key targetKey, p *scaledPool) 
 			most, wish.Notify = ptr.Deref(autoscaler.Spec.MaxReplicas, most), func() { t.notify.Wake(request, 0) }
 		}
 	}
-	wish.Capacity = p.capacity(most, t.OverflowAfter, time.Now())
+	wish.Capacity = scaleset.Pool{
+		Most: most, Cap: p.namespace.MaxRunners, IsSuspended: p.isSuspended,
+		CannotStart: scaleset.CannotStart(p.targetStatus, t.OverflowAfter, time.Now()),
+		Available:   p.targetStatus.AvailableReplicas,
+	}.Capacity()
 	return wish, nil
 }

@@ -66,6 +66,8 @@ type Input struct {
 	HasShrunk bool
 	// PodsAreRefused says that a missing pod may never come, as under a full quota.
 	PodsAreRefused bool
+	// TakesAnySlot says that the owner makes its pods one by one, so a hole costs nothing and no name is waited for.
+	TakesAnySlot bool
 }
 
 // Plan is what to do. Its first four lists hold indexes into Input.Pods.
@@ -208,6 +210,9 @@ func (p *planner) fill(kept []int) {
 		if pod.State == Gated && !pod.Outdated && !pod.Unwanted && !pod.Blocked {
 			gated[pod.Slot] = i
 		}
+		if p.TakesAnySlot && pod.State == Leaving {
+			taken[pod.Slot] = true
+		}
 	}
 	want := func(slot int) {
 		if taken[slot] || len(p.Wanted) >= p.Desired {
@@ -218,7 +223,7 @@ func (p *planner) fill(kept []int) {
 			p.Release = append(p.Release, i)
 		}
 	}
-	if p.PodsAreRefused {
+	if p.PodsAreRefused || p.TakesAnySlot {
 		for _, slot := range slices.Sorted(maps.Keys(gated)) {
 			want(slot)
 		}
@@ -239,8 +244,8 @@ func (p *planner) fill(kept []int) {
 // a scale-down would otherwise keep the set large for good, with its parked pods and their claims.
 func (p *planner) closeHoles(kept []int) {
 	isDisturbed := func(i int) bool { return p.Pods[i].Outdated || !p.Pods[i].State.IsOnline() }
-	if !p.HasShrunk || p.HoldRollout || len(kept) != p.Desired || len(p.Retire)+len(p.Discard) > 0 ||
-		slices.ContainsFunc(kept, isDisturbed) {
+	if !p.HasShrunk || p.TakesAnySlot || p.HoldRollout || len(kept) != p.Desired ||
+		len(p.Retire)+len(p.Discard) > 0 || slices.ContainsFunc(kept, isDisturbed) {
 		return
 	}
 	budget := min(p.parked, p.Releases, max(p.Desired/4, 1))

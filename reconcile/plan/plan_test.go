@@ -173,3 +173,13 @@ func TestBackoffGrowsToItsCapAndNeverGivesUp(t *testing.T) {
 	assert.InDelta(t, 300, pauses[99], 0)
 	assert.False(t, backoff.Cleared().Active(policy))
 }
+
+func TestAnOwnerThatMakesItsOwnPodsWaitsForNoName(t *testing.T) {
+	for pods, want := range map[string][]int{"LI": {1, 2}, "LIG": {1, 2}, "GII": {1, 2}, "LLLG": {3, 4}} {
+		in := pool(2, pods)
+		in.TakesAnySlot = true
+		plan := Decide(in)
+		assert.Equal(t, want, plan.Wanted, pods)
+		assert.Empty(t, plan.Retire, pods)
+	}
+}

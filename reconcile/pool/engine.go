@@ -102,6 +102,10 @@ type Spec struct {
 	Problem condition.State
 	// WasReady carries readiness across a restart of the operator.
 	WasReady bool
+	// TakesAnySlot is for an owner that makes and deletes each pod itself.
+	TakesAnySlot bool
+	// JITSecret, if set, gives more labels, annotations and keys for the Secret of a pod's JIT config.
+	JITSecret func(context.Context) (*corev1.Secret, error)
 }
 
 // pass is one look at one pool.

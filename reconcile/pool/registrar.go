@@ -3,6 +3,7 @@ package pool
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -74,8 +75,14 @@ func (j byJIT) issue(ctx context.Context, pod *decide.Pod) (runnerpod.Changes, e
 }
 
 func (j byJIT) issueIn(ctx context.Context, pod *decide.Pod, setID int64) (runnerpod.Changes, error) {
-	issued, err := j.engine.JIT.Issue(ctx,
-		jit.Order{Namespace: j.namespace, Pod: pod.Object, Config: pod.Config.RunnerConfig, SetID: setID})
+	order := jit.Order{Namespace: j.namespace, Pod: pod.Object, Config: pod.Config.RunnerConfig, SetID: setID}
+	if j.spec.JITSecret != nil {
+		var err error
+		if order.Secret, err = j.spec.JITSecret(ctx); err != nil {
+			return nil, err
+		}
+	}
+	issued, err := j.engine.JIT.Issue(ctx, order)
 	return runnerpod.Changes{
 		v1alpha1.AnnotationGitHubHost:  issued.Host,
 		v1alpha1.AnnotationJITIssuedAt: issued.At.UTC().Format(time.RFC3339),
@@ -120,7 +127,9 @@ func (s inSet) prepare(config *decide.Config) {
 	}
 	config.TokenProblem = cmp.Or(config.SetProblem,
 		condition.New(v1alpha1.ReasonWaitingForToken, "asking GitHub for the scale set %q", config.ScaleSetName))
-	if kind, _ := s.scaleTarget(); kind != v1alpha1.KindRunnerSet && kind != v1alpha1.KindRunnerDeployment {
+	if kind, _ := s.scaleTarget(); !slices.Contains([]string{
+		v1alpha1.KindRunnerSet, v1alpha1.KindRunnerDeployment, v1alpha1.KindAutoscalingRunnerSet,
+	}, kind) {
 		config.TokenProblem = condition.State{Reason: v1alpha1.ReasonInvalidSpec, Message: v1alpha1.NeedsPool}
 	}
 }
@@ -131,4 +140,23 @@ func (s inSet) issue(ctx context.Context, pod *decide.Pod) (runnerpod.Changes, e
 		return nil, &github.Error{Reason: v1alpha1.ReasonWaitingForToken, Message: "the scale set is being replaced"}
 	}
 	return s.issueIn(ctx, pod, set.ID)
+}
+
+// doubtRunners has the idle runners looked up now and then, while the set counts fewer than the pool does.
+// GitHub sometimes drops a runner whose agent then polls for ever, and no list would show that.
+func (s inSet) doubtRunners(config *decide.Config, pods []decide.Pod) {
+	set, listed := s.set(config), int32(0)
+	var unconfirmed []string
+	for i := range pods {
+		if pod := &pods[i]; pod.Config == config && pod.Sighting.Listed {
+			if listed++; !pod.Sighting.Busy && s.now.Sub(pod.Sighting.At) > 4*s.engine.Settings.Patience {
+				unconfirmed = append(unconfirmed, pod.RunnerName)
+			}
+		}
+	}
+	if set.IsCounted && listed > set.Runners {
+		for _, name := range unconfirmed {
+			s.lists[config].Doubt(name)
+		}
+	}
 }

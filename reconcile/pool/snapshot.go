@@ -48,11 +48,14 @@ func (p *pass) snapshot(ctx context.Context) (*decide.Snapshot, error) {
 		}
 	}
 	for _, config := range s.Configs {
-		p.registrar(config).prepare(config)
+		if p.registrar(config).prepare(config); config.InScaleSet() {
+			inSet{byJIT{p}}.doubtRunners(config, s.Pods)
+		}
 	}
 	for config, pod := range s.Waiting() {
 		// Reviews are writes, so they are made only when a pod waits for one.
-		if mayStart && config.HasToken && !config.Denial.IsSet() && config.Mode() == v1alpha1.ModeKubernetes {
+		if mayStart && config.HasToken && !config.Denial.IsSet() && config.Mode() == v1alpha1.ModeKubernetes &&
+			!config.IsComplete() { // Such a pod may have hooks of its own, which need less.
 			config.AccountProblem = p.checkAccount(ctx, config, pod)
 		}
 	}
@@ -72,7 +75,7 @@ func (p *pass) owner() decide.Owner {
 	spec := p.spec
 	owner := decide.Owner{
 		Exists: spec.Owner != nil, Desired: spec.Desired, Hash: spec.Hash, Problem: spec.Problem,
-		WasReady: spec.WasReady, IsSuspended: spec.IsSuspended,
+		WasReady: spec.WasReady, IsSuspended: spec.IsSuspended, TakesAnySlot: spec.TakesAnySlot,
 	}
 	if owner.Exists && spec.Owner.GetDeletionTimestamp() != nil {
 		owner.DeletedAt = spec.Owner.GetDeletionTimestamp().Time

@@ -32,6 +32,15 @@ func NewStatusWriter(c client.Client) *StatusWriter {
 func (w *StatusWriter) Write(
 	ctx context.Context, owner client.Object, status *v1alpha1.PoolStatus, report *Report,
 ) error {
+	return w.WriteWith(ctx, owner, status, report, false, &v1alpha1.PoolStatus{})
+}
+
+// WriteWith is Write for an owner whose status has further fields, which the caller has set.
+// It copies what it has written to written, since a CRD that is not Paddock's would drop some of it.
+func (w *StatusWriter) WriteWith(
+	ctx context.Context, owner client.Object, status *v1alpha1.PoolStatus, report *Report, haveChanged bool,
+	written *v1alpha1.PoolStatus,
+) error {
 	next := report.Status
 	if report.IsUnheard { // A count of zero would have an autoscaler shrink a busy pool.
 		next.BusyReplicas = min(max(next.BusyReplicas, status.BusyReplicas), next.Replicas)
@@ -39,7 +48,7 @@ func (w *StatusWriter) Write(
 	}
 	next.ObservedGeneration, next.Conditions = owner.GetGeneration(), slices.Clone(status.Conditions)
 	condition.Set(&next.Conditions, owner.GetGeneration(), report.State)
-	if equality.Semantic.DeepEqual(&next, status) {
+	if !haveChanged && equality.Semantic.DeepEqual(&next, status) {
 		return nil
 	}
 	if _, isRecent := w.recent.Get(owner.GetUID()); isRecent &&
@@ -47,11 +56,12 @@ func (w *StatusWriter) Write(
 		report.WakeWithin(statusInterval / 2)
 		return nil
 	}
-	*status = next
+	*status = *next.DeepCopy()
 	if err := w.client.Status().Update(ctx, owner); err != nil {
 		report.WakeWithin(statusInterval / 10)
 		return controller.IgnoreStale(err)
 	}
+	*written = next
 	w.recent.Set(owner.GetUID(), struct{}{}, statusInterval)
 	return nil
 }

@@ -32,14 +32,19 @@ func (b builder) setRunnerEnv() {
 		textVar("RUNNER_EPHEMERAL", strconv.FormatBool(config.IsEphemeral())),
 		fieldVar("RUNNER_NAME", runnerpod.AnnotationPath(v1alpha1.AnnotationRunnerName)),
 	)
-	defaultEnv(b.Runner(),
-		textVar(EnvStatusUpdateHook, "false"),
-		textVar("GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT", version.UserAgent),
-		textVar("ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE", "1"),
-	)
+	defaultEnv(b.Runner(), textVar(EnvStatusUpdateHook, "false"))
+	b.identifyAgent()
 	if ptr.Deref(b.User(b.Runner()), -1) == 0 {
 		defaultEnv(b.Runner(), textVar("RUNNER_ALLOW_RUNASROOT", "1"))
 	}
+}
+
+// identifyAgent names Paddock to GitHub, and has an agent that is too old say so in its exit code.
+func (b builder) identifyAgent() {
+	defaultEnv(b.Runner(),
+		textVar("GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT", version.UserAgent),
+		textVar("ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE", "1"),
+	)
 }
 
 func (b builder) registerInRunner() {

@@ -28,6 +28,10 @@ func (i Injector) Inject(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 		tokenSecret: i.Installation.TokenSecretName(config),
 	}
 	i.mark(pod, config)
+	if config.IsComplete() {
+		b.addOnlyTheCredential()
+		return
+	}
 	b.addRunnerVolume()
 	b.addWorkVolume()
 	b.setRunnerEnv()
@@ -78,6 +82,17 @@ func (i Injector) mark(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 	if config.Mode() == v1alpha1.ModeKubernetes {
 		controllerutil.AddFinalizer(pod, v1alpha1.FinalizerJobObjects)
 	}
+}
+
+// addOnlyTheCredential is all that an AutoscalingRunnerSet's pod needs, beside the administrator's proxy and CAs.
+func (b builder) addOnlyTheCredential() {
+	b.identifyAgent()
+	b.defaults.Pod.Connect(b.pod, b.Runner())
+	if dind := v1alpha1.FindContainer(b.Spec.InitContainers, "dind"); dind != nil { // The chart's Docker sidecar.
+		b.defaults.Pod.Connect(b.pod, dind)
+	}
+	b.referToJITSecret()
+	b.makeOneShot()
 }
 
 // builder holds what every step of one injection needs.

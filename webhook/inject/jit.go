@@ -2,6 +2,7 @@ package inject
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,5 +32,17 @@ func (b builder) takeJITConfig() {
 		(runner.Lifecycle == nil || runner.Lifecycle.PostStart == nil) {
 		b.startWith(checkWorkDirScript + `exec "$@"`)
 	}
-	setEnv(runner, secretVar(input+"JITCONFIG", runnerpod.JITSecret(b.pod), runnerpod.JITKey))
+	b.referToJITSecret()
+}
+
+// referToJITSecret also points the variables that a template reads from that Secret at this pod's own.
+func (b builder) referToJITSecret() {
+	runner, secret := b.Runner(), runnerpod.JITSecret(b.pod)
+	for _, variable := range runner.Env {
+		if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil &&
+			strings.HasPrefix(from.SecretKeyRef.Name, runnerpod.JITSecretPrefix) {
+			from.SecretKeyRef.Name = secret
+		}
+	}
+	setEnv(runner, secretVar(input+"JITCONFIG", secret, runnerpod.JITKey))
 }

@@ -32,7 +32,7 @@ func withBench(ctx context.Context, part func(*bench) error) error {
 	}
 	defer world.Stop()
 	installation, err := world.Install(ctx, harness.Options{
-		Values: []string{"enableLeaderElection=true", "githubWebhookServer.enabled=true"},
+		Values: []string{"enableLeaderElection=true", "githubWebhookServer.enabled=true", harness.ScaleSets},
 		Args:   []string{"--pprof-addr=" + *pprofAddress},
 	})
 	if err != nil {

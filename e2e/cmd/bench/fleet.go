@@ -13,6 +13,10 @@ import (
 
 // fleet starts one set in each of some namespaces, each for a repository of its own.
 func (b *bench) fleet(namespaces, replicas int) error {
+	return b.fleetOf(namespaces, replicas, b.addSet)
+}
+
+func (b *bench) fleetOf(namespaces, replicas int, add func(namespace, name, scope string, replicas int) error) error {
 	for i := range namespaces {
 		if err := b.AddTeam(b.ctx, fmt.Sprint("team-", i), "acme/*"); err != nil {
 			return err
@@ -20,7 +24,7 @@ func (b *bench) fleet(namespaces, replicas int) error {
 	}
 	began, cpu, memory, count := time.Now(), b.cpu(), b.memory("VmRSS"), float64(namespaces*replicas)
 	for i := range namespaces {
-		if err := b.addSet(fmt.Sprint("team-", i), "ci", fmt.Sprint("acme/app-", i), replicas); err != nil {
+		if err := add(fmt.Sprint("team-", i), "ci", fmt.Sprint("acme/app-", i), replicas); err != nil {
 			return err
 		}
 	}
@@ -29,7 +33,8 @@ func (b *bench) fleet(namespaces, replicas int) error {
 	}
 	fmt.Printf("%.0f runners in %d namespaces online after %.0f s\n", count, namespaces, time.Since(began).Seconds())
 	b.pause(10 * time.Second)
-	fmt.Printf("Peak memory %.1f MiB (target: at most 150); for each runner %.1f KiB above an empty operator, "+
+	fmt.Printf("Peak memory %.1f MiB (target: at most 150, and 200 for 10000); "+
+		"for each runner %.1f KiB above an empty operator, "+
 		"and %.1f ms of CPU\n",
 		b.memory("VmHWM"), (b.memory("VmHWM")-memory)*1024/count, (b.cpu()-cpu).Seconds()*1000/count)
 	return nil

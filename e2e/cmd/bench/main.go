@@ -33,6 +33,9 @@ func run(ctx context.Context, names []string) error {
 	}{
 		{"jobs", (*bench).jobs},
 		{"jit", (*bench).jit},
+		{"scale-set", (*bench).scaleSet},
+		{"first-step", (*bench).firstStep},
+		{"idle-sets", (*bench).idleSets},
 		{"admission", (*bench).admission},
 		{"autoscale", (*bench).autoscale},
 		{"burst", (*bench).burst},
@@ -43,6 +46,8 @@ func run(ctx context.Context, names []string) error {
 		{"fleet-200", func(b *bench) error { return b.fleet(4, 50) }},
 		{"fleet-2000", func(b *bench) error { return b.fleet(40, 50) }},
 		{"set-2000", func(b *bench) error { return b.fleet(1, 2000) }},
+		{"fleet-10000", func(b *bench) error { return b.fleet(100, 100) }},
+		{"scale-sets-10000", func(b *bench) error { return b.fleetOf(100, 100, b.addSpareSet) }},
 	}
 	fmt.Printf("%d cores, %s/%s\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 	ran := 0

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/harness"
 	"github.com/paddock/paddock/e2e/tools"
@@ -21,8 +22,8 @@ import (
 type schema = apiextensionsv1.JSONSchemaProps
 
 func (g *generator) crds(ctx context.Context) error {
-	output, err := tools.Output(ctx, "controller-gen", "crd:generateEmbeddedObjectMeta=true", "paths=./api/...",
-		"output:stdout")
+	output, err := tools.Output(ctx, "controller-gen", "crd:generateEmbeddedObjectMeta=true,allowDangerousTypes=true",
+		"paths=./api/...", "output:stdout")
 	if err != nil {
 		return err
 	}
@@ -49,13 +50,20 @@ func (g *generator) crds(ctx context.Context) error {
 		}
 		unstructured.RemoveNestedField(object.Object, "status")
 	}
-	return errors.Join(g.writeObjects("manifests/chart/generated/crds.yaml", objects), g.fieldReference(kinds))
+	// The group of the optional kind sorts first.
+	optional, usual := objects[:1], objects[1:]
+	return errors.Join(g.writeObjects("manifests/chart/generated/crds.yaml", usual),
+		g.writeObjects("manifests/chart/generated/scale-sets-crd.yaml", optional),
+		g.writeObjects("manifests/scale-sets-crd.yaml", optional), g.fieldReference(kinds))
 }
 
-func isOurs(t reflect.Type) bool { return t.PkgPath() == reflect.TypeFor[v1alpha1.Runner]().PkgPath() }
+func isOurs(t reflect.Type) bool {
+	return t.PkgPath() == reflect.TypeFor[v1alpha1.Runner]().PkgPath() ||
+		t.PkgPath() == reflect.TypeFor[githubv1alpha1.AutoscalingRunnerSet]().PkgPath()
+}
 
 func element(t reflect.Type) reflect.Type {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
 		t = t.Elem()
 	}
 	return t

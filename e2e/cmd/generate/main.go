@@ -62,9 +62,14 @@ func (g *generator) write(path string, content []byte) error {
 }
 
 func (g *generator) deepCopies(ctx context.Context) error {
-	code, err := tools.Output(ctx, "controller-gen", "object", "paths=./api/...", "output:stdout")
-	if err != nil {
-		return err
+	for _, folder := range []string{"api/v1alpha1", "api/githubv1alpha1"} {
+		code, err := tools.Output(ctx, "controller-gen", "object", "paths=./"+folder, "output:stdout")
+		if err == nil {
+			err = g.write(folder+"/zz_generated.deepcopy.go", code)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return g.write("api/v1alpha1/zz_generated.deepcopy.go", code)
+	return nil
 }

@@ -40,7 +40,9 @@ func shippedPlaces(t testing.TB) (places []place) {
 	t.Helper()
 	data, err := os.ReadFile(harness.Today().CRDs())
 	require.NoError(t, err)
-	objects, err := harness.Decode(data)
+	optional, err := os.ReadFile(harness.Today().ScaleSetsCRD())
+	require.NoError(t, err)
+	objects, err := harness.Decode(slices.Concat(data, []byte("\n---\n"), optional))
 	require.NoError(t, err)
 	for _, object := range objects {
 		var crd apiextensionsv1.CustomResourceDefinition

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/operator"
 )
@@ -28,11 +29,11 @@ type fieldPage struct {
 func (g *generator) fieldReference(kinds []documentedKind) error {
 	page := &fieldPage{done: map[reflect.Type]bool{}}
 	fmt.Fprintf(page,
-		"<!-- %s -->\n\n# Field reference\n\nThe API is `%s`. Types without a link are Kubernetes' own.\n", notice,
-		v1alpha1.GroupVersion)
+		"<!-- %s -->\n\n# Field reference\n\nThe API is `%s`, and for the AutoscalingRunnerSet `%s`. "+
+			"Types without a link are Kubernetes' own.\n", notice, v1alpha1.GroupVersion, githubv1alpha1.GroupVersion)
 	slices.Reverse(kinds) // RunnerSet first.
 	page.section(reflect.TypeFor[v1alpha1.RunnerConfig](), kinds[0].schema.Properties["spec"],
-		"Every kind but the autoscaler has these fields, "+
+		"Every kind but the autoscaler and the AutoscalingRunnerSet has these fields, "+
 			"and so does the annotation `"+v1alpha1.AnnotationConfig+"`.")
 	for _, kind := range kinds {
 		page.section(kind.goType, *kind.schema, kind.schema.Description)
@@ -47,6 +48,8 @@ func (p *fieldPage) section(t reflect.Type, s schema, about string) {
 	p.done[t] = true
 	if s.Items != nil {
 		s = *s.Items.Schema
+	} else if s.AdditionalProperties != nil {
+		s = *s.AdditionalProperties.Schema
 	}
 	fields, config := jsonFields(t), reflect.TypeFor[v1alpha1.RunnerConfig]()
 	if _, embeds := t.FieldByName(config.Name()); embeds {
@@ -82,6 +85,8 @@ func typeName(t reflect.Type) string {
 		return typeName(t.Elem())
 	case t.Kind() == reflect.Slice:
 		return "list of " + typeName(t.Elem())
+	case t.Kind() == reflect.Map && isOurs(element(t)):
+		return "map of " + typeName(t.Elem())
 	case t.Kind() == reflect.Struct && isOurs(t):
 		return fmt.Sprintf("[%s](#%s)", t.Name(), strings.ToLower(t.Name()))
 	case t.Kind() == reflect.Struct:

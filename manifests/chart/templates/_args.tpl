@@ -32,6 +32,7 @@
   "common-runner-labels" (join "," $v.commonRunnerLabels)
   "runner-status-update-hook" $v.runner.statusUpdateHook.enabled
   "provide-service-account" $v.rbac.allowGrantingKubernetesContainerModePermissions
+  "scale-sets" $v.scaleSets.enabled
   "sync-period" $v.syncPeriod
   "default-scale-down-delay" $v.defaultScaleDownDelay
   "webhook-addr" (ternary (printf ":%d" (int $v.githubWebhookServer.port)) "" $v.githubWebhookServer.enabled)

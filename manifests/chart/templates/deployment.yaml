@@ -6,6 +6,16 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "paddock.metadata" (list . "") | nindent 2 }}
+    {{- if .Values.scaleSets.enabled }}
+    # The chart gha-runner-scale-set finds its controller by these.
+    app.kubernetes.io/part-of: gha-rs-controller
+    actions.github.com/controller-service-account-name: {{ include "paddock.serviceAccount" . | quote }}
+    actions.github.com/controller-service-account-namespace: {{ .Release.Namespace | quote }}
+    {{- $namespaces := include "paddock.namespaces" . | fromJsonArray }}
+    {{- if eq (len $namespaces) 1 }}
+    actions.github.com/controller-watch-single-namespace: {{ first $namespaces | quote }}
+    {{- end }}
+    {{- end }}
 spec:
   replicas: {{ .Values.replicaCount }}
   strategy:

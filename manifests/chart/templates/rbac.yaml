@@ -58,9 +58,16 @@ metadata:
 {{- include "paddock.grant" (list . "-cluster" $cluster "") }}
 {{- include "paddock.grant" (list . "-own-namespace" $own .Release.Namespace) }}
 
+{{- if .Values.scaleSets.enabled }}
+{{- include "paddock.grant" (list . "-scale-sets-cluster" (get $rules "scale-sets-cluster") "") }}
+{{- end }}
+
 {{- $grants := .Values.rbac.allowGrantingKubernetesContainerModePermissions }}
 {{- range include "paddock.namespaces" . | fromJsonArray | default (list "") }}
 {{- include "paddock.grant" (list $ "-runners" $rules.runners .) }}
+{{- if $.Values.scaleSets.enabled }}
+{{- include "paddock.grant" (list $ "-scale-sets" (get $rules "scale-sets") .) }}
+{{- end }}
 {{- if or $grants $.Values.runner.statusUpdateHook.enabled }}
 {{- include "paddock.grant" (list $ "-accounts" (concat $rules.accounts (ternary $rules.hooks list $grants)) .) }}
 {{- end }}

@@ -6,6 +6,9 @@ annotations:
   actions.summerwind.dev/credential-secret: {{ .Values.authSecret.name | quote }}
   actions.summerwind.dev/default-allowed-scopes: {{ join "," .Values.defaultAllowedScopes | quote }}
   actions.summerwind.dev/common-runner-labels: {{ join "," .Values.commonRunnerLabels | quote }}
+  {{- if .Values.scaleSets.enabled }}
+  actions.summerwind.dev/scale-sets: "true"
+  {{- end }}
   {{- if eq (include "paddock.certificateMode" .) "cert-manager" }}
   cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "paddock.fullname" . }}-serving
   {{- end }}
@@ -60,6 +63,9 @@ rules:
     apiVersions: [v1]
     operations: [CREATE, UPDATE]
     resources: [statefulsets]
+  {{- if .Values.scaleSets.enabled }}
+  - {apiGroups: [actions.github.com], apiVersions: [v1alpha1], operations: [CREATE, UPDATE], resources: [autoscalingrunnersets]}
+  {{- end }}
 matchConditions:
   - name: asks-for-runners
     expression: >-

@@ -34,6 +34,7 @@ const (
 	askTheLog         rule = "a pod's log is searched before its runner is removed"
 	markBusyPods      rule = "a long job is recorded on its pod, for the next operator"
 	recordTheHost     rule = "a release records the GitHub at which the runner registers"
+	askTheLogInASet   rule = "a scale set's missing notice is no proof that a runner is free"
 )
 
 const maxCacheLag = 8
@@ -53,6 +54,7 @@ type model struct {
 	studied map[types.UID]bool
 
 	listed       map[types.UID]decide.Sighting
+	hadJob       map[types.UID]bool
 	listedAt     time.Time
 	listedBy     string
 	triedAt      time.Time
@@ -62,7 +64,8 @@ type model struct {
 
 func newModel(seed uint64, without rule) *model {
 	m := &model{without: without, world: world{
-		random: rand.New(rand.NewPCG(seed, 0)), now: epoch, isRough: true, isPersistent: seed%4 == 3, desired: 20,
+		random: rand.New(rand.NewPCG(seed, 0)), now: epoch, isRough: true, desired: 20,
+		isPersistent: seed%4 == 3, isInSet: seed%4 == 1,
 	}}
 	m.restart()
 	return m
@@ -72,6 +75,9 @@ func newModel(seed uint64, without rule) *model {
 func (m *model) restart() {
 	m.memory, m.studied, m.ended, m.wakeAt = decide.NewMemory(m.now), map[types.UID]bool{}, nil, m.now
 	m.memory.Backoff, m.listed, m.listedAt, m.triedAt, m.listFailures = m.stored, nil, time.Time{}, time.Time{}, 0
+	if m.isInSet {
+		m.listed, m.hadJob = map[types.UID]decide.Sighting{}, map[types.UID]bool{}
+	}
 	m.history = [][]machine{m.present()}
 }
 
@@ -90,6 +96,9 @@ func (m *model) second() {
 		m.restart()
 	}
 	hasEvent := m.catchUp()
+	if m.isInSet {
+		hasEvent = m.hear() || hasEvent
+	}
 	if hasEvent || !m.wakeAt.IsZero() && !m.now.Before(m.wakeAt) {
 		m.pass()
 	}
@@ -127,6 +136,10 @@ func (m *model) list() bool {
 		m.listFailures++
 		return true
 	}
+	if m.isInSet {
+		m.lookUp()
+		return true
+	}
 	m.listed, m.listedAt, m.listFailures = map[types.UID]decide.Sighting{}, m.now, 0
 	if m.listedBy = m.host(); m.listedBy != ownHost {
 		return true
@@ -154,6 +167,9 @@ func (m *model) snapshot() *decide.Snapshot {
 		config.ListProblem = outage
 	}
 	s := newSnapshot(m.desired, config)
+	if m.isInSet {
+		config.Registration, s.Owner.TakesAnySlot = v1alpha1.RegistrationScaleSet, true
+	}
 	s.Owner.Exists, s.Owner.Hash = !m.isDeleted, fmt.Sprint(m.revision)
 	if m.without == waitForStarting {
 		s.Settings.StartDeadline = 0
@@ -167,7 +183,7 @@ func (m *model) snapshot() *decide.Snapshot {
 			pods = append(pods, decide.Pod{
 				Pod: plan.Pod{Slot: seen.slot, Outdated: seen.revision != m.revision}, Object: seen.pod, Config: config,
 				Sighting: sighting, IsOnLeavingNode: seen.isOnLeavingNode,
-				HasJobByEvent: m.now.Sub(seen.eventAt) < time.Minute,
+				HasJobByEvent: m.hadJob[seen.pod.UID] || !m.isInSet && m.now.Sub(seen.eventAt) < time.Minute,
 			})
 		}
 		return pods
@@ -196,7 +212,11 @@ func (m *model) pass() {
 		m.write(pod, m.question)
 	}
 	for _, pod := range decision.Retire {
-		m.write(pod, m.retire)
+		if m.isInSet {
+			m.write(pod, m.retireFromSet)
+		} else {
+			m.write(pod, m.retire)
+		}
 	}
 	for _, pod := range decision.Abandon {
 		m.harm = "pod " + pod.Object.Name + " was abandoned, though no job is long"
@@ -220,9 +240,9 @@ func (m *model) pass() {
 	case m.chance(20):
 		m.wakeAt = m.now // The set could not be resized.
 	case m.without == coverEveryRunner:
-		m.replicas = m.desired
+		m.replicas, m.wanted = m.desired, m.outcome.Wanted
 	default:
-		m.replicas = m.outcome.Size
+		m.replicas, m.wanted = m.outcome.Size, m.outcome.Wanted
 	}
 }
 
@@ -240,7 +260,9 @@ func (m *model) write(pod *decide.Pod, do func(*decide.Pod, *machine) decide.Res
 
 func (m *model) release(_ *decide.Pod, actual *machine) decide.Result {
 	if actual.stage == atGate {
-		actual.stage = unbound
+		if actual.stage = unbound; m.isInSet {
+			m.listed[actual.pod.UID] = decide.Sighting{Listed: true}
+		}
 		actual.change(ungate)
 		metav1.SetMetaDataAnnotation(&actual.pod.ObjectMeta, v1alpha1.AnnotationGitHubHost, ownHost)
 	}
@@ -265,7 +287,10 @@ func (m *model) mark(seen *decide.Pod, actual *machine) decide.Result {
 	return decide.Unchanged
 }
 
-func (*model) question(_ *decide.Pod, actual *machine) decide.Result {
+func (m *model) question(_ *decide.Pod, actual *machine) decide.Result {
+	if m.isInSet && m.logShowsJob(actual) {
+		return decide.TookJob
+	}
 	if actual.stage >= idle {
 		return decide.WasOnline
 	}
@@ -379,7 +404,7 @@ func TestAHundredThousandJobsUnderFaults(t *testing.T) {
 func TestTheModelNoticesAMissingRule(t *testing.T) {
 	for _, without := range []rule{
 		discardOnlyAsSeen, unregisterFirst, waitForStarting, rememberReleases, coverEveryRunner, askTheLog, markBusyPods,
-		recordTheHost,
+		recordTheHost, askTheLogInASet,
 	} {
 		t.Run(string(without), func(t *testing.T) {
 			t.Parallel()

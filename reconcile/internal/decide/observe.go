@@ -21,9 +21,15 @@ func (d *Decision) observe() {
 			pod.Outdated, pod.Unwanted = true, pod.Unwanted || pod.State != plan.Gated
 		}
 		pod.hasLapsed = d.hasLapsed(pod)
-		pod.Unwanted = pod.Unwanted || pod.hasLapsed
+		pod.Unwanted = pod.Unwanted || pod.hasLapsed || pod.hasFinished()
 		d.account(pod)
 	}
+}
+
+// hasFinished reports whether a scale set's queue has told of the end of the runner's job. That job is no longer
+// in the demand, so a pod that still counted would have a spare runner removed in its place.
+func (p *Pod) hasFinished() bool {
+	return p.Config != nil && p.Config.InScaleSet() && p.HasJobByEvent && !p.Sighting.Listed
 }
 
 // stateOf adds to a pod's phase the writes that the cache does not show yet, and GitHub's view.

@@ -18,7 +18,7 @@ func (d *Decision) releasable() plan.Input {
 	blocked, live := d.blockedConfigs(), 0
 	input := plan.Input{
 		Desired: d.desired, Pods: make([]plan.Pod, len(d.pods)),
-		Releases: d.healthyReleases(),
+		Releases: d.healthyReleases(), TakesAnySlot: d.Owner.TakesAnySlot,
 		HoldRollout: d.Owner.Problem.IsSet() || blocked[d.Template.Config] || d.isBackingOff() || d.isBlind() ||
 			d.memory.issuing.failures > 0,
 		NewRunnerWorks: d.memory.newRunnerWorks || d.mayRollWithinQuota(),

@@ -61,6 +61,8 @@ type Owner struct {
 	Problem condition.State
 	// WasReady carries readiness across a restart of the operator.
 	WasReady bool
+	// TakesAnySlot is the planner's.
+	TakesAnySlot bool
 }
 
 // Config is one runner config, and whether runners can register with it.

@@ -21,7 +21,12 @@ type world struct {
 	// isRough turns on the faults.
 	isRough      bool
 	isPersistent bool
-	outageUntil  time.Time
+	// isInSet makes it an AutoscalingRunnerSet's pool. That has a pod in each wanted slot, and notices for a list.
+	isInSet bool
+	wanted  []int
+	// notices are those of the last tick.
+	notices     []notice
+	outageUntil time.Time
 	// listsFailUntil ends a time in which only the lists fail.
 	listsFailUntil time.Time
 	// movedUntil ends a time in which the credential names another GitHub, which knows none of the runners.
@@ -63,6 +68,12 @@ type machine struct {
 	isDeaf, isOnLeavingNode bool
 	// next is when it moves on by itself.
 	next time.Time
+}
+
+// notice says that a runner's job has begun, or else that it has ended.
+type notice struct {
+	*machine
+	hasBegun bool
 }
 
 type stage int
@@ -142,7 +153,7 @@ func (w *world) remove(m *machine, how string) {
 
 // tick plays the StatefulSet controller, the pod controller and each runner.
 func (w *world) tick() {
-	w.now = w.now.Add(time.Second)
+	w.now, w.notices = w.now.Add(time.Second), nil
 	if w.chance(2000) {
 		w.outageUntil = w.within(120)
 	} else if w.chance(10000) {
@@ -163,12 +174,18 @@ func (w *world) tick() {
 	}
 	for slot, m := range w.slots {
 		switch {
+		case w.isInSet && (m == nil || m.stage == atGate):
+			if isWanted := slices.Contains(w.wanted, slot); m == nil && isWanted && !w.isFull() {
+				w.create(slot)
+			} else if !isWanted {
+				w.slots[slot] = nil
+			}
 		case m == nil && slot < w.replicas:
 			if isJammed = isJammed || w.isFull(); !isJammed {
 				w.create(slot)
 			}
 		case m == nil:
-		case slot >= w.replicas && !isJammed:
+		case slot >= w.replicas && !isJammed && !w.isInSet:
 			w.remove(m, "deleted by a shrinking set")
 		case runnerpod.PhaseOf(m.pod) == runnerpod.Over:
 			w.remove(m, "deleted as over")
@@ -187,6 +204,10 @@ func (w *world) create(slot int) {
 
 func (w *world) takeJob(m *machine) {
 	w.queued--
+	w.notices = append(w.notices, notice{m, true})
+	if w.chance(100) { // GitHub has been seen to call a job over that still runs.
+		w.notices = append(w.notices, notice{m, false})
+	}
 	m.stage, m.next, m.isSkipped = busy, w.within(12), w.chance(1000)
 	m.flaggedFrom, m.flaggedUntil, m.seenBusyAt = w.now, w.now.Add(time.Hour), time.Time{}
 	if w.chance(5) {
@@ -240,6 +261,7 @@ func (w *world) advance(m *machine) {
 			w.takeJob(m)
 		}
 	case busy:
+		w.notices = append(w.notices, notice{m, false})
 		switch w.done++; {
 		case w.chance(50): // The job runs out of memory.
 			end(137)

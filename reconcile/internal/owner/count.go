@@ -3,6 +3,8 @@ package owner
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/pool"
@@ -27,9 +29,14 @@ func CapReplicas(replicas *int32) condition.State {
 // so what a pass costs follows the pods that exist, and not a number that someone has written.
 func Want(ctx context.Context, engine *pool.Engine, spec *pool.Spec, replicas int32) {
 	// Should this fail, the pass lists them again, and fails before it plans anything.
-	pods, err := engine.Pods(ctx, spec.Pool)
-	spec.Asked = max(int(replicas), 0)
-	if spec.Desired = spec.Asked; err == nil {
-		spec.Pods, spec.Desired = pods, min(spec.Desired, len(pods)+lookAhead)
+	pods, _ := engine.Pods(ctx, spec.Pool)
+	WantOf(spec, pods, replicas)
+}
+
+// WantOf is Want for an owner that has listed its pods.
+func WantOf(spec *pool.Spec, pods []corev1.Pod, replicas int32) {
+	spec.Pods, spec.Asked = pods, max(int(replicas), 0)
+	if spec.Desired = spec.Asked; pods != nil {
+		spec.Desired = min(spec.Asked, len(pods)+lookAhead)
 	}
 }

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/githubv1alpha1"
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/e2e/githubsim"
+	"github.com/paddock/paddock/e2e/nodesim"
+)
+
+const officialImage = "ghcr.io/actions/actions-runner"
+
+// addAutoscalingSet makes an AutoscalingRunnerSet, with a credential of its own.
+func (b *bench) addAutoscalingSet(namespace, name, scope, image string, spare, most int) error {
+	set := &githubv1alpha1.AutoscalingRunnerSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Spec: githubv1alpha1.AutoscalingRunnerSetSpec{
+			GitHubConfigURL: b.GitHubURL + "/" + scope, GitHubConfigSecret: name,
+			MinRunners: new(int64(spare)), MaxRunners: new(int64(most)),
+		},
+	}
+	set.Spec.Template.Spec.Containers = []corev1.Container{
+		{Name: v1alpha1.ContainerRunner, Image: image, Command: []string{"/home/runner/run.sh"}},
+	}
+	_, err := b.GiveToken(b.ctx, namespace, name, "acme")
+	return errors.Join(err, b.Client.Create(b.ctx, set))
+}
+
+func (b *bench) addSpareSet(namespace, name, scope string, replicas int) error {
+	return b.addAutoscalingSet(namespace, name, scope, officialImage, replicas, replicas)
+}
+
+func (b *bench) untilSessions(count int) error {
+	return b.until("the queues are read", func() bool {
+		isDeaf := func(set githubsim.ScaleSet) bool { return set.Capacity == 0 }
+		return len(slices.DeleteFunc(b.GitHub.ScaleSets(), isDeaf)) == count
+	})
+}
+
+// slowGitHub makes each answer to the operator take 50 ms.
+func (b *bench) slowGitHub() {
+	b.GitHub.SetFault(githubsim.When(func(r *http.Request) bool { return githubsim.IsService(r) || githubsim.IsAPI(r) },
+		func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			time.Sleep(50 * time.Millisecond)
+			next.ServeHTTP(w, r)
+		}))
+}
+
+// scaleSet runs 300 one-second jobs from zero, until the last pod and its Secret have gone.
+func (b *bench) scaleSet() error {
+	b.slowGitHub()
+	if err := errors.Join(b.AddTeam(b.ctx, "team", ""),
+		b.addAutoscalingSet("team", "ci", "acme/app", officialImage, 0, runners), b.untilSessions(1)); err != nil {
+		return err
+	}
+	b.pause(2 * time.Second)
+	began, before := time.Now(), len(b.GitHub.Requests())
+	for range jobCount {
+		b.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"ci"}, Duration: time.Second})
+	}
+	err := b.until("the jobs have ended", func() bool { return len(b.GitHub.Jobs(githubsim.StatusCompleted)) == jobCount })
+	took := time.Since(began)
+	if err = errors.Join(err, b.untilNothingIsLeft("team")); err != nil {
+		return err
+	}
+	calls := slices.DeleteFunc(b.GitHub.Requests()[before:], func(r githubsim.Request) bool {
+		return strings.HasPrefix(r.Path, "/queue/")
+	})
+	_, all, err := b.writes(began, time.Now())
+	release, releaseErr := b.timeRelease()
+	fmt.Printf("Jobs a second                             %6.2f   15 or more\n", jobCount/took.Seconds())
+	fmt.Printf("All writes a job                          %6.2f   at most 5.5\n", total(all)/jobCount)
+	fmt.Printf("GitHub calls a job, beyond the queue's    %6.2f   at most 1.1\n", float64(len(calls))/jobCount)
+	fmt.Printf("From a message to a released pod, seconds %6.3f   under 0.25\n", release.Seconds())
+	fmt.Printf("Peak memory, MiB                          %6.1f   at most 55\n", b.memory("VmHWM"))
+	fmt.Println("All writes:", all)
+	return errors.Join(err, releaseErr)
+}
+
+func (b *bench) untilNothingIsLeft(namespace string) error {
+	return b.until("the pods and their Secrets have gone", func() bool {
+		var secrets corev1.SecretList
+		return b.Client.List(b.ctx, &secrets, client.InNamespace(namespace),
+			client.HasLabels{v1alpha1.LabelInstallation}) == nil && len(secrets.Items) == 0
+	})
+}
+
+// timeRelease is the median time from a job's assignment, which is the message, until its pod is released.
+func (b *bench) timeRelease() (time.Duration, error) {
+	var times []time.Duration
+	for i := range 11 {
+		b.pause(time.Second)
+		job := b.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"ci"}, Duration: githubsim.Held})
+		if err := b.untilReleased("team", i+1); err != nil {
+			return 0, err
+		}
+		times = append(times, time.Since(b.GitHub.Job(job).Assigned))
+	}
+	return median(times), nil
+}
+
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+// idleSets watches a hundred sets without a job for two minutes, which is more than two polls of each.
+func (b *bench) idleSets() error {
+	const sets = 100
+	for i := range sets {
+		team := fmt.Sprint("team-", i)
+		if err := errors.Join(b.AddTeam(b.ctx, team, ""),
+			b.addAutoscalingSet(team, "ci", fmt.Sprint("acme/app-", i), officialImage, 0, 10)); err != nil {
+			return err
+		}
+	}
+	if err := b.untilSessions(sets); err != nil {
+		return err
+	}
+	b.pause(10 * time.Second)
+	began, requests := time.Now(), len(b.GitHub.Requests())
+	b.pause(2 * time.Minute)
+	operator, _, err := b.writes(began, time.Now())
+	fmt.Printf("%d idle sets, two minutes: peak memory %.1f MiB (target: at most 70), %d GitHub calls; "+
+		"the operator's writes: %v\n", sets, b.memory("VmHWM"), len(b.GitHub.Requests())-requests, operator)
+	return err
+}
+
+// firstStep times the real agent from a queued job to its first step. Paddock's share ends when the pod is released.
+func (b *bench) firstStep() error {
+	b.slowGitHub()
+	for spare, team := range []string{"from-zero", "warm"} {
+		if err := errors.Join(b.AddTeam(b.ctx, team, ""), b.addAutoscalingSet(team, team, "acme/app",
+			nodesim.ImageRealOfficial, spare, 1), b.untilSessions(spare+1)); err != nil {
+			return err
+		}
+		var whole, ours []time.Duration
+		for range 7 {
+			took, released, err := b.timeFirstStep(team, spare)
+			if err != nil {
+				return err
+			}
+			whole, ours = append(whole, took), append(ours, released)
+		}
+		fmt.Printf("%-9s: %.2f s to the first step, of which %.2f s are Paddock's (medians of %d)\n", team,
+			median(whole).Seconds(), median(ours).Seconds(), len(whole))
+	}
+	return nil
+}
+
+func (b *bench) timeFirstStep(team string, spare int) (whole, ours time.Duration, err error) {
+	if err := b.untilOnline(spare); err != nil {
+		return 0, 0, err
+	}
+	b.pause(3 * time.Second)
+	began := time.Now()
+	job := b.GitHub.Queue(githubsim.Job{
+		Repository: "acme/app", Labels: []string{team}, Steps: []string{`echo "now $(date +%s%N)"`},
+	})
+	if spare == 0 {
+		err = b.untilReleased(team, 1)
+		ours = time.Since(began)
+	}
+	err = errors.Join(err,
+		b.until("the job has ended", func() bool { return b.GitHub.Job(job).Status == githubsim.StatusCompleted }))
+	stamp := regexp.MustCompile(`now (\d+)`).FindStringSubmatch(b.GitHub.Job(job).Log)
+	if stamp == nil {
+		return 0, 0, errors.Join(err, errors.New("the job's step did not run"))
+	}
+	nanoseconds, _ := strconv.ParseInt(stamp[1], 10, 64)
+	return time.Unix(0, nanoseconds).Sub(began), ours, err
+}

@@ -1,0 +1,134 @@
+package scenarios
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/actions/scaleset"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/paddock/paddock/api/githubv1alpha1"
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/e2e/githubsim"
+	"github.com/paddock/paddock/e2e/harness"
+)
+
+const arcAPI = "actions.github.com/v1alpha1"
+
+// installOtherCRDs adds ARC's three other kinds of that group for the length of the test.
+func (a arc) installOtherCRDs() {
+	for _, kind := range []string{"EphemeralRunnerSet", "EphemeralRunner", "AutoscalingListener"} {
+		plural := strings.ToLower(kind) + "s"
+		a.create(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %s.actions.github.com},
+			spec: {group: actions.github.com, scope: Namespaced, names: {kind: %s, plural: %[1]s}, versions: [
+			{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, plural, kind))
+		a.kubectl("wait", "--for=condition=Established", "crd/"+plural+".actions.github.com")
+		a.Cleanup(func() { a.kubectl("delete", "crd", plural+".actions.github.com", "--wait=false") })
+	}
+}
+
+// dropConditions makes the CRD like ARC's, whose status has none, until the result is called.
+func (a arc) dropConditions() (restore func()) {
+	const crd = "crd/autoscalingrunnersets.actions.github.com"
+	const path = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/conditions"
+	schema := a.kubectl("get", crd, "-o=jsonpath={.spec.versions[0].schema.openAPIV3Schema.properties.status.properties.conditions}")
+	a.kubectl("patch", crd, "--type=json", "-p", fmt.Sprintf(`[{"op": "remove", "path": %q}]`, path))
+	restore = sync.OnceFunc(func() {
+		a.kubectl("patch", crd, "--type=json", "-p", fmt.Sprintf(`[{"op": "add", "path": %q, "value": %s}]`, path, schema))
+	})
+	a.Cleanup(restore)
+	return restore
+}
+
+// scaleSet makes a set at GitHub, and its object.
+func (a arc) scaleSet(name string) (id int64, owned string) {
+	id = a.GitHub.AddScaleSet("acme/app", name)
+	return id, a.store(arcAPI, autoscalingSet, name,
+		fmt.Sprintf("finalizers: [%s], annotations: {runner-scale-set-id: '%d'}", githubv1alpha1.FinalizerARC, id),
+		fmt.Sprintf("{githubConfigUrl: %q, githubConfigSecret: github, minRunners: 1, maxRunners: 5, template: {spec: {containers: [%s]}}}",
+			a.GitHubURL+"/acme/app", chartRunner("")))
+}
+
+// listener holds the set's session, and has the rights that ARC gives it.
+func (a arc) listener(set string, id int64) {
+	a.GitHub.SeizeSession(id)
+	a.store(arcAPI, "AutoscalingListener", "listener", "finalizers: [autoscalinglistener.actions.github.com/finalizer]",
+		fmt.Sprintf("{autoscalingRunnerSetName: %s, autoscalingRunnerSetNamespace: %s}", set, a.namespace))
+	a.create("{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: listener, labels: {auto-scaling-listener-name: listener}}}")
+}
+
+// ephemeralRunner registers a runner with GitHub's own client, as ARC does, and starts its pod.
+func (a arc) ephemeralRunner(name string, setID int64, owned string) {
+	api, err := scaleset.NewClientWithPersonalAccessToken(
+		scaleset.NewClientWithPersonalAccessTokenConfig{GitHubConfigURL: a.GitHubURL + "/acme/app", PersonalAccessToken: a.Token},
+		scaleset.WithProxy(func(*http.Request) (*url.URL, error) { return url.Parse(a.Network.ProxyURL()) }))
+	require.NoError(a, err)
+	config, err := api.GenerateJitRunnerConfig(a.ctx, &scaleset.RunnerScaleSetJitRunnerSetting{Name: name}, int(setID))
+	require.NoError(a, err)
+	owned = a.store(arcAPI, "EphemeralRunner", name, owned+", finalizers: [ephemeralrunner.actions.github.com/finalizer, "+
+		"ephemeralrunner.actions.github.com/runner-registration-finalizer]", "{}")
+	a.create(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, %s}, stringData: {jitToken: %s}}", name, owned, config.EncodedJITConfig))
+	a.store("v1", "Pod", name, owned, "{restartPolicy: Never, containers: ["+
+		chartRunner("env: [{name: ACTIONS_RUNNER_INPUT_JITCONFIG, valueFrom: {secretKeyRef: {name: "+name+", key: jitToken}}}]")+"]}")
+}
+
+func TestPaddockTakesScaleSetsOverFromARC(t *testing.T) {
+	// Not parallel: it changes CRDs, and ARC's controller would hold every installation back.
+	tm := startWithSets(t, harness.Options{})
+	a := arc{tm}
+
+	t.Log("Where ARC's other CRDs are absent")
+	id, _ := a.scaleSet("alone")
+	tm.runIn("alone")
+	assert.Equal(t, id, tm.untilSet(5).ID)
+	tm.kubectl("delete", autoscalingSet, "alone", "--timeout=90s")
+	tm.untilNoSet()
+
+	t.Log("While ARC's controller runs")
+	a.installOtherCRDs()
+	restoreCRD := a.dropConditions()
+	a.store("apps/v1", "Deployment", "arc", "labels: {app.kubernetes.io/part-of: gha-rs-controller}",
+		"{selector: {matchLabels: {app: arc}}, template: {metadata: {labels: {app: arc}}, spec: {nodeSelector: {no: such}, containers: [{name: manager, image: arc}]}}}")
+	tm.kubectl("patch", "deployment", "arc", "--subresource=status", "--type=merge", "-p", `{"status": {"replicas": 1}}`)
+	id, owned := a.scaleSet("ci")
+	a.listener("ci", id)
+	owned = a.store(arcAPI, "EphemeralRunnerSet", "ci-abcde", owned+", finalizers: [ephemeralrunner.actions.github.com/finalizer]", "{}")
+	a.ephemeralRunner("ci-abcde-runner-busy", id, owned)
+	tm.GitHub.SetCapacity(id, 5)
+	job := tm.queueFor("ci", githubsim.Held)
+	tm.untilTrue("the job runs", func() bool { return tm.GitHub.Job(job).Worked })
+	a.ephemeralRunner("ci-abcde-runner-idle", id, owned)
+	tm.untilOnline("", 2)
+	assert.Contains(t, tm.untilEvent(v1alpha1.ReasonServedByARC), tm.namespace+"/arc")
+	assert.Equal(t, []string{githubv1alpha1.FinalizerARC}, tm.autoscalingSet("ci").Finalizers)
+	assert.Empty(t, tm.pods())
+
+	t.Log("Once it has gone")
+	tm.kubectl("delete", "deployment", "arc")
+	left := func() string {
+		return tm.kubectl("get", "autoscalinglisteners,roles,ephemeralrunnersets,ephemeralrunners", "-o=jsonpath={.items[*].metadata.name}")
+	}
+	untilEqual(tm, "ARC's objects", "ci-abcde ci-abcde-runner-busy", left)
+	tm.GitHub.EndSession(id) // As a listener does when its pod stops.
+	assert.Equal(t, id, tm.untilSet(5).ID)
+	tm.runIn("ci")
+	untilEqual(tm, "Paddock's spare runner and ARC's busy one", []int{1, 2}, func() []int {
+		return []int{len(tm.pods()), int(tm.autoscalingSet("ci").Status.RunningEphemeralRunners)}
+	})
+	tm.diagnose("kind", "ARC's CRD")
+
+	restoreCRD()
+	tm.finish(job)
+	untilEqual(tm, "ARC's objects", "", left)
+	(&pool{tm: tm, kind: autoscalingSet, name: "ci", replicas: 1}).untilSettled()
+	untilEqual(tm, "finalizers", []string{v1alpha1.FinalizerDrain}, func() []string { return tm.autoscalingSet("ci").Finalizers })
+	tm.kubectl("delete", autoscalingSet, "ci", "--timeout=90s")
+	tm.kubectl("delete", "secret", "github")
+	tm.untilEmpty()
+	tm.untilNoSet()
+}
