@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/e2e/tools"
@@ -216,6 +217,9 @@ func (c *Cluster) ApplyCRDs(ctx context.Context, path string) error {
 	if _, err := c.Kubectl(ctx, "", "apply", "-f", path); err != nil {
 		return err
 	}
-	_, err := c.Kubectl(ctx, "", "wait", "--for=condition=Established", "-f", path)
-	return err
+	// It fails at once on a CRD that has no status yet.
+	return retry.OnError(retry.DefaultBackoff, func(error) bool { return true }, func() error {
+		_, err := c.Kubectl(ctx, "", "wait", "--for=condition=Established", "-f", path)
+		return err
+	})
 }

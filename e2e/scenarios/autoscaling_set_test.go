@@ -60,6 +60,12 @@ func TestAnAutoscalingRunnerSetWorksAsWithARC(t *testing.T) {
 	assert.Equal(t, []string{"ci", "gpu"}, set.Labels)
 	assert.Empty(t, tm.pods())
 
+	resume, early := tm.Nodes.Pause(tm.namespace), tm.queueFor("ci", time.Millisecond)
+	tm.untilLeft(1, 1)
+	assert.Equal(t, "secret", tm.tokenSecrets()[0].Labels["c"])
+	resume()
+	tm.untilSuccess(early)
+
 	first, busy := tm.holdIn("ci")
 	second, _ := tm.holdIn("gpu")
 	third := tm.queueFor("ci", time.Millisecond)
@@ -74,16 +80,15 @@ func TestAnAutoscalingRunnerSetWorksAsWithARC(t *testing.T) {
 	})
 	assert.Equal(t, corev1.RestartPolicyNever, pod.Spec.RestartPolicy)
 	assert.Empty(t, pod.Spec.InitContainers)
-	assert.Equal(t, "secret", tm.tokenSecrets()[0].Labels["c"])
-	tm.requireRefusal(tm.evict(busy), "is running a job")
 	tm.untilPrints(`autoscalingrunnerset/ci +acme/app +2 +0 +0 +2 `, "status")
 	tm.untilPrints(`ok .*scale set: .*runs-on: ci`, "doctor")
+	tm.requireRefusal(tm.evict(busy), "is running a job")
 
 	tm.finish(first, second)
 	tm.untilSuccess(third)
 	p.untilSettled()
 	tm.untilLeft(0, 0)
-	untilEqual(tm, "jobs in the metrics", 3, func() float64 {
+	untilEqual(tm, "jobs in the metrics", 4, func() float64 {
 		return tm.metric("gha_completed_jobs_total", `job_result="succeeded"`, `repository="app"`)
 	})
 	assert.InDelta(t, 2, tm.metric("gha_max_runners", `name="ci"`, `namespace="`+tm.namespace+`"`), 0)

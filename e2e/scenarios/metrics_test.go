@@ -42,7 +42,8 @@ func (tm *team) scrape() string {
 // metric is the sum of the series that start with name and contain each label.
 func (tm *team) metric(name string, labels ...string) (sum float64) {
 	for line := range strings.Lines(tm.scrape()) {
-		series, text, _ := strings.Cut(strings.TrimSpace(line), " ")
+		cut := max(strings.LastIndex(line, " "), 0) // A label's value may have spaces.
+		series, text := line[:cut], strings.TrimSpace(line[cut:])
 		matches := series == name || strings.HasPrefix(series, name+"{")
 		for _, label := range labels {
 			matches = matches && strings.Contains(series, label)

@@ -27,7 +27,7 @@ func (a arc) installOtherCRDs() {
 		a.create(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %s.actions.github.com},
 			spec: {group: actions.github.com, scope: Namespaced, names: {kind: %s, plural: %[1]s}, versions: [
 			{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, plural, kind))
-		a.kubectl("wait", "--for=condition=Established", "crd/"+plural+".actions.github.com")
+		a.until(func() error { _, err := a.tryKubectl("get", plural); return err })
 		a.Cleanup(func() { a.kubectl("delete", "crd", plural+".actions.github.com", "--wait=false") })
 	}
 }

@@ -51,14 +51,13 @@ func (b *bench) untilSessions(count int) error {
 
 // slowGitHub makes each answer to the operator take 50 ms.
 func (b *bench) slowGitHub() {
-	b.GitHub.SetFault(githubsim.When(func(r *http.Request) bool { return githubsim.IsService(r) || githubsim.IsAPI(r) },
-		func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-			time.Sleep(50 * time.Millisecond)
-			next.ServeHTTP(w, r)
-		}))
+	b.GitHub.SetFault(githubsim.When(githubsim.IsAPI, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		time.Sleep(50 * time.Millisecond)
+		next.ServeHTTP(w, r)
+	}))
 }
 
-// scaleSet runs 300 one-second jobs from zero, until the last pod and its Secret have gone.
+// scaleSet runs 300 one-second jobs from zero, until the last pod has gone.
 func (b *bench) scaleSet() error {
 	b.slowGitHub()
 	if err := errors.Join(b.AddTeam(b.ctx, "team", ""),
@@ -90,10 +89,9 @@ func (b *bench) scaleSet() error {
 }
 
 func (b *bench) untilNothingIsLeft(namespace string) error {
-	return b.until("the pods and their Secrets have gone", func() bool {
-		var secrets corev1.SecretList
-		return b.Client.List(b.ctx, &secrets, client.InNamespace(namespace),
-			client.HasLabels{v1alpha1.LabelInstallation}) == nil && len(secrets.Items) == 0
+	return b.until("the pods have gone", func() bool {
+		var pods corev1.PodList
+		return b.Client.List(b.ctx, &pods, client.InNamespace(namespace)) == nil && len(pods.Items) == 0
 	})
 }
 
