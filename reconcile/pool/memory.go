@@ -28,9 +28,9 @@ type memory struct {
 	watches map[types.UID]*registry.Watch
 
 	// owner is the last one seen. Its kind, which for a StatefulSet's pool may be RunnerSet, labels the metrics.
-	owner       metav1.OwnerReference
-	record      Record
-	recordSaved time.Time
+	owner                 metav1.OwnerReference
+	record                Record
+	recordSaved, passedAt time.Time
 
 	// The rest is used by event handlers and other controllers, which must not wait for a pass.
 	size      atomic.Int64
@@ -97,16 +97,32 @@ func (m *memory) takeEnded() (ended []*corev1.Pod) {
 	return ended
 }
 
+// smallPool is the size up to which passes are not spaced.
+const smallPool = 200
+
 // batchDelay merges a burst of events.
-// A pass costs in proportion to the pool's size, so a large pool's are spaced more.
 func (m *memory) batchDelay() time.Duration {
-	return 5*time.Millisecond + time.Duration(m.size.Load())*200*time.Microsecond
+	return 5*time.Millisecond + time.Duration(min(m.size.Load(), smallPool))*200*time.Microsecond
+}
+
+// Rest is how long a pool's next pass should wait, whatever has asked for it.
+// A pass costs in proportion to the pool's size, so a large pool's are spaced in proportion too.
+func (e *Engine) Rest(pool runnerpod.Pool) time.Duration {
+	m := e.knownMemory(pool)
+	if m == nil {
+		return 0
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	spacing := min(time.Duration(m.size.Load()-smallPool)*time.Millisecond, 2*time.Second)
+	return max(spacing-time.Since(m.passedAt), 0)
 }
 
 // tidy stops the work that a step has no more use for, and forgets a pool that is gone.
 func (p *pass) tidy(outcome decide.Outcome) {
 	m := p.memory
 	m.size.Store(int64(len(outcome.Pods)))
+	m.passedAt = p.now
 	for _, uid := range outcome.EndStudy {
 		if watch := m.watches[uid]; watch != nil {
 			watch.Stop()

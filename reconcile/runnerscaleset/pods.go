@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// perPass bounds the pods that one pass makes, so that the first are released while the rest are made.
+	// perPass bounds the pods that one pass of a small pool makes,
+	// so that the first are released while the rest are made.
 	perPass = 32
 	// firstPause is short, since a quota takes only a moment to notice that a pod has gone.
 	firstPause = 50 * time.Millisecond
@@ -55,7 +56,7 @@ func (m *maker) choose(wanted []int, present map[int]bool, now time.Time) (slots
 		m.refusal = condition.State{}
 		return nil, wait
 	case !m.refusal.IsSet():
-		return slots[:min(missing, perPass)], cacheLag // Each new pod brings another pass.
+		return slots[:min(missing, perPass+len(present)/8)], cacheLag // Each new pod brings another pass.
 	case now.Before(m.tryAt):
 		return nil, m.tryAt.Sub(now)
 	default:

@@ -10,7 +10,7 @@ import (
 
 // chooseQuestions asks pods' logs whether their runner has been online, where GitHub does not say.
 func (d *Decision) chooseQuestions() {
-	const maxQuestions = 16
+	maxQuestions := max(16, len(d.pods)/16) // A large pool has fewer steps.
 	for _, pod := range d.pods {
 		since := runnerpod.RunningSince(pod.Object)
 		pause, isDue := d.questionPause(pod, since)

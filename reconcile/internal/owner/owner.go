@@ -44,7 +44,9 @@ func Run[T any, P interface {
 	*T
 	client.Object
 }](ctx context.Context, s Subject, object P, owner Owner) (reconcile.Result, error) {
-	switch {
+	switch rest := s.Engine.Rest(s.Pool); {
+	case rest > 0:
+		return reconcile.Result{RequeueAfter: rest}, nil
 	case object == nil || s.Namespace.Foreign:
 		report, err := s.Engine.Sync(ctx, pool.Spec{Pool: s.Pool}, s.Namespace)
 		if err == nil && object != nil {
