@@ -42,7 +42,11 @@ func withBench(ctx context.Context, part func(*bench) error) error {
 	if _, err := installation.StartReplica(ctx); err != nil {
 		return err
 	}
-	return part(&bench{installation, ctx})
+	if err := part(&bench{installation, ctx}); err != nil {
+		log := installation.Log()
+		return fmt.Errorf("%w\nThe end of the operator's log:\n%s", err, log[max(len(log)-4000, 0):])
+	}
+	return nil
 }
 
 func (b *bench) until(what string, holds func() bool) error {
