@@ -52,7 +52,7 @@ func (g *Guard) handleEviction(ctx context.Context, request admission.Request) a
 	if err := json.Unmarshal(request.Object.Raw, eviction); err != nil {
 		return badRequest(err)
 	}
-	r := removal{pod: &corev1.Pod{}, isEviction: true}
+	r := removal{pod: &corev1.Pod{}, isEviction: true, user: request.UserInfo.Username}
 	if eviction.DeleteOptions != nil {
 		r.options = *eviction.DeleteOptions
 	}
@@ -63,7 +63,7 @@ func (g *Guard) handleEviction(ctx context.Context, request admission.Request) a
 		return refuse(apierrors.NewNotFound(corev1.Resource("pods"), key.Name))
 	}
 	if err != nil && g.Client.Get(ctx, key, r.pod) != nil {
-		if g.isNamedForAJob(ctx, key) {
+		if g.WaitLimit > 0 && g.isNamedForAJob(ctx, key) {
 			return tooBusy("pod %s may be part of a job, and could not be read (%v); try again", key.Name, err)
 		}
 		return admission.Allowed("") // The cache has every runner, so this is another pod.
@@ -75,7 +75,7 @@ func (g *Guard) handleEviction(ctx context.Context, request admission.Request) a
 		if *wanted.UID != r.pod.UID {
 			return admission.Allowed("") // The API server refuses it.
 		}
-	} else if g.isSuccessor(ctx, r) {
+	} else if g.WaitLimit > 0 && g.isSuccessor(ctx, r) {
 		return refuse(apierrors.NewNotFound(corev1.Resource("pods"), key.Name))
 	}
 	return g.decide(ctx, request, r)
@@ -93,7 +93,7 @@ func (g *Guard) isNamedForAJob(ctx context.Context, key client.ObjectKey) bool {
 
 // runnerOf is the pod itself if it is a runner, the runner whose job it is, or nil.
 func (g *Guard) runnerOf(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
-	if v1alpha1.AsksToBeRunner(pod.Labels) {
+	if v1alpha1.AsksToBeRunner(pod.Labels) || g.Installation.Injected(pod) {
 		return pod
 	}
 	name := pod.Labels[v1alpha1.LabelRunnerPod]

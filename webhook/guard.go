@@ -19,10 +19,12 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/disruption"
+	"github.com/paddock/paddock/internal/history"
 	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/internal/nodes"
 	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/postmortem"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
 )
@@ -49,6 +51,8 @@ type Guard struct {
 	Interruptions nodes.Interruptions
 	// Jobs, if set, tells what events have said of a runner.
 	Jobs *jobs.Store
+	// Examiner, if set, records the jobs that the guard cannot save.
+	Examiner *postmortem.Examiner
 
 	// drained maps the name of a pod that a drain may still ask for, and that has gone, to the node it was on.
 	drained *cache.Expiring
@@ -67,7 +71,7 @@ type removal struct {
 
 // Handle decides on one deletion or eviction. It answers in time, whatever hangs beneath it.
 func (g *Guard) Handle(ctx context.Context, request admission.Request) admission.Response {
-	if g.WaitLimit == 0 {
+	if g.WaitLimit == 0 && g.Examiner == nil {
 		return admission.Allowed("")
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
@@ -95,12 +99,14 @@ func (g *Guard) handle(ctx context.Context, request admission.Request) admission
 		return g.handleEviction(ctx, request)
 	}
 	r := removal{pod: &corev1.Pod{}, user: request.UserInfo.Username}
-	r.runner = r.pod
 	if err := json.Unmarshal(request.OldObject.Raw, r.pod); err != nil {
 		return badRequest(err)
 	}
 	if err := json.Unmarshal(request.Options.Raw, &r.options); err != nil {
 		return badRequest(err)
+	}
+	if r.runner = g.runnerOf(ctx, r.pod); r.runner == nil {
+		return admission.Allowed("")
 	}
 	return g.decide(ctx, request, r)
 }
@@ -108,8 +114,11 @@ func (g *Guard) handle(ctx context.Context, request admission.Request) admission
 func (g *Guard) decide(ctx context.Context, request admission.Request, r removal) admission.Response {
 	config := runnerpod.Config(r.runner.Annotations)
 	isDryRun := ptr.Deref(request.DryRun, false) || len(r.options.DryRun) > 0
-	if config == nil || isDryRun || isForced(r) || !g.Installation.Injected(r.runner) ||
-		!g.mayHaveJob(r.runner) || !g.mayHaveJob(r.pod) || g.isBeyondSaving(ctx, r) {
+	if config == nil || isDryRun || !g.Installation.Injected(r.runner) {
+		return admission.Allowed("")
+	}
+	if isExempt, cost := g.exemption(ctx, r); isExempt {
+		g.examine(ctx, r, cost)
 		return admission.Allowed("")
 	}
 	why := fmt.Sprintf("is part of the job on runner pod %s", r.runner.Name)
@@ -132,6 +141,14 @@ func (g *Guard) decide(ctx context.Context, request admission.Request, r removal
 	return tooBusy("pod %s %s. It goes when the job ends, and is protected for at most %s. To end it now: "+
 		"kubectl -n %s annotate pod %s %s=true",
 		r.pod.Name, why, g.WaitLimit, r.pod.Namespace, r.runner.Name, v1alpha1.AnnotationAllowDisruption)
+}
+
+// examine records a killed job while its pod is still there. It gives up in time for the guard's answer.
+func (g *Guard) examine(ctx context.Context, r removal, cost history.Failure) {
+	deadline, _ := ctx.Deadline()
+	ctx, cancel := context.WithDeadline(ctx, deadline.Add(-time.Second))
+	defer cancel()
+	g.Examiner.ExamineJobPod(ctx, r.runner, r.pod, cost)
 }
 
 // takeDisruption asks the pod's budget first, since its runner cannot be registered again. Only evictions heed one.

@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/history"
 	"github.com/paddock/paddock/internal/runnerpod"
 )
 
@@ -22,11 +24,42 @@ func isForced(r removal) bool {
 
 // mayHaveJob is false where the pod's own fields show that there is nothing, or nothing more, to protect.
 func (g *Guard) mayHaveJob(pod *corev1.Pod) bool {
+	return !isOutOfReach(pod) && !g.hasWaited(pod) && !runnerpod.AllowsDisruption(pod)
+}
+
+// isOutOfReach includes disrupted pods, since the taint controller and preemption do not retry for long.
+func isOutOfReach(pod *corev1.Pod) bool {
+	return runnerpod.PhaseOf(pod) != runnerpod.Started || runnerpod.IsDisrupted(pod)
+}
+
+func (g *Guard) hasWaited(pod *corev1.Pod) bool {
 	requested, err := time.Parse(time.RFC3339, pod.Annotations[v1alpha1.AnnotationRemovalRequested])
-	hasWaited := err == nil && time.Since(requested) >= g.WaitLimit
-	return runnerpod.PhaseOf(pod) == runnerpod.Started && !hasWaited && !runnerpod.AllowsDisruption(pod) &&
-		// The taint controller and preemption do not retry for long, and would leave the pod in limbo.
-		!runnerpod.IsDisrupted(pod)
+	return g.WaitLimit == 0 || err == nil && time.Since(requested) >= g.WaitLimit
+}
+
+// exemption reports whether a removal is let through without asking GitHub, and what it does to a job if there is one.
+func (g *Guard) exemption(ctx context.Context, r removal) (isExempt bool, cost history.Failure) {
+	because := func(cause history.Cause, format string, args ...any) (bool, history.Failure) {
+		return true, history.Failure{Cause: cause, Detail: fmt.Sprintf(format, args...)}
+	}
+	switch {
+	// The hooks delete a job's pods themselves.
+	case isOutOfReach(r.runner), isOutOfReach(r.pod), r.pod != r.runner && !r.isEviction:
+		return true, history.Failure{}
+	case isForced(r):
+		return because(history.Forced, "%s deleted pod %s by force", r.user, r.pod.Name)
+	case runnerpod.AllowsDisruption(r.runner), runnerpod.AllowsDisruption(r.pod):
+		return because(history.Forced, "%s removed pod %s, which the annotation %s allows", r.user, r.pod.Name,
+			v1alpha1.AnnotationAllowDisruption)
+	case g.hasWaited(r.runner), g.hasWaited(r.pod):
+		return because(history.WaitLimit, "%s removed pod %s, after the wait limit of %s", r.user, r.pod.Name,
+			g.WaitLimit)
+	case g.isBeyondSaving(ctx, r):
+		return because(history.Evicted, "%s removed pod %s, since its node or its namespace is being deleted", r.user,
+			r.pod.Name)
+	default:
+		return false, history.Failure{}
+	}
 }
 
 // isBeyondSaving reports whether the pod's namespace or node will go whatever the guard says.

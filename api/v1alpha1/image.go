@@ -67,6 +67,14 @@ func (i Image) StartsDocker() bool {
 
 var agentVersionInTag = regexp.MustCompile(`^v?2\.(\d{3,4})\.\d+`)
 
+// AgentVersion is the version of GitHub's agent that the tag of a stock image names. It is empty if there is none.
+func (i Image) AgentVersion() string {
+	if _, tag := i.split(); i.IsStock() {
+		return strings.TrimPrefix(agentVersionInTag.FindString(tag), "v")
+	}
+	return ""
+}
+
 // hooks is the newest version of the container hooks in the image. Version 0.8 came with agent 2.329.0.
 func (i Image) hooks() HooksVersion {
 	_, tag := i.split()

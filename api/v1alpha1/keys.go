@@ -62,6 +62,8 @@ const (
 	AnnotationJITSecret = keyPrefix + "jit-secret"
 	// AnnotationJITIssuedAt is the time at which that config was made, written when the pod is released.
 	AnnotationJITIssuedAt = keyPrefix + "jit-issued-at"
+	// AnnotationReleasedAt is the time at which Paddock lifted a pod's gate.
+	AnnotationReleasedAt = keyPrefix + "released-at"
 	// AnnotationCABundle holds the administrator's CA bundle, which reaches the containers as a file.
 	AnnotationCABundle = keyPrefix + "ca-bundle"
 	// AnnotationBusy is on a pod whose job has lasted some seconds.

@@ -77,6 +77,8 @@ const (
 	ReasonSessionConflict     Reason = "SessionConflict"
 	ReasonScaleSetLost        Reason = "ScaleSetLost"
 	ReasonStatisticsStuck     Reason = "StatisticsStuck"
+	ReasonJobKilled           Reason = "JobKilled"
+	ReasonRunnerExpiring      Reason = "RunnerExpiring"
 )
 
 // Reasons that someone must act on.

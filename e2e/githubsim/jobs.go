@@ -34,6 +34,8 @@ const (
 type Job struct {
 	Repository string
 	Labels     []string
+	// Name defaults to one with the job's id.
+	Name string
 	// Group, if set, is the runner group that the job asks for. No event or reply shows it.
 	Group string
 	// Run is the id of the run's first job. Left at zero, the job gets a run of its own.
@@ -78,7 +80,7 @@ type Job struct {
 	released, ended chan struct{}
 }
 
-func (j *Job) name() string { return "build " + strconv.FormatInt(j.ID, 10) }
+func (j *Job) name() string { return cmp.Or(j.Name, "build "+strconv.FormatInt(j.ID, 10)) }
 
 // Queue adds a job and returns its id.
 func (s *Server) Queue(job Job) int64 {

@@ -275,7 +275,8 @@ func (s *Server) notify(kind string, job *Job) {
 	notice := object{
 		"messageType": kind, "jobId": job.guid, "runnerRequestId": 0, "ownerName": owner, "repositoryName": repository,
 		"jobDisplayName": job.name(), "workflowRunId": cmp.Or(job.Run, job.ID), "eventName": "push",
-		"requestLabels": job.Labels, "queueTime": job.Created, "scaleSetAssignTime": job.Assigned,
+		"jobWorkflowRef": job.Repository + "/.github/workflows/ci.yml@refs/heads/main",
+		"requestLabels":  job.Labels, "queueTime": job.Created, "scaleSetAssignTime": job.Assigned,
 		"runnerAssignTime": job.Started, "finishTime": job.Stopped,
 	}
 	if s.settings.NeedsAcquiring {

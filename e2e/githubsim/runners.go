@@ -141,6 +141,16 @@ func (s *Server) listRunners(c call) reply {
 	return paged(c, "runners", listed, s.runnerJSON)
 }
 
+func (s *Server) getDeprecation(c call) reply {
+	if len(s.settings.LastDays) == 0 {
+		return notFound()
+	}
+	version := c.PathValue("version")
+	return reply{http.StatusOK, object{
+		"runner_version": version, "runtime_deprecates_at": orNull(s.settings.LastDays[version]),
+	}}
+}
+
 func (s *Server) deleteRunner(c call) reply {
 	i := slices.IndexFunc(s.runners, func(r *Runner) bool { return r.ID == pathID(c) && r.Scope == c.scope })
 	switch {

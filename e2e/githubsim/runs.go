@@ -47,10 +47,15 @@ func (j *Job) restJSON() object {
 		"status":      j.Status, "conclusion": orNull(j.Conclusion), "labels": append([]string{}, j.Labels...),
 		"runner_id": orNull(runner.ID), "runner_name": orNull(j.Runner), "runner_group_id": orNull(runner.groupID),
 		"runner_group_name": orNull(runner.Group),
-		"html_url":          fmt.Sprintf("%s%s/actions/runs/%d/job/%d", webBase, j.Repository, j.runID(), j.ID),
+		"html_url":          j.Link(),
 		// started_at is filled in while the job is still queued.
 		"created_at": j.Created, "started_at": cmp.Or(j.Started, j.Created), "completed_at": orNull(j.Stopped),
 	}, "run check_run")
+}
+
+// Link is the job's address in a browser.
+func (j Job) Link() string {
+	return fmt.Sprintf("%s%s/actions/runs/%d/job/%d", webBase, j.Repository, j.runID(), j.ID)
 }
 
 func (j *Job) runID() int64 { return cmp.Or(j.Run, j.ID) }

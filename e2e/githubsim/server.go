@@ -64,6 +64,8 @@ type Settings struct {
 	BusyLag, BusyLapse time.Duration
 	// OldestVersion, if set, is the oldest version of the agent that gets jobs.
 	OldestVersion string
+	// LastDays are when versions of the agent stop getting jobs. Without any, the call is unknown, as on Enterprise Server.
+	LastDays map[string]time.Time
 	// Missing are scopes that do not exist.
 	Missing []string
 	Groups  []Group
@@ -110,6 +112,7 @@ func New() *Server {
 		s.route("POST", scope+"/actions/runners/registration-token", s.createRegistrationToken)
 		s.route("POST", scope+"/actions/runners/generate-jitconfig", s.generateJITConfig)
 		s.route("GET", scope+"/actions/runners", s.listRunners)
+		s.route("GET", scope+"/actions/runners/deprecations/{version}", s.getDeprecation)
 		s.route("GET", scope+"/actions/runner-groups", s.listGroups)
 		s.route("DELETE", scope+"/actions/runners/{id}", s.deleteRunner)
 	}

@@ -22,11 +22,17 @@ func (r *podRun) refuse() {
 }
 
 // RunOutOfMemory kills a pod's simulated agent without a warning, as the kernel does.
-func (n *Nodes) RunOutOfMemory(namespace, pod string) {
+func (n *Nodes) RunOutOfMemory(namespace, pod string) { n.kill(namespace, pod, false) }
+
+// Evict kills a pod's simulated agent and fails the pod, as a kubelet does whose disk is full.
+func (n *Nodes) Evict(namespace, pod string) { n.kill(namespace, pod, true) }
+
+func (n *Nodes) kill(namespace, pod string, isEviction bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, run := range n.pods {
 		if run.pod.Namespace == namespace && run.pod.Name == pod {
+			run.isEvicted.Store(isEviction)
 			run.runOutOfMemory()
 		}
 	}

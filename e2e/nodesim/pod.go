@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +35,7 @@ type podRun struct {
 	// inMemory ends when the kernel kills the simulated agent.
 	inMemory       context.Context //nolint:containedctx // As above.
 	runOutOfMemory context.CancelFunc
+	isEvicted      atomic.Bool
 	logs           map[string]*containerLog
 	agent          agent.Simulated
 	// dir holds the files of a pod that runs the real agent.
@@ -182,7 +184,9 @@ func (r *podRun) create(container *corev1.Container, status *corev1.ContainerSta
 }
 
 func (r *podRun) finish(phase corev1.PodPhase) {
-	r.status.Phase = phase
+	if r.status.Phase = phase; r.isEvicted.Load() {
+		r.status.Reason, r.status.Message = "Evicted", "The node was low on resource: ephemeral-storage."
+	}
 	for _, statuses := range [][]corev1.ContainerStatus{r.status.InitContainerStatuses, r.status.ContainerStatuses} {
 		for i := range statuses {
 			if statuses[i].State.Running != nil {
@@ -228,7 +232,7 @@ func (r *podRun) insist(write func() error) {
 func (r *podRun) exited(container *corev1.Container, code int32) corev1.ContainerState {
 	terminated := &corev1.ContainerStateTerminated{ExitCode: code, Reason: "Completed", FinishedAt: metav1.Now()}
 	if code != 0 {
-		if terminated.Reason = "Error"; r.inMemory.Err() != nil {
+		if terminated.Reason = "Error"; r.inMemory.Err() != nil && !r.isEvicted.Load() {
 			terminated.Reason = "OOMKilled"
 		}
 		if container.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {

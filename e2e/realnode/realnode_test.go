@@ -62,6 +62,7 @@ func TestOnARealNode(t *testing.T) {
 		{"users and file systems", site.usersAndFileSystems},
 		{"a private CA", site.privateCA},
 		{"failures", site.failures},
+		{"a job that runs out of memory", site.outOfMemory},
 		{"ending a job on purpose", site.endJobOnPurpose},
 		{"jobs that GitHub does not show", site.hiddenJobs},
 		{"a drain during a job", site.drainDuringJob},
@@ -74,7 +75,9 @@ func TestOnARealNode(t *testing.T) {
 		}
 	}
 	for _, job := range s.github.Jobs("") {
-		assert.Equal(t, job.Labels[0] == "ended", job.Killed, job.Labels)
+		if job.Labels[0] != "hungry" { // The kernel may kill only its step.
+			assert.Equal(t, job.Labels[0] == "ended", job.Killed, job.Labels)
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/paddock/paddock/e2e/githubsim"
+	"github.com/paddock/paddock/e2e/tools"
 )
 
 // A step's log repeats its script, so each script computes what the test looks for.
@@ -254,5 +255,18 @@ func (s site) endJobOnPurpose() {
 	require.ErrorContains(s, err, "To end it now: kubectl -n team annotate pod ended-0 actions.summerwind.dev/allow-disruption=true")
 	s.kubectl("annotate", "pod", "ended-0", "actions.summerwind.dev/allow-disruption=true")
 	require.Eventually(s, func() bool { return s.github.Job(job).Killed }, timeout, tick)
+	s.removeSets()
+}
+
+// The pool has no autoscaler, and the hook is not set yet, so the pod's status and its log are all the evidence.
+func (s site) outOfMemory() {
+	s.add(set{name: "hungry", config: official + noDocker, runner: "resources: {limits: {memory: 400Mi}},"})
+	s.queue("hungry", githubsim.Job{Name: "eat it all", Steps: []string{`food=x; while true; do food=$food$food; done`}})
+	require.NoError(s, tools.Build(s.Context(), "paddock", ".", "."))
+	require.EventuallyWithT(s, func(c *assert.CollectT) {
+		output, _ := s.Command(s.Context(), "paddock", "jobs", "-n", s.namespace, "--failed").CombinedOutput()
+		assert.Regexp(c, `eat it all .*OutOfMemory: container runner of pod hungry-0 ran out of memory, at its limit of 400Mi`, string(output))
+	}, timeout, 4*tick)
+	s.untilOutput("JobKilled", "events", "--for=runnerset/hungry")
 	s.removeSets()
 }

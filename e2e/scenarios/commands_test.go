@@ -8,8 +8,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/cluster"
+	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
 	"github.com/paddock/paddock/e2e/nodesim"
 	"github.com/paddock/paddock/e2e/tools"
@@ -85,14 +88,20 @@ func (tm *team) diagnose(check, says string) (fix string) {
 	return regexp.MustCompile(pattern).FindStringSubmatch(output)[1]
 }
 
-// cure runs a fix as a user would, and waits for a clean bill.
-func (tm *team) cure(fix string) {
+// runFix runs a command as a user would.
+func (tm *team) runFix(fix string) {
 	tm.Helper()
 	shell := tm.Command(tm.ctx, "kubectl")
 	shell.Path, shell.Args = "/bin/sh", []string{"sh", "-c", fix}
 	shell.Env = append(shell.Env, "PATH="+tools.Path(""))
 	output, err := shell.CombinedOutput()
 	require.NoError(tm, err, string(output))
+}
+
+// cure runs a fix, and waits for a clean bill.
+func (tm *team) cure(fix string) {
+	tm.Helper()
+	tm.runFix(fix)
 	tm.until(func() error {
 		if output, err := tm.paddock("doctor"); err != nil {
 			return fmt.Errorf("%w\n%s", err, output)
@@ -112,11 +121,15 @@ func TestDoctorFindsEachFaultOfATeamAndItsFixWorks(t *testing.T) {
 
 	tm.GitHub.Revoke(tm.Token)
 	tm.cure(strings.Replace(tm.diagnose("credential", "Bad credentials"), "TOKEN", tm.GitHub.AddToken("acme"), 1))
+	tm.putSecret(tm.Name, "controller-manager", map[string]string{"github_app_id": "1", "github_app_private_key": "wrong"})
+	tm.cure(strings.Replace(tm.diagnose("credential", "github_app_private_key"), "TOKEN", tm.GitHub.AddToken("acme"), 1))
 	tm.putSecret(tm.Name, "controller-manager", map[string]string{"github_token": tm.GitHub.AddToken("another")})
 	tm.cure(strings.Replace(tm.diagnose("credential", "it needs the repo scope"), "TOKEN", tm.GitHub.AddToken("acme"), 1))
 
 	tm.patchNamespace(`{"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}`)
+	tm.untilPrints(`fix: .*"dockerEnabled": false.*\n +or else: .*enforce=privileged`, "doctor")
 	tm.cure(tm.diagnose("Pod Security", "privileged"))
+	p.untilSettled()
 
 	tm.addQuota("1")
 	p.scale(2)
@@ -128,6 +141,50 @@ func TestDoctorFindsEachFaultOfATeamAndItsFixWorks(t *testing.T) {
 	tm.cure(tm.diagnose("hooks' access", "pods/exec: get, create"))
 	hooks.reconfigure(strings.Replace(hooks.config, "accessModes", "storageClassName: fast, accessModes", 1))
 	tm.diagnose("storage class", "no class named fast")
+}
+
+func TestDoctorChecksAutoscalersTheReceiverAndTheRunnersVersion(t *testing.T) {
+	t.Parallel()
+	tm := start(t, withReceiver(harness.Options{}))
+	lastDay := time.Now().Add(10 * 24 * time.Hour).UTC()
+	tm.GitHub.Configure(func(s *githubsim.Settings) { s.LastDays = map[string]time.Time{"2.336.0": lastDay} })
+	p := tm.up(pool{replicas: 1})
+	tm.untilPrints(`warn +receiver: it has never had a signed delivery`, "doctor")
+
+	warning := "no job to version 2.336.0 of the runner after " + lastDay.Format(time.DateOnly)
+	p.untilSays(v1alpha1.ReasonRunnersOnline, warning)
+	tm.untilEvent(v1alpha1.ReasonRunnerExpiring)
+	tm.untilPrints(`warning: \S+/ci: .*`+warning, "status")
+	tm.untilPrints(`"verdict": "warn",\s+"detail": ".*`+warning, "doctor", "-o", "json")
+	p.reconfigure("image: 'summerwind/actions-runner:v2.337.0'")
+	p.untilSays(v1alpha1.ReasonRunnersOnline, "online at GitHub$")
+
+	tm.create((&pool{tm: tm, kind: runnerSet, name: "misspelt"}).autoscaler(0, 1, followJobs))
+	assert.Contains(t, tm.diagnose("autoscaler", "there is no RunnerSet named misspelt"), "edit hra/misspelt")
+}
+
+func TestADrainThatTheCredentialHoldsUpSaysSo(t *testing.T) {
+	t.Parallel()
+	tm := start(t, harness.Options{})
+	p := tm.up(pool{replicas: 1})
+	tm.GitHub.Revoke(tm.Token)
+	p.delete()
+	p.untilSays(v1alpha1.ReasonGitHubRefused, "is draining, and cannot remove its runners: .*Bad credentials")
+	tm.runFix(strings.Replace(tm.diagnose("credential", "Bad credentials"), "TOKEN", tm.GitHub.AddToken("acme"), 1))
+	tm.untilEmpty()
+}
+
+func TestTheShellCanCompleteWhatIsInTheCluster(t *testing.T) {
+	t.Parallel()
+	tm := start(t, harness.Options{})
+	tm.add(pool{name: "train", config: "labels: [gpu]"})
+	for want, words := range map[string][]string{
+		"train": {"status", "-n", tm.namespace}, tm.namespace: {"jobs", "-n"}, "gpu": {"why", "-n", tm.namespace, "--labels"},
+	} {
+		output, err := tm.Command(tm.ctx, "paddock", slices.Concat([]string{"__complete"}, words, []string{""})...).Output()
+		require.NoError(t, err)
+		assert.Contains(t, strings.Fields(string(output)), want)
+	}
 }
 
 func TestDoctorFindsEachFaultOfAnInstallation(t *testing.T) {

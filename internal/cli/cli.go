@@ -17,12 +17,29 @@ import (
 	"github.com/paddock/paddock/internal/version"
 )
 
-// errReported ends a command that has printed its own failures.
-var errReported = errors.New("failed")
+// exitError ends a command with that code. If it wraps no error, the command has printed its own failures.
+type exitError struct {
+	code int
+	error
+}
+
+func (e exitError) Error() string {
+	if e.error == nil {
+		return ""
+	}
+	return e.error.Error()
+}
+
+// errReported is the usual one.
+var errReported = exitError{code: 1}
 
 // Main runs the command line and returns the exit code. args starts with the program's name.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRoot(strings.HasPrefix(filepath.Base(args[0]), "kubectl-"))
+	program := filepath.Base(args[0])
+	if strings.HasPrefix(program, "kubectl_complete-") { // kubectl runs this name to complete a plugin's arguments.
+		args = slices.Insert(slices.Clone(args), 1, cobra.ShellCompRequestCmd)
+	}
+	root := newRoot(strings.HasPrefix(program, "kubectl"))
 	root.SetArgs(withDoubleDashes(root.Flags(), args[1:]))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -31,10 +48,14 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	if err == nil {
 		return 0
 	}
-	if !errors.Is(err, errReported) {
-		fmt.Fprintln(stderr, "paddock:", err)
+	if err.Error() != "" {
+		// An error may quote an object that a team has written.
+		for line := range strings.Lines("paddock: " + err.Error()) {
+			fmt.Fprintln(stderr, strings.TrimRight(string(text(line)), " "))
+		}
 	}
-	return 1
+	exit, _ := errors.AsType[exitError](err)
+	return max(exit.code, 1)
 }
 
 func newRoot(isPlugin bool) *cobra.Command {
@@ -44,7 +65,7 @@ func newRoot(isPlugin bool) *cobra.Command {
 		Long:  "Without a subcommand, paddock is the operator.",
 		Args:  cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(newRender(), newStatus(), newDoctor(), newRestart(), &cobra.Command{
+	root.AddCommand(newRender(), newStatus(), newDoctor(), newWhy(), newJobs(), newRestart(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {
 			fmt.Fprintln(command.OutOrStdout(), "paddock", version.String())

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/go-logr/logr"
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -20,10 +20,12 @@ type clusterFlags struct {
 	overrides clientcmd.ConfigOverrides
 }
 
-func addClusterFlags(flags *pflag.FlagSet) *clusterFlags {
+func addClusterFlags(command *cobra.Command) *clusterFlags {
+	flags := command.Flags()
 	c := &clusterFlags{rules: clientcmd.NewDefaultClientConfigLoadingRules()}
 	flags.StringVar(&c.rules.ExplicitPath, "kubeconfig", "", "Path of the kubeconfig file.")
 	clientcmd.BindOverrideFlags(&c.overrides, flags, clientcmd.RecommendedConfigOverrideFlags(""))
+	c.addCompletions(command)
 	return c
 }
 

@@ -21,7 +21,8 @@ func newRestart() *cobra.Command {
 			"a few at a time, and busy ones after their job. Caches are kept.",
 		Args: cobra.ExactArgs(1),
 	}
-	flags := addClusterFlags(command.Flags())
+	flags := addClusterFlags(command)
+	command.ValidArgsFunction = flags.poolNames()
 	command.RunE = func(command *cobra.Command, args []string) error {
 		cluster, namespace, err := flags.connect()
 		if err != nil {

@@ -3,13 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,12 +14,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/internal/inventory"
+	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/pool"
 )
 
 type statusOptions struct {
 	allNamespaces, watch bool
-	output, selector     string
+	selector             string
 	// pool is NAME or KIND/NAME, or empty for all.
 	pool string
 }
@@ -34,15 +31,13 @@ func newStatus() *cobra.Command {
 		Use: "status [[KIND/]NAME]", Short: "List the pools of runners, or the runners of one pool",
 		Args: cobra.MaximumNArgs(1),
 	}
-	flags := addClusterFlags(command.Flags())
+	flags := addClusterFlags(command)
+	command.ValidArgsFunction = flags.poolNames()
 	command.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "List the pools of every namespace.")
 	command.Flags().BoolVarP(&o.watch, "watch", "w", false, "Print again whenever something changes.")
-	command.Flags().StringVarP(&o.output, "output", "o", "table", "Either table or json.")
+	chosen := addOutputFlag(command)
 	command.Flags().StringVarP(&o.selector, "selector", "l", "", "Only pools with these labels.")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if o.output != "table" && o.output != "json" {
-			return fmt.Errorf("--output %q must be table or json", o.output)
-		}
 		cluster, namespace, err := flags.connect()
 		if err != nil {
 			return err
@@ -50,34 +45,29 @@ func newStatus() *cobra.Command {
 		if o.pool = strings.Join(args, ""); o.allNamespaces {
 			namespace = ""
 		}
-		return o.run(command.Context(), cluster, namespace, command.OutOrStdout())
+		return o.run(command.Context(), cluster, namespace, *chosen, newOutput(command))
 	}
 	return command
 }
 
-func (o statusOptions) run(ctx context.Context, cluster client.Reader, namespace string, out io.Writer) error {
-	for last := ""; ; {
+func (o statusOptions) run(ctx context.Context, cluster client.Reader, namespace string, as format, out output) error {
+	last := ""
+	return repeat(ctx, o.watch, func() error {
 		pools, err := o.read(ctx, cluster, namespace)
 		if err != nil {
-			return ignoreInterrupt(err)
+			return err
 		}
-		current, _ := json.MarshalIndent(pools, "", "  ") // Plain data always encodes.
+		current := toJSON(pools)
 		switch {
-		case string(current) == last:
-		case o.output == "json":
-			fmt.Fprintf(out, "%s\n", current)
+		case current == last:
+		case as == formatJSON:
+			fmt.Fprint(out, current)
 		default:
 			o.printTables(out, pools, last != "")
 		}
-		if last = string(current); !o.watch {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(2 * time.Second):
-		}
-	}
+		last = current
+		return nil
+	})
 }
 
 func (o statusOptions) read(ctx context.Context, cluster client.Reader, namespace string) ([]inventory.Pool, error) {
@@ -97,41 +87,54 @@ func (o statusOptions) read(ctx context.Context, cluster client.Reader, namespac
 	return pools, err
 }
 
-func (o statusOptions) printTables(out io.Writer, pools []inventory.Pool, again bool) {
+func (o statusOptions) printTables(out output, pools []inventory.Pool, again bool) {
 	if again {
-		fmt.Fprintln(out)
+		out.line("")
 	}
 	if len(pools) == 0 {
-		fmt.Fprintln(out, "No pools found. Add -A to look in every namespace.")
+		out.line("No pools found. Add -A to look in every namespace.")
 		return
 	}
-	age := func(created time.Time) string { return duration.HumanDuration(time.Since(created)) }
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	defer table.Flush()
-	fmt.Fprintln(table, "NAMESPACE\tPOOL\tSCOPE\tDESIRED\tSTARTING\tIDLE\tBUSY\tDRAINING\tSTATE\tAGE")
-	for _, p := range pools {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%d\t%d\t%d\t%s\t%s\n", p.Namespace, p.Reference(),
-			cmp.Or(p.Scope, "-"), p.Desired,
-			p.Count(pool.StateStarting), p.Count(pool.StateIdle), p.Count(pool.StateBusy), p.Count(pool.StateDraining),
-			cmp.Or(p.Reason, "Unknown"), age(p.Created))
+	rows := [][]cell{
+		append(heading("NAMESPACE POOL SCOPE DESIRED STARTING IDLE BUSY DRAINING"), out.paint(plain, "STATE"), "AGE"),
 	}
 	for _, p := range pools {
-		if o.pool == "" {
-			break
+		rows = append(rows, []cell{
+			text(p.Namespace), text(p.Reference()), textOrDash(p.Scope), number(p.Desired),
+			number(p.Count(pool.StateStarting)), number(p.Count(pool.StateIdle)), number(p.Count(pool.StateBusy)),
+			number(p.Count(pool.StateDraining)), out.paint(colourOf(p.State), text(cmp.Or(p.Reason, "Unknown"))),
+			age(p.Created),
+		})
+	}
+	out.table(rows)
+	for _, p := range pools {
+		if o.pool != "" {
+			printRunners(out, p)
 		}
-		fmt.Fprintf(table, "\n%s\n\nPOD\tSTATE\tAGE\tNODE\tJOB\n",
-			cmp.Or(p.Message, "the operator has not reported on this pool"))
-		for _, r := range p.Runners {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.Pod, r.State, age(r.Created), cmp.Or(r.Node, "-"),
-				cmp.Or(r.Job, "-"))
+		if p.Warning != "" {
+			out.line("\n%s %s/%s: %s", out.paint(yellow, "warning:"), text(p.Namespace), text(p.Name), text(p.Warning))
 		}
 	}
 }
 
-// ignoreInterrupt keeps Ctrl-C in the middle of a read from being reported as a failure.
-func ignoreInterrupt(err error) error {
-	if errors.Is(err, context.Canceled) {
-		return nil
+func printRunners(out output, p inventory.Pool) {
+	out.line("\n%s\n", text(cmp.Or(p.Message, "the operator has not reported on this pool")))
+	rows := [][]cell{heading("POD STATE AGE NODE JOB")}
+	for _, r := range p.Runners {
+		rows = append(rows, []cell{text(r.Pod), text(r.State), age(r.Created), textOrDash(r.Node), textOrDash(r.Job)})
 	}
-	return err
+	out.table(rows)
+}
+
+func age(since time.Time) cell { return cell(duration.HumanDuration(time.Since(since))) }
+
+func colourOf(state condition.State) colour {
+	switch {
+	case state.IsReady():
+		return green
+	case state.Reason.NeedsAction():
+		return red
+	default:
+		return yellow
+	}
 }

@@ -4,8 +4,10 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,11 +28,14 @@ const (
 	Warn Verdict = "warn"
 )
 
-// Result is one check's outcome. A failure has the command that fixes it.
+// Result is one check's outcome. The JSON form is the output of "paddock doctor -o json".
 type Result struct {
-	Check       string
-	Verdict     Verdict
-	Detail, Fix string
+	Check   string  `json:"check"`
+	Verdict Verdict `json:"verdict"`
+	Detail  string  `json:"detail"`
+	// A failure has the safest command that fixes it, and may have a less safe one for when that will not do.
+	Fix       string `json:"fix,omitempty"`
+	Otherwise string `json:"otherwise,omitempty"`
 }
 
 func ok(check, format string, args ...any) Result {
@@ -75,6 +80,7 @@ func Examine(ctx context.Context, cluster client.Client, namespace string) []Res
 		return append(results, unreadable("namespace", err))
 	}
 	results = append(results, e.findInstallation(ctx), e.checkOptIn(), e.checkCertificate(ctx), e.checkWebhook(ctx))
+	results = append(results, e.checkReceiver(ctx)...)
 	return append(results, e.checkTeam(ctx, fail("pools", "nothing in namespace "+namespace+" asks for runners",
 		"kubectl -n %s apply -f manifests/examples/runnerset.yaml", namespace))...)
 }
@@ -99,24 +105,32 @@ func ExamineAll(ctx context.Context, cluster client.Client) []Result {
 		if _, isKnown := installations[optIn]; !isKnown {
 			if found := e.findInstallation(ctx); e.isOptedIn() || e.configuration == nil {
 				results = append(results, found, e.checkCertificate(ctx), e.checkWebhook(ctx))
+				results = append(results, e.checkReceiver(ctx)...)
 			}
 			installations[optIn] = e.installation
 		}
 		teams[i], e.installation = e, installations[optIn]
 	}
-	for _, e := range teams {
-		own := append([]Result{e.checkOptIn()}, e.checkTeam(ctx, ok("pools", "there are none yet"))...)
-		for _, result := range append(own, e.checkIsolation(teams, time.Now())...) {
-			result.Check = e.namespace.Name + " " + result.Check
-			results = append(results, result)
-		}
+	own := make([][]Result, len(teams))
+	var checking errgroup.Group
+	checking.SetLimit(8)
+	for i, e := range teams {
+		checking.Go(func() error {
+			own[i] = slices.Concat([]Result{e.checkOptIn()}, e.checkTeam(ctx, ok("pools", "there are none yet")),
+				e.checkIsolation(teams, time.Now()))
+			for j := range own[i] {
+				own[i][j].Check = e.namespace.Name + " " + own[i][j].Check
+			}
+			return nil
+		})
 	}
-	return results
+	_ = checking.Wait() // A check's trouble is its result.
+	return append(results, slices.Concat(own...)...)
 }
 
 // checkTeam checks the namespace's policy and its pools, or gives ifEmpty.
 func (e *examination) checkTeam(ctx context.Context, ifEmpty Result) []Result {
-	results := e.checkPolicy(ctx)
+	results := append(e.checkPolicy(ctx), e.checkAutoscalers(ctx)...)
 	pools, err := inventory.Read(ctx, e.cluster, e.namespace.Name)
 	switch {
 	case err != nil:

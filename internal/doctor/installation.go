@@ -29,6 +29,7 @@ const (
 	annotationDefaultScopes    = "actions.summerwind.dev/default-allowed-scopes"
 	annotationCommonLabels     = "actions.summerwind.dev/common-runner-labels"
 	annotationScaleSets        = "actions.summerwind.dev/scale-sets"
+	annotationReceiver         = "actions.summerwind.dev/receiver"
 	annotationInjectCA         = "cert-manager.io/inject-ca-from"
 
 	installCommand = "helm upgrade --install paddock manifests/chart -n paddock-system --create-namespace"

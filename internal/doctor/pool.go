@@ -36,8 +36,8 @@ func (e *examination) checkPool(ctx context.Context, pool inventory.Pool) []Resu
 	}
 	results := []Result{p.checkServing()}
 	if p.config = runnerpod.Config(p.pod.Annotations); p.config != nil && e.isOptedIn() {
-		results = append(results, p.checkScope(), p.checkCredential(), p.checkScaleSet(), p.checkStorage(ctx),
-			p.checkHooksAccess(ctx), p.checkJobPod(ctx))
+		results = append(results, p.checkScope(), p.checkCredential(ctx), p.checkScaleSet(), p.checkVersion(),
+			p.checkStorage(ctx), p.checkHooksAccess(ctx), p.checkJobPod(ctx))
 		results = append(results, p.checkAdmission(ctx)...)
 	}
 	if !slices.ContainsFunc(results, func(r Result) bool { return r.Verdict == Fail }) && e.isOptedIn() {
@@ -85,40 +85,6 @@ func (p poolExamination) explainDenial() Result {
 		}
 	}
 	return fail(check, p.Message, "%s", edit)
-}
-
-func (p poolExamination) checkCredential() Result {
-	const check = "credential"
-	secret := client.ObjectKey{Namespace: p.Namespace, Name: p.config.GitHubAPICredentialsFrom.SecretName()}
-	if secret.Name == "" {
-		secret.Namespace = p.operatorNamespace()
-		secret.Name = cmp.Or(p.policy().Credential, p.setting(annotationCredentialSecret), "controller-manager")
-	}
-	if p.isDenied() || p.Reason == v1alpha1.ReasonSuspended {
-		return skip(check, "GitHub has not been asked")
-	}
-	switch p.Reason {
-	case v1alpha1.ReasonCredentialInvalid, v1alpha1.ReasonGitHubRefused:
-		return fail(check, p.Message+"; "+neededPermission(p.config.Scope().Kind),
-			"kubectl -n %s create secret generic %s --from-literal=github_token=TOKEN --dry-run=client -o yaml | "+
-				"kubectl apply -f -", secret.Namespace, secret.Name)
-	case "", v1alpha1.ReasonWaitingForToken, v1alpha1.ReasonGitHubUnavailable,
-		v1alpha1.ReasonRateLimited, v1alpha1.ReasonInvalidSpec:
-		return skip(check, "GitHub has not answered for it")
-	default: // Trouble with the credential would have been reported first.
-		return ok(check, "GitHub accepts it")
-	}
-}
-
-func neededPermission(kind v1alpha1.ScopeKind) string {
-	switch kind {
-	case v1alpha1.ScopeRepository:
-		return "it needs the repo scope, or write access to the repository's administration"
-	case v1alpha1.ScopeOrganization:
-		return "it needs the admin:org scope, or write access to the organization's self-hosted runners"
-	default:
-		return "it must be a classic token with the manage_runners:enterprise scope"
-	}
 }
 
 func (p poolExamination) storageClasses() (classes []*string) {
@@ -188,10 +154,7 @@ func (p poolExamination) checkAdmission(ctx context.Context) []Result {
 	case err == nil:
 		return []Result{admits, ok(quota, "there is room for a pod")}
 	case strings.Contains(err.Error(), "violates PodSecurity"):
-		return []Result{
-			fail(security, err.Error(),
-				"kubectl label --overwrite namespace %s pod-security.kubernetes.io/enforce=privileged", p.Namespace),
-		}
+		return []Result{p.explainPodSecurity(security, err.Error())}
 	case strings.Contains(err.Error(), "exceeded quota") && len(p.Runners) >= int(p.Desired):
 		return []Result{admits, ok(quota, "it is full, but every pod of this pool exists")}
 	case strings.Contains(err.Error(), " quota"):
@@ -201,6 +164,13 @@ func (p poolExamination) checkAdmission(ctx context.Context) []Result {
 	default:
 		return []Result{fail("pod", err.Error(), "kubectl -n %s edit %s", p.Namespace, p.Reference())}
 	}
+}
+
+func (p poolExamination) checkVersion() Result {
+	if p.Warning == "" {
+		return Result{}
+	}
+	return warn("runner version", "%s", p.Warning)
 }
 
 func (p poolExamination) checkState() Result {

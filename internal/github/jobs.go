@@ -9,6 +9,7 @@ import (
 	gogithub "github.com/google/go-github/v93/github"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/redact"
 )
 
 // JobState is how far a job has come. It only ever grows.
@@ -33,8 +34,11 @@ type Job struct {
 	Repository string `json:"repo"`
 	Enterprise string `json:"enterprise,omitempty"`
 	// Personal repositories have no organization or enterprise runners.
-	Personal   bool      `json:"personal,omitempty"`
-	Labels     []string  `json:"labels,omitempty"`
+	Personal bool     `json:"personal,omitempty"`
+	Labels   []string `json:"labels,omitempty"`
+	// Workflow and Name are a workflow author's text.
+	Workflow   string    `json:"workflow,omitempty"`
+	Name       string    `json:"name,omitempty"`
 	RunnerName string    `json:"runner,omitempty"`
 	URL        string    `json:"url,omitempty"`
 	Conclusion string    `json:"conclusion,omitempty"`
@@ -43,18 +47,22 @@ type Job struct {
 	EndedAt    time.Time `json:"ended,omitzero"`
 }
 
+// MaxName is how many bytes are kept of the name of a workflow or a job.
+const MaxName = 80
+
 // NewJob converts a job from the API or from a webhook delivery.
 func NewJob(repository string, wire *gogithub.WorkflowJob) Job {
 	job := Job{
 		ID: wire.GetID(), RunID: wire.GetRunID(), Repository: strings.ToLower(repository), Labels: wire.Labels,
-		CreatedAt: wire.GetCreatedAt().Time,
+		CreatedAt: wire.GetCreatedAt().Time, URL: wire.GetHTMLURL(),
+		Workflow: redact.Name(wire.GetWorkflowName(), MaxName), Name: redact.Name(wire.GetName(), MaxName),
 	}
 	switch wire.GetStatus() {
 	case "queued":
 		job.State = JobQueued
 	case "in_progress":
 		job.State = JobRunning
-		job.RunnerName, job.URL, job.StartedAt = wire.GetRunnerName(), wire.GetHTMLURL(), wire.GetStartedAt().Time
+		job.RunnerName, job.StartedAt = wire.GetRunnerName(), wire.GetStartedAt().Time
 	case "completed":
 		job.State = JobEnded
 		job.RunnerName, job.Conclusion = wire.GetRunnerName(), wire.GetConclusion()

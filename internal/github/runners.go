@@ -20,6 +20,8 @@ type Runner struct {
 	Online bool
 	// Busy is only a hint. A refused removal is the proof.
 	Busy bool
+	// Version is the agent's, if GitHub gives it.
+	Version string
 }
 
 // RegistrationToken registers any number of runners in its scope until it expires.
@@ -105,11 +107,28 @@ func (c *Client) RemoveRunner(ctx context.Context, scope v1alpha1.Scope, id int6
 	return nil
 }
 
+// LastDay is when GitHub stops giving jobs to a version of the agent. It is zero if no day has been set.
+func (c *Client) LastDay(ctx context.Context, scope v1alpha1.Scope, version string) (time.Time, error) {
+	request, err := c.request(ctx, http.MethodGet,
+		scopePath(scope)+"/actions/runners/deprecations/"+url.PathEscape(version))
+	if err != nil {
+		return time.Time{}, err
+	}
+	var reply struct {
+		At time.Time `json:"runtime_deprecates_at"`
+	}
+	if _, err := c.read(request, &reply); err != nil {
+		return time.Time{}, AsError(err)
+	}
+	return reply.At, nil
+}
+
 func convertRunners(list *gogithub.Runners) ([]Runner, bool) {
 	runners := make([]Runner, len(list.Runners))
 	for i, runner := range list.Runners {
 		runners[i] = Runner{
 			ID: runner.GetID(), Name: runner.GetName(), Online: runner.GetStatus() == "online", Busy: runner.GetBusy(),
+			Version: runner.GetVersion(),
 		}
 	}
 	// A proxy's "{}" must not pass for an empty list.

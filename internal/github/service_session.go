@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -43,16 +46,29 @@ type Notice struct {
 	RunnerID   int64      `json:"runnerId"`
 	RunnerName string     `json:"runnerName"`
 
-	// The rest is for metrics. Its text comes from workflows, and is not to be trusted.
+	// The rest is for metrics and history. Its text comes from workflows, and is not to be trusted.
 	Owner       string     `json:"ownerName"`
 	Repository  string     `json:"repositoryName"`
 	WorkflowRef string     `json:"jobWorkflowRef"`
 	JobName     string     `json:"jobDisplayName"`
 	Event       string     `json:"eventName"`
 	Result      string     `json:"result"`
+	RunID       int64      `json:"workflowRunId"`
+	Labels      []string   `json:"requestLabels"`
+	QueuedAt    NoticeTime `json:"queueTime"`
 	AssignedAt  NoticeTime `json:"scaleSetAssignTime"`
 	StartedAt   NoticeTime `json:"runnerAssignTime"`
 	FinishedAt  NoticeTime `json:"finishTime"`
+}
+
+// Key tells the notice's job from all others. github.com and Enterprise Server each fill in one of its parts.
+func (n Notice) Key() string { return fmt.Sprint(n.JobID, "/", n.RequestID) }
+
+// WorkflowName reads a reference such as acme/app/.github/workflows/ci.yml@refs/heads/main as ci.
+func (n Notice) WorkflowName() string {
+	file, _, _ := strings.Cut(n.WorkflowRef, "@")
+	file = file[strings.LastIndex(file, "/")+1:]
+	return strings.TrimSuffix(file, path.Ext(file))
 }
 
 // NoticeTime is a time as the service wrote it. It stays text, so that one which cannot be read costs no notice.
@@ -60,9 +76,17 @@ type NoticeTime string
 
 // Since is how long after an earlier time this one was, if both have been reached.
 func (t NoticeTime) Since(earlier NoticeTime) (_ time.Duration, isKnown bool) {
-	from, _ := time.Parse(time.RFC3339, string(earlier))
-	to, _ := time.Parse(time.RFC3339, string(t))
-	return max(to.Sub(from), 0), from.Year() > 1 && to.Year() > 1
+	from, to := earlier.Time(), t.Time()
+	return max(to.Sub(from), 0), !from.IsZero() && !to.IsZero()
+}
+
+// Time is zero if it has not been reached, or cannot be read.
+func (t NoticeTime) Time() time.Time {
+	at, _ := time.Parse(time.RFC3339, string(t))
+	if at.Year() <= 1 {
+		return time.Time{}
+	}
+	return at
 }
 
 // Message is the answer to a poll. Its Statistics are nil if it has none.

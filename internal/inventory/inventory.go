@@ -14,13 +14,17 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/history"
+	"github.com/paddock/paddock/internal/placement"
 	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
@@ -37,8 +41,14 @@ type Pool struct {
 	condition.State
 	Created time.Time `json:"created"`
 	Runners []Runner  `json:"runners"`
+	// Warning tells of trouble that is yet to come.
+	Warning string `json:"warning,omitempty"`
 
 	Object client.Object `json:"-"`
+	// Pod is the first that the object yields, and Config that pod's. The latter is nil if it cannot be read.
+	Pod    *corev1.Pod            `json:"-"`
+	Config *v1alpha1.RunnerConfig `json:"-"`
+	Record pool.Record            `json:"-"`
 }
 
 // Runner is one of a pool's pods.
@@ -53,6 +63,19 @@ type Runner struct {
 // Reference is the pool's name as kubectl takes it.
 func (p Pool) Reference() string { return strings.ToLower(p.Kind) + "/" + p.Name }
 
+// Identity names the pool as its history does.
+func (p Pool) Identity() history.Pool {
+	if p.Kind == v1alpha1.KindPod {
+		return history.Pool{Namespace: p.Namespace, Kind: p.Kind}
+	}
+	return history.Pool{Namespace: p.Namespace, Kind: p.Kind, Name: p.Name}
+}
+
+// Describe says what jobs the pool's runners can take. The pool must have a Config.
+func (p Pool) Describe() placement.Runners {
+	return placement.Describe(p.Config, &p.Pod.Spec, p.Record.CommonLabels)
+}
+
 // Count is the number of runners in a state.
 func (p Pool) Count(state pool.RunnerState) (n int) {
 	for _, runner := range p.Runners {
@@ -64,16 +87,41 @@ func (p Pool) Count(state pool.RunnerState) (n int) {
 }
 
 // Read lists the pools of a namespace, or of all if it is empty.
-func Read(ctx context.Context, reader client.Reader, namespace string) ([]Pool, error) {
+func Read(ctx context.Context, cluster client.Reader, namespace string) ([]Pool, error) {
+	return Reader{Cluster: cluster}.Read(ctx, namespace)
+}
+
+// Reader is Read with choices.
+type Reader struct {
+	Cluster client.Reader
+	// WithoutRunners leaves out the pods and Runners of sets, which may be thousands. Pool.Runners then means nothing.
+	WithoutRunners bool
+	// WithoutScaleSets leaves the AutoscalingRunnerSets alone.
+	WithoutScaleSets bool
+}
+
+// selector leaves out the members of sets, if they are not wanted.
+func (r Reader) selector(required labels.Set) client.ListOption {
+	selector := labels.SelectorFromSet(required)
+	for _, key := range []string{v1alpha1.LabelRunnerSet, v1alpha1.LabelReplicaSet, githubv1alpha1.LabelSetName} {
+		if absent, err := labels.NewRequirement(key, selection.DoesNotExist, nil); r.WithoutRunners && err == nil {
+			selector = selector.Add(*absent)
+		}
+	}
+	return client.MatchingLabelsSelector{Selector: selector}
+}
+
+// Read lists the pools of a namespace, or of all if it is empty.
+func (r Reader) Read(ctx context.Context, namespace string) ([]Pool, error) {
 	var (
 		pods   corev1.PodList
 		stored corev1.ConfigMapList
 	)
 	in := client.InNamespace(namespace)
-	if err := reader.List(ctx, &pods, in, client.MatchingLabels{v1alpha1.LabelRunner: "true"}); err != nil {
+	if err := r.Cluster.List(ctx, &pods, in, r.selector(labels.Set{v1alpha1.LabelRunner: "true"})); err != nil {
 		return nil, fmt.Errorf("list pods: %w", err)
 	}
-	if err := reader.List(ctx, &stored, in,
+	if err := r.Cluster.List(ctx, &stored, in,
 		client.MatchingLabels{v1alpha1.LabelState: pool.RecordLabelValue}); err != nil {
 		return nil, fmt.Errorf("list the pools' records: %w", err)
 	}
@@ -84,7 +132,7 @@ func Read(ctx context.Context, reader client.Reader, namespace string) ([]Pool, 
 	recordOf := func(key runnerpod.Pool) pool.Record {
 		return records[types.NamespacedName{Namespace: key.Namespace, Name: pool.RecordName(key)}]
 	}
-	objects, err := listOwners(ctx, reader, in)
+	objects, err := r.listOwners(ctx, in)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +149,7 @@ func Read(ctx context.Context, reader client.Reader, namespace string) ([]Pool, 
 	pools := []Pool{}
 	for uid, object := range objects {
 		if pod := FirstPod(object, podtemplate.Defaults{}); pod != nil && topOwner(objects, object) == object {
-			pools = append(pools, describe(object, pod, recordOf(runnerpod.PoolOf(pod)), runners[uid]))
+			pools = append(pools, describe(object, pod, recordOf(currentPool(object, pod)), runners[uid]))
 		}
 	}
 	slices.SortFunc(pools, func(a, b Pool) int {
@@ -111,13 +159,17 @@ func Read(ctx context.Context, reader client.Reader, namespace string) ([]Pool, 
 	return pools, nil
 }
 
-func listOwners(ctx context.Context, reader client.Reader, in client.InNamespace) (map[types.UID]client.Object, error) {
+func (r Reader) listOwners(ctx context.Context, in client.InNamespace) (map[types.UID]client.Object, error) {
 	objects := map[types.UID]client.Object{}
 	for _, list := range []client.ObjectList{
 		&v1alpha1.RunnerSetList{}, &appsv1.StatefulSetList{}, &v1alpha1.RunnerDeploymentList{},
 		&v1alpha1.RunnerReplicaSetList{}, &v1alpha1.RunnerList{},
 	} {
-		if err := reader.List(ctx, list, in); err != nil {
+		options := []client.ListOption{in}
+		if _, isOfRunners := list.(*v1alpha1.RunnerList); isOfRunners {
+			options = append(options, r.selector(nil))
+		}
+		if err := r.Cluster.List(ctx, list, options...); err != nil {
 			return nil, fmt.Errorf("list pools: %w", err)
 		}
 		_ = meta.EachListItem(list, func(item runtime.Object) error {
@@ -127,9 +179,12 @@ func listOwners(ctx context.Context, reader client.Reader, in client.InNamespace
 			return nil
 		})
 	}
+	if r.WithoutScaleSets {
+		return objects, nil
+	}
 	// The kind is optional, so its CRD may be absent, and so may the user's right to read it.
 	var sets githubv1alpha1.AutoscalingRunnerSetList
-	if err := reader.List(ctx, &sets, in); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsForbidden(err) {
+	if err := r.Cluster.List(ctx, &sets, in); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("list pools: %w", err)
 	}
 	for i := range sets.Items {
@@ -138,6 +193,22 @@ func listOwners(ctx context.Context, reader client.Reader, in client.InNamespace
 		}
 	}
 	return objects, nil
+}
+
+// currentPool is the pool that an object's new pods join. The first pod of some kinds lacks the owner that would tell.
+func currentPool(object client.Object, first *corev1.Pod) runnerpod.Pool {
+	key := runnerpod.Pool{Namespace: object.GetNamespace(), Name: object.GetName()}
+	switch object := object.(type) {
+	case *v1alpha1.RunnerSet:
+		key.Kind = v1alpha1.KindStatefulSet
+	case *v1alpha1.RunnerDeployment:
+		key.Kind, key.Name = v1alpha1.KindRunnerReplicaSet, podtemplate.DeploymentReplicaSet(object).Name
+	case *v1alpha1.RunnerReplicaSet:
+		key.Kind = v1alpha1.KindRunnerReplicaSet
+	default:
+		return runnerpod.PoolOf(first)
+	}
+	return key
 }
 
 func topOwner(objects map[types.UID]client.Object, object client.Object) client.Object {
@@ -154,9 +225,10 @@ func describe(object client.Object, pod *corev1.Pod, record pool.Record, runners
 	p := Pool{
 		Namespace: object.GetNamespace(), Name: object.GetName(), Created: object.GetCreationTimestamp().Time,
 		Desired: 1, State: record.State, Runners: append([]Runner{}, runners...), Object: object,
+		Warning: record.Warning, Pod: pod, Config: runnerpod.Config(pod.Annotations), Record: record,
 	}
-	if config := runnerpod.Config(pod.Annotations); config != nil {
-		p.Scope = config.Scope().String()
+	if p.Config != nil {
+		p.Scope = p.Config.Scope().String()
 	}
 	withStatus := func(kind string, replicas *int32, conditions []metav1.Condition) {
 		p.Kind, p.Desired, p.State = kind, ptr.Deref(replicas, 1), condition.State{}

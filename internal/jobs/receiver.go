@@ -29,6 +29,8 @@ type Receiver struct {
 	Secret []byte
 	// Record must have stored the job durably when it returns.
 	Record func(context.Context, github.Job) error
+	// Heard, if set, is called for each delivery that is signed.
+	Heard func()
 }
 
 // ServeHTTP serves every path, as actions-runner-controller does.
@@ -73,7 +75,9 @@ func (r Receiver) receive(w http.ResponseWriter, request *http.Request) (status 
 		w.Header().Set("Connection", "close")
 		return status, message
 	}
-	trust(request)
+	if trust(request); r.Heard != nil {
+		r.Heard()
+	}
 	switch gogithub.WebHookType(request) {
 	case "workflow_job":
 	case "ping":

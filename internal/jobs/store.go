@@ -103,8 +103,12 @@ func (e entries) stateOf(id int64) github.JobState {
 }
 
 func encode(job github.Job) (string, error) {
-	value, err := json.Marshal(Tracked{Job: job, HeardAt: time.Now().UTC().Truncate(time.Second)})
-	return string(value), err
+	// Escaped, a name made of < would be six times as long, and a full shard of them too large for a ConfigMap.
+	var value strings.Builder
+	encoder := json.NewEncoder(&value)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(Tracked{Job: job, HeardAt: time.Now().UTC().Truncate(time.Second)})
+	return strings.TrimSpace(value.String()), err
 }
 
 // Record stores a job's state. Once it has returned, the state survives the loss of this process.

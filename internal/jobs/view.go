@@ -77,6 +77,14 @@ func (s *Store) NewsOf(ctx context.Context, runnerName string) News {
 	}
 }
 
+// JobOn is the latest job that an event has put on a runner, or zero. A nil Store has none.
+func (s *Store) JobOn(ctx context.Context, runnerName string) github.Job {
+	if s == nil {
+		return github.Job{}
+	}
+	return s.latestOn(ctx, runnerName).Job
+}
+
 // latestOn is the latest running or ended job that an event has put on a runner, or zero.
 func (s *Store) latestOn(ctx context.Context, runnerName string) Tracked {
 	s.view.mu.Lock()

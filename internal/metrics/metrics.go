@@ -52,6 +52,14 @@ func ForgetPool(namespace, kind, name string) {
 	}
 }
 
+// Metrics of jobs that wait, or that the platform has ended.
+var (
+	JobsKilled    = counter("paddock_jobs_killed_total", "Jobs that the platform ended, by cause.", "cause")
+	JobsUnmatched = gauge("paddock_jobs_unmatched", "Jobs that no pool can run, and that have waited for five minutes.")
+	OldestJob     = gauge("paddock_oldest_queued_job_age_seconds", "How long a pool's oldest queued job has waited.",
+		"namespace", "kind", "name")
+)
+
 // Metrics of the operator's dealings with Kubernetes and GitHub.
 var (
 	Admissions = counter("paddock_admission_requests_total", "Admission requests by webhook and result.",

@@ -13,7 +13,7 @@ func (p *parts) wireCleanUp(ctx context.Context) error {
 	return errors.Join(
 		(&pod.Reconciler{
 			Client: p.cached, Live: p.live, Events: p.manager.GetEventRecorder("paddock"), Installation: p.installation,
-			Settings: p.Pod, Pools: p.engine,
+			Settings: p.Pod, Pools: p.engine, Examiner: p.engine.Examiner,
 		}).Setup(p.manager),
 		(&pod.JITSecrets{Client: p.cached}).Setup(p.manager),
 		(&legacy.Reconciler{

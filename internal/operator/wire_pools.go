@@ -24,7 +24,7 @@ func (p *parts) wirePools(ctx context.Context) error {
 		return err
 	}
 	engine := &pool.Engine{
-		Client: p.cached, Events: p.manager.GetEventRecorder("paddock"), Registry: p.registry,
+		Client: p.cached, Live: p.live, Events: p.manager.GetEventRecorder("paddock"), Registry: p.registry,
 		Accounts: account.NewChecker(p.cached, p.ProvideServiceAccount), JobLink: p.tracker.Link,
 		Policy: p.policy, Installation: p.installation, Defaults: p.Defaults, Settings: p.Pool,
 		Logs: podlog.Reader{Pods: core}, Budgets: &disruption.Budgets{Live: p.live},
@@ -49,6 +49,7 @@ func (p *parts) wirePools(ctx context.Context) error {
 	}
 	status := pool.NewStatusWriter(p.cached)
 	err = errors.Join(
+		p.wireHistory(engine),
 		engine.Setup(ctx, p.manager),
 		p.manager.Add(engine.Nodes),
 		engine.Tokens.Setup(p.manager),

@@ -14,7 +14,9 @@ func (p *parts) wireReceiver(ctx context.Context) error {
 	if p.ReceiverAddr == "" {
 		return nil
 	}
-	receiver, err := p.server.receiver(jobs.Receiver{Secret: []byte(p.ReceiverSecret), Record: p.tracker.Record})
+	pulse := &jobs.Pulse{Client: p.cached, Namespace: p.Namespace, Mark: p.installation.Mark}
+	receiver, err := p.server.receiver(
+		jobs.Receiver{Secret: []byte(p.ReceiverSecret), Record: p.tracker.Record, Heard: pulse.Note})
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ func (p *parts) wireScaleSets(status *pool.StatusWriter) error {
 		return fmt.Errorf("--scale-sets needs the CRD in manifests/scale-sets-crd.yaml: %w", err)
 	}
 	reconciler := &runnerscaleset.Reconciler{
-		Engine: p.engine, Live: p.live, Status: status, Metrics: &setmetrics.Collector{Namespace: p.Namespace},
+		Engine: p.engine, Status: status, Metrics: &setmetrics.Collector{Namespace: p.Namespace},
 		StallAfter: p.tracker.OverflowAfter, Cleanup: p.Pod,
 	}
 	return errors.Join(ctrlmetrics.Registry.Register(reconciler.Metrics), reconciler.Setup(p.manager))

@@ -55,6 +55,9 @@ func Describe(config *v1alpha1.RunnerConfig, pod *corev1.PodSpec, common []strin
 	if r.Labels = append(r.Labels, "self-hosted", system, architecture); !config.UsesToken() {
 		r.Labels = lowered(LabelsAtGitHub(config, pod, common))
 	}
+	if config.InScaleSet() {
+		r.Labels = lowered(slices.Concat([]string{config.ScaleSetName}, config.Labels, common))
+	}
 	slices.Sort(r.Labels)
 	r.Labels = slices.Compact(r.Labels)
 	return r
@@ -62,18 +65,20 @@ func Describe(config *v1alpha1.RunnerConfig, pod *corev1.PodSpec, common []strin
 
 // CouldRun reports whether the runners have the job's scope and labels.
 func (r *Runners) CouldRun(job *github.Job) bool {
-	owner, _, _ := strings.Cut(job.Repository, "/")
-	var inScope bool
-	switch r.Scope.Kind {
-	case v1alpha1.ScopeRepository:
-		inScope = r.Scope.Name == job.Repository || r.MovedTo == job.Repository
-	case v1alpha1.ScopeOrganization:
-		inScope = !job.Personal && r.Scope.Name == owner
-	case v1alpha1.ScopeEnterprise:
-		inScope = !job.Personal && r.Scope.Name == job.Enterprise
-	}
 	// A job without labels names a group, and its event does not say which.
-	return inScope && (len(job.Labels) > 0 || r.Group != "") && r.hasAll(job.Labels)
+	return r.Serves(job) && (len(job.Labels) > 0 || r.Group != "") && r.hasAll(job.Labels)
+}
+
+// Serves reports whether the job's repository is in the runners' scope.
+func (r *Runners) Serves(job *github.Job) bool {
+	switch owner, _, _ := strings.Cut(job.Repository, "/"); r.Scope.Kind {
+	case v1alpha1.ScopeRepository:
+		return r.Scope.Name == job.Repository || r.MovedTo == job.Repository
+	case v1alpha1.ScopeOrganization:
+		return !job.Personal && r.Scope.Name == owner
+	default:
+		return !job.Personal && r.Scope.Name == job.Enterprise
+	}
 }
 
 func (r *Runners) hasAll(labels []string) bool {

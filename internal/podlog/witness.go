@@ -24,6 +24,8 @@ const maxSearched = 64 << 20
 type Testimony struct {
 	// WasOnline is true if the agent has listened for jobs, and HasJob if it has begun one and not ended it.
 	WasOnline, HasJob bool
+	// Job is the name of the last job, and Result the agent's word for its end. Both are the pod's own text.
+	Job, Result string
 }
 
 // Witness searches the log of a running pod, since GitHub can call a runner idle while it has a job.
@@ -94,10 +96,13 @@ func Search(log io.Reader) (found Testimony, _ error) {
 		case err != nil:
 			return found, err
 		case bytes.Contains(line, []byte("Z: "+lineRunning)):
-			found = Testimony{WasOnline: true, HasJob: true}
-		case bytes.Contains(line, []byte("Z: "+lineListening)),
-			bytes.Contains(line, []byte("Z: Job ")) && bytes.Contains(line, []byte(" completed with result: ")):
+			_, name, _ := bytes.Cut(line, []byte("Z: "+lineRunning))
+			found = Testimony{WasOnline: true, HasJob: true, Job: string(name)}
+		case bytes.Contains(line, []byte("Z: "+lineListening)):
 			found = Testimony{WasOnline: true}
+		case bytes.Contains(line, []byte("Z: Job ")) && bytes.Contains(line, []byte(lineResult)):
+			result := line[bytes.LastIndex(line, []byte(lineResult))+len(lineResult):]
+			found = Testimony{WasOnline: true, Job: found.Job, Result: string(bytes.TrimSpace(result))}
 		}
 	}
 }

@@ -24,7 +24,7 @@ const (
 
 func TestSearch(t *testing.T) {
 	diagnostics := strings.Repeat("[WORKER 2030-01-01 10:00:01Z INFO JobRunner] Running job steps\n", 100_000)
-	idle, busy := Testimony{WasOnline: true}, Testimony{WasOnline: true, HasJob: true}
+	idle, busy := Testimony{WasOnline: true}, Testimony{WasOnline: true, HasJob: true, Job: "build"}
 	for about, c := range map[string]struct {
 		log  string
 		want Testimony
@@ -33,7 +33,7 @@ func TestSearch(t *testing.T) {
 		"idle":                          {listening, idle},
 		"busy, long before the end":     {listening + running + diagnostics, busy},
 		"busy, in the middle of a line": {listening + "[WORKER half a li" + running, busy},
-		"after a job":                   {listening + running + completed, idle},
+		"after a job":                   {listening + running + completed, Testimony{WasOnline: true, Job: "build", Result: "Succeeded"}},
 		"in its second job":             {listening + running + completed + running, busy},
 		"restarted during a job":        {listening + running + listening, idle},
 		"rotated":                       {diagnostics, Testimony{}},

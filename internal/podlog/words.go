@@ -73,7 +73,7 @@ var (
 )
 
 // The agent prints these lines after the time.
-const lineListening, lineRunning = "Listening for Jobs", "Running job: "
+const lineListening, lineRunning, lineResult = "Listening for Jobs", "Running job: ", " completed with result: "
 
 const keptLines, maxLine = 4, 64 << 10
 

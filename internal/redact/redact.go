@@ -23,7 +23,7 @@ func Text(text string, secrets ...string) string {
 	}
 	// A control character could steer the terminal that shows the text.
 	text = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
+		if IsUnsafe(r) {
 			return ' '
 		}
 		return r
@@ -33,4 +33,24 @@ func Text(text string, secrets ...string) string {
 		text = "..." + text[len(text)-maxLength:]
 	}
 	return strings.ToValidUTF8(text, "")
+}
+
+// Name makes a name from outside, such as a job's, fit to store and to show: it has at most that many bytes, and
+// nothing that could steer a terminal or reorder the text around it.
+func Name(text string, limit int) string {
+	text = strings.Map(func(r rune) rune {
+		if IsUnsafe(r) {
+			return ' '
+		}
+		return r
+	}, text)
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit-len("...")], "") + "..."
+	}
+	return text
+}
+
+// IsUnsafe is true of the characters that a terminal acts on.
+func IsUnsafe(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }

@@ -95,6 +95,15 @@ func (h *Hub) Scope(key Key) *Scope {
 	return scope
 }
 
+// IsSeenBusy reports whether the last word on a runner was that it has a job. It starts no polling.
+func (h *Hub) IsSeenBusy(key Key, name string) bool {
+	key.Credential = key.Credential.Source()
+	h.mu.Lock()
+	scope := h.scopes[key]
+	h.mu.Unlock()
+	return scope != nil && scope.Sighting(name).Busy
+}
+
 // Scopes are those that are being polled.
 func (h *Hub) Scopes() []*Scope {
 	h.mu.Lock()

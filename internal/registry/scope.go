@@ -46,6 +46,7 @@ type Scope struct {
 	answers map[string]answer
 	// followed holds the runners of scale sets that there is a reason to remember.
 	followed map[string]*following
+	lastDays map[string]lastDay
 	failure  *github.Error
 	failures int
 	waiters  map[runnerpod.Pool]func()
@@ -55,7 +56,7 @@ func newScope(hub *Hub, key Key, window *Window) *Scope {
 	return &Scope{
 		Key: key, Registrations: window, hub: hub, hurry: make(chan struct{}, 1), teams: map[string]time.Time{},
 		newer: map[string]Sighting{}, answers: map[string]answer{}, waiters: map[runnerpod.Pool]func(){},
-		followed: map[string]*following{},
+		followed: map[string]*following{}, lastDays: map[string]lastDay{},
 	}
 }
 

@@ -121,10 +121,17 @@ func IsReady(pod *corev1.Pod) bool {
 
 // IsDisrupted reports whether the cluster is ending the pod for reasons that are not the runner's.
 func IsDisrupted(pod *corev1.Pod) bool {
-	return pod.Status.Reason == "Evicted" ||
-		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return isDisruption(c.Type) && c.Status == corev1.ConditionTrue
-		})
+	return pod.Status.Reason == "Evicted" || Disruption(pod) != nil
+}
+
+// Disruption is the condition that announces such an end, or nil.
+func Disruption(pod *corev1.Pod) *corev1.PodCondition {
+	for i := range pod.Status.Conditions {
+		if c := &pod.Status.Conditions[i]; isDisruption(c.Type) && c.Status == corev1.ConditionTrue {
+			return c
+		}
+	}
+	return nil
 }
 
 // isDisruption knows Kubernetes' condition, and the one that Kueue sets before it deletes a pod that it preempts.
@@ -160,6 +167,12 @@ func HasRunAnything(pod *corev1.Pod) bool {
 	return Waiting(pod) != nil || slices.ContainsFunc(
 		slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses),
 		func(status corev1.ContainerStatus) bool { return status.State.Waiting == nil })
+}
+
+// ReleasedAt is when Paddock lifted the pod's gate, or zero if that was not recorded.
+func ReleasedAt(pod *corev1.Pod) time.Time {
+	at, _ := time.Parse(time.RFC3339, pod.Annotations[v1alpha1.AnnotationReleasedAt])
+	return at
 }
 
 // BoundAt is when the pod got its node.

@@ -2,7 +2,6 @@ package scaleset
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"time"
 
@@ -33,7 +32,7 @@ func (d *demand) hear(message *github.Message, now time.Time) {
 		return
 	}
 	for _, notice := range message.Notices {
-		switch job := fmt.Sprint(notice.JobID, "/", notice.RequestID); notice.Type {
+		switch job := notice.Key(); notice.Type {
 		case github.JobAssigned:
 			d.waiting[job] = now
 		case github.JobStarted:

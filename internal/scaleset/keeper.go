@@ -3,6 +3,7 @@ package scaleset
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -162,6 +163,17 @@ func (k *Keeper) Status(owner Owner) Status {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.status
+}
+
+// HasSetIn reports whether GitHub has given any pool of a namespace a set in that scope.
+func (k *Keeper) HasSetIn(namespace string, scope v1alpha1.Scope) bool {
+	k.mu.Lock()
+	owners := slices.Collect(maps.Keys(k.listeners))
+	k.mu.Unlock()
+	return slices.ContainsFunc(owners, func(owner Owner) bool {
+		status := k.Status(owner)
+		return owner.Namespace == namespace && status.ID != 0 && status.Address.Scope == scope.String()
+	})
 }
 
 // Discount is how many of the jobs that GitHub counts are over, as isLive tells from their runners' pods. The counts

@@ -36,6 +36,7 @@ type listener struct {
 	wish    Wish
 	status  Status
 	started started
+	ledger  ledger
 	// interrupt ends the wait that is under way, so that a changed wish takes effect.
 	interrupt context.CancelFunc
 }
@@ -44,6 +45,7 @@ func newListener(k *Keeper, owner Owner, wish Wish, stop context.CancelFunc) *li
 	l := &listener{
 		keeper: k, owner: owner, key: registry.KeyOf(owner.Namespace, wish.Config), done: make(chan struct{}),
 		wish: wish, status: Status{Address: AddressOf(wish.Config)}, interrupt: func() {}, started: started{},
+		ledger: newLedger(),
 	}
 	l.stop = func() {
 		stop()
@@ -197,7 +199,7 @@ func (l *listener) close(ctx context.Context, service *github.Service, claim *Cl
 }
 
 func (l *listener) listen(ctx context.Context, api *github.Client, session *github.Session) error {
-	l.hear(ctx, &github.Message{Statistics: session.Statistics})
+	l.hear(ctx, api.Host(), &github.Message{Statistics: session.Statistics})
 	for openedAt := time.Now(); ctx.Err() == nil; {
 		polling, wish := l.interruptible(ctx)
 		if current, err := l.connect(ctx, wish); err != nil || current != api {
@@ -212,7 +214,7 @@ func (l *listener) listen(ctx context.Context, api *github.Client, session *gith
 		if err != nil && polling.Err() == nil {
 			return err
 		}
-		if l.hear(ctx, message); message == nil {
+		if l.hear(ctx, api.Host(), message); message == nil {
 			wait(polling, leastPoll-time.Since(now))
 			continue
 		}
@@ -227,14 +229,17 @@ func (l *listener) listen(ctx context.Context, api *github.Client, session *gith
 	return nil
 }
 
-func (l *listener) hear(ctx context.Context, message *github.Message) {
+func (l *listener) hear(ctx context.Context, host string, message *github.Message) {
 	now, d := time.Now(), &l.demand
 	if d.hear(message, now); message != nil {
 		l.keeper.Registry.Scope(l.key).Hear(message.Notices)
 	}
 	l.publish(ctx, func(s *Status) {
 		s.IsCounted, s.QueuedSince, s.Runners, s.Reason = true, d.queuedSince, d.statistics.RegisteredRunners, ""
-		if s.Jobs, s.Running = d.jobs(); message != nil && l.wish.Observe != nil {
+		if s.Jobs, s.Running = d.jobs(); message != nil {
+			l.ledger.hear(message.Notices, host, now)
+		}
+		if message != nil && l.wish.Observe != nil {
 			l.started.hear(message.Notices)
 			l.wish.Observe(message)
 		}

@@ -2,7 +2,6 @@ package setmetrics
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -94,15 +93,15 @@ func (s *Set) observeJob(notice github.Notice) {
 
 // jobLabels reads a reference such as acme/app/.github/workflows/ci.yml@refs/pull/7/merge as ci and pull/7.
 func jobLabels(notice github.Notice) prometheus.Labels {
-	file, target, _ := strings.Cut(notice.WorkflowRef, "@")
-	file, target = file[strings.LastIndex(file, "/")+1:], strings.TrimPrefix(target, "refs/")
+	_, target, _ := strings.Cut(notice.WorkflowRef, "@")
+	target = strings.TrimPrefix(target, "refs/")
 	if strings.HasPrefix(target, "pull/") {
 		target = strings.TrimSuffix(target, "/merge")
 	}
 	return prometheus.Labels{
 		"organization": notice.Owner, "repository": notice.Repository, "job_name": notice.JobName,
 		"event_name": notice.Event, "job_result": notice.Result, "job_workflow_ref": notice.WorkflowRef,
-		"job_workflow_name": strings.TrimSuffix(file, path.Ext(file)), "job_workflow_target": target,
+		"job_workflow_name": notice.WorkflowName(), "job_workflow_target": target,
 	}
 }
 

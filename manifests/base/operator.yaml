@@ -761,7 +761,12 @@ webhooks:
   failurePolicy: Ignore
   matchConditions:
   - expression: '!has(oldObject.metadata.deletionTimestamp) && oldObject.spec.?nodeName.orValue('''')
-      != '''' && !(oldObject.?status.?phase.orValue('''') in [''Succeeded'', ''Failed''])'
+      != '''' && (!(oldObject.?status.?phase.orValue('''') in [''Succeeded'', ''Failed''])
+      || oldObject.?status.?reason.orValue('''') != '''' || oldObject.?status.?conditions.orValue([]).exists(c,
+      c.type in [''DisruptionTarget'', ''TerminationTarget'']) || (oldObject.?status.?containerStatuses.orValue([])
+      + oldObject.?status.?initContainerStatuses.orValue([])).exists(s, s.?state.?terminated.?reason.orValue('''')
+      in [''OOMKilled'', ''ContainerStatusUnknown'', ''Unknown''] || s.?lastState.?terminated.?reason.orValue('''')
+      == ''OOMKilled''))'
     name: may-have-a-job
   name: busy-delete.actions.summerwind.dev
   namespaceSelector:
@@ -773,6 +778,46 @@ webhooks:
   objectSelector:
     matchLabels:
       actions.summerwind.dev/runners: enabled
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - pods
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: paddock
+      namespace: paddock-system
+      path: /guard
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: '!has(oldObject.metadata.deletionTimestamp) && (oldObject.?status.?reason.orValue('''')
+      != '''' || oldObject.?status.?conditions.orValue([]).exists(c, c.type in [''DisruptionTarget'',
+      ''TerminationTarget'']) || (oldObject.?status.?containerStatuses.orValue([])
+      + oldObject.?status.?initContainerStatuses.orValue([])).exists(s, s.?state.?terminated.?reason.orValue('''')
+      in [''OOMKilled'', ''ContainerStatusUnknown'', ''Unknown''] || s.?lastState.?terminated.?reason.orValue('''')
+      == ''OOMKilled''))'
+    name: was-killed
+  name: killed-job-pod.actions.summerwind.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+    matchLabels:
+      actions.summerwind.dev/runners: enabled
+  objectSelector:
+    matchExpressions:
+    - key: runner-pod
+      operator: Exists
   rules:
   - apiGroups:
     - ""

@@ -97,7 +97,7 @@ func (t *Tracker) forPlacement(p *scaledPool, now time.Time) *placement.Pool {
 		Available: p.targetStatus.AvailableReplicas, Busy: p.targetStatus.BusyReplicas,
 		FollowsEvents: p.followsEvents(), Polled: p.polled,
 	}
-	if len(p.namespace.Denials(p.config)) > 0 || !t.hasAccess(p) {
+	if len(p.namespace.Denials(p.config)) > 0 || !t.hasAccess(p.namespace, p.config) {
 		pool.Standing = placement.Barred
 	}
 	if p.isSuspended {
@@ -108,14 +108,15 @@ func (t *Tracker) forPlacement(p *scaledPool, now time.Time) *placement.Pool {
 
 // hasAccess reports whether an administrator has allowed the pool its scope, or GitHub has listed the scope's
 // runners for the pool's own credential. Anyone can write a scope into a spec, and must not get its jobs by that.
-func (t *Tracker) hasAccess(p *scaledPool) bool {
-	if isAllowed := p.namespace.AllowedScopes.Allows(p.written.Scope); isAllowed || !p.hasOwnCredential() {
+func (t *Tracker) hasAccess(namespace policy.Namespace, config *v1alpha1.RunnerConfig) bool {
+	isAllowed := namespace.AllowedScopes.Allows(config.Scope())
+	if isAllowed || config.GitHubAPICredentialsFrom.SecretName() == "" {
 		return isAllowed
 	}
-	list := t.Registry.Scope(registry.KeyOf(p.Namespace, p.config))
+	list := t.Registry.Scope(registry.KeyOf(namespace.Namespace, config))
 	hasAnswered := func() bool { return !list.Sighting("").At.IsZero() }
 	if !hasAnswered() {
-		list.AfterNextList(runnerpod.Pool{Namespace: p.Namespace, Kind: v1alpha1.KindAutoscaler, Name: p.Name}, t.wake)
+		list.AfterNextList(runnerpod.Pool{Namespace: namespace.Namespace, Kind: v1alpha1.KindAutoscaler}, t.wake)
 	}
 	return hasAnswered()
 }

@@ -7,8 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/history"
 )
 
 const indexRunnerName = "autoscale.runnerName"
@@ -20,22 +19,23 @@ func (t *Tracker) runnerNameOf(object client.Object) []string {
 	return nil
 }
 
-// targetWith finds the pool that has a runner. It returns the zero key for another's runner, or one whose pod is gone.
-func (t *Tracker) targetWith(ctx context.Context, runnerName string) targetKey {
+// PodOf finds a runner's pod, which must not be changed. It is nil for another's runner, or one whose pod is gone.
+func (t *Tracker) PodOf(ctx context.Context, runnerName string) *corev1.Pod {
 	var pods corev1.PodList
 	if !t.Installation.Named(runnerName) ||
 		t.Client.List(ctx, &pods, client.MatchingFields{indexRunnerName: runnerName},
 			client.UnsafeDisableDeepCopy) != nil || len(pods.Items) == 0 {
+		return nil
+	}
+	return &pods.Items[0]
+}
+
+// targetWith finds the pool that has a runner, or returns the zero key.
+func (t *Tracker) targetWith(ctx context.Context, runnerName string) targetKey {
+	pod := t.PodOf(ctx, runnerName)
+	if pod == nil {
 		return targetKey{}
 	}
-	pod := &pods.Items[0]
-	switch pool := runnerpod.PoolOf(pod); pool.Kind {
-	case v1alpha1.KindStatefulSet:
-		return targetKey{v1alpha1.KindRunnerSet, types.NamespacedName{Namespace: pod.Namespace, Name: pool.Name}}
-	case v1alpha1.KindRunnerReplicaSet:
-		name := pod.Labels[v1alpha1.LabelRunnerDeploymentName]
-		return targetKey{v1alpha1.KindRunnerDeployment, types.NamespacedName{Namespace: pod.Namespace, Name: name}}
-	default:
-		return targetKey{}
-	}
+	pool := history.PoolOf(pod)
+	return targetKey{pool.Kind, types.NamespacedName{Namespace: pool.Namespace, Name: pool.Name}}
 }

@@ -18,6 +18,9 @@ type assignment struct {
 	byTarget map[targetKey]*load
 	memories map[int64]jobMemory
 	links    map[string]string
+	// placements are those of the jobs, in the same order.
+	jobs       []placement.Job
+	placements []placement.Placement
 	// priorities are those of all autoscalers, also of those that count no jobs.
 	priorities map[targetKey]int32
 	// newlyMatched are the stored jobs that have just come to count for a pool that follows events.
@@ -97,7 +100,8 @@ func (t *Tracker) tally(
 		input.Pools = append(input.Pools, l.pool)
 	}
 	t.locate(ctx, input.Jobs, previous, next)
-	for i, placed := range placement.Place(input) {
+	next.jobs, next.placements = input.Jobs, placement.Place(input)
+	for i, placed := range next.placements {
 		job, memory := &input.Jobs[i], jobMemory{trail: placed.Trail}
 		next.count(job, &placed)
 		next.notePasses(job, &placed, now.Add(-t.OverflowAfter*5/2))

@@ -93,7 +93,8 @@ func (t *Tracker) Record(ctx context.Context, job github.Job) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(pools, func(p *scaledPool) bool { return p.followsEvents() && p.runners.CouldRun(&job) }) {
+	couldCount := func(p *scaledPool) bool { return p.followsEvents() && p.runners.CouldRun(&job) }
+	if t.Installation.Named(job.RunnerName) || slices.ContainsFunc(pools, couldCount) {
 		return t.Store.Record(ctx, job)
 	}
 	return t.Store.RecordUnmatched(ctx, job)

@@ -186,7 +186,7 @@ func (w *world) resize(p *worldPool) {
 	}
 	for len(p.pods) < int(p.replicas) {
 		pod := &worldPod{createdAt: w.now, object: corev1.Pod{ObjectMeta: metav1.ObjectMeta{
-			Name: p.Name + "-0", UID: types.UID(fmt.Sprint(len(w.pods))),
+			Name: p.Name + "-0", UID: types.UID(fmt.Sprint(len(w.pods))), Labels: map[string]string{v1alpha1.LabelRunnerSet: p.Name},
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: v1alpha1.KindStatefulSet, Name: p.Name, Controller: new(true)}},
 		}}}
 		p.pods, w.pods[installation.RunnerName(&pod.object)] = append(p.pods, pod), pod

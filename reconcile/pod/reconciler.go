@@ -18,6 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/history"
+	"github.com/paddock/paddock/internal/postmortem"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/controller"
 )
@@ -41,6 +43,8 @@ type Reconciler struct {
 	Events       events.EventRecorder
 	Installation runnerpod.Installation
 	Settings     Settings
+	// Examiner, if set, records a job that the platform has killed, before its pod goes.
+	Examiner *postmortem.Examiner
 	// Pools, if set, get to read an ended pod's log before it goes.
 	Pools interface {
 		AwaitLastWords(context.Context, *corev1.Pod)
@@ -70,9 +74,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if r.Pools != nil && runnerpod.HasEnded(pod) {
 			r.Pools.AwaitLastWords(ctx, pod)
 		}
+		r.Examiner.Examine(ctx, pod, history.Failure{})
 		return reconcile.Result{},
 			controller.Delete(ctx, r.Client, pod, runnerpod.ShortGrace(pod, r.Settings.RemovalGrace))
 	case pod.DeletionTimestamp == nil && runnerpod.IsEndRequested(pod):
+		r.Examiner.Examine(ctx, pod, history.Failure{Cause: history.Forced, Detail: fmt.Sprintf(
+			"the annotation %s let a removal of pod %s go ahead", v1alpha1.AnnotationAllowDisruption, pod.Name)})
 		return reconcile.Result{}, controller.Delete(ctx, r.Client, pod)
 	case pod.DeletionTimestamp == nil:
 		return reconcile.Result{}, nil
@@ -102,6 +109,7 @@ func (r *Reconciler) freeFromLostNode(ctx context.Context, pod *corev1.Pod) (rec
 	if node != nil && !runnerpod.IsNodeLost(node) {
 		return reconcile.Result{RequeueAfter: r.Settings.LostNodeWait}, nil
 	}
+	r.Examiner.Examine(ctx, pod, history.Failure{Cause: history.NodeLost})
 	r.warn(ctx, pod, v1alpha1.ReasonNodeLost,
 		fmt.Sprintf("node %s has stopped reporting, so pod %s is removed by force", pod.Spec.NodeName, pod.Name))
 	return reconcile.Result{}, controller.Delete(ctx, r.Client, pod, client.GracePeriodSeconds(0))

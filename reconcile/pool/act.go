@@ -89,6 +89,7 @@ func (p *pass) release(ctx context.Context, pod *decide.Pod) (decide.Result, err
 		return decide.NotIssued, nil
 	}
 	changes[v1alpha1.AnnotationRunnerName] = pod.RunnerName
+	changes[v1alpha1.AnnotationReleasedAt] = time.Now().UTC().Format(time.RFC3339)
 	if isThere, err := runnerpod.Release(ctx, p.engine.Client, pod.Object, changes); !isThere {
 		return decide.Unchanged, err
 	}

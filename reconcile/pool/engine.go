@@ -16,12 +16,14 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/disruption"
+	"github.com/paddock/paddock/internal/history"
 	"github.com/paddock/paddock/internal/jit"
 	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/internal/nodes"
 	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/podtemplate"
 	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/postmortem"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/internal/scaleset"
@@ -46,6 +48,7 @@ type Report = decide.Report
 // Engine is shared by the controllers of every kind that owns runner pods.
 type Engine struct {
 	Client       client.Client
+	Live         client.Reader
 	Events       events.EventRecorder
 	Registry     *registry.Hub
 	Tokens       *token.Keeper
@@ -69,6 +72,9 @@ type Engine struct {
 	JITPerMinute int
 	// Sets holds the scale sets.
 	Sets *scaleset.Keeper
+	// Journal and Examiner, if set, record how jobs end.
+	Journal  *history.Journal
+	Examiner *postmortem.Examiner
 	// JobLink gives the address of the job on a runner, if it is known.
 	JobLink func(runnerName string) string
 
@@ -153,7 +159,9 @@ func (e *Engine) Sync(ctx context.Context, spec Spec, namespace policy.Namespace
 	decision := decide.Step(m.core, snapshot, p.now)
 	trial := p.act(ctx, decision.Actions)
 	outcome := decision.Conclude(trial)
+	p.warnOfLastDay(ctx, snapshot, &outcome)
 	p.publish(ctx, outcome)
+	p.recordJobs(ctx, outcome)
 	p.saveRecord(ctx, &outcome)
 	p.tidy(outcome)
 	return outcome.Report, nil

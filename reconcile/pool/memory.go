@@ -24,13 +24,14 @@ type memory struct {
 	// mu is held for a whole pass.
 	mu      sync.Mutex
 	core    *decide.Memory
-	configs map[string]*v1alpha1.RunnerConfig
 	watches map[types.UID]*registry.Watch
 
 	// owner is the last one seen. Its kind, which for a StatefulSet's pool may be RunnerSet, labels the metrics.
 	owner                 metav1.OwnerReference
 	record                Record
 	recordSaved, passedAt time.Time
+	// warning is about the agent's version, in the spec with the hash warnedOf.
+	warning, warnedOf string
 
 	// The rest is used by event handlers and other controllers, which must not wait for a pass.
 	size      atomic.Int64
@@ -38,6 +39,8 @@ type memory struct {
 	inquest   podlog.Inquest
 	endedMu   sync.Mutex
 	ended     []*corev1.Pod
+	configsMu sync.Mutex
+	configs   map[string]*v1alpha1.RunnerConfig
 }
 
 func (e *Engine) memory(pool runnerpod.Pool) *memory {
@@ -73,6 +76,8 @@ func (e *Engine) AwaitLastWords(ctx context.Context, pod *corev1.Pod) {
 // parseConfig parses each distinct annotation once.
 func (m *memory) parseConfig(text string) *v1alpha1.RunnerConfig {
 	const manyRevisions = 16
+	m.configsMu.Lock()
+	defer m.configsMu.Unlock()
 	if _, known := m.configs[text]; !known {
 		if len(m.configs) >= manyRevisions {
 			clear(m.configs)
@@ -109,7 +114,7 @@ func (m *memory) batchDelay() time.Duration {
 // A pass costs in proportion to the pool's size, so a large pool's are spaced in proportion too.
 func (e *Engine) Rest(pool runnerpod.Pool) time.Duration {
 	m := e.knownMemory(pool)
-	if m == nil {
+	if m == nil || m.size.Load() <= smallPool {
 		return 0
 	}
 	m.mu.Lock()

@@ -63,6 +63,10 @@ type Record struct {
 	Runners map[types.UID]RunnerState `json:"runners,omitempty"`
 	// Jobs holds the address of each known job, by its pod's UID.
 	Jobs map[types.UID]string `json:"jobs,omitempty"`
+	// Warning tells of trouble that is yet to come.
+	Warning string `json:"warning,omitempty"`
+	// CommonLabels are those that the operator gives every runner.
+	CommonLabels []string `json:"commonLabels,omitempty"`
 }
 
 // RecordName names a pool's ConfigMap.
@@ -140,6 +144,7 @@ func (p *pass) loadRecord(ctx context.Context) {
 		m.record = ReadRecord(stored)
 	}
 	m.core.Backoff, m.core.State, m.core.HasShrunk = m.record.Backoff, m.record.State, m.record.HasShrunk
+	m.warning, m.warnedOf = m.record.Warning, m.record.Backoff.Hash
 }
 
 // saveRecord writes the start or the end of a back-off at once, and the rest at a leisurely pace.
@@ -147,7 +152,8 @@ func (p *pass) saveRecord(ctx context.Context, outcome *decide.Outcome) {
 	m, settings := p.memory, p.engine.Settings
 	next := Record{
 		Backoff: m.core.Backoff, State: m.core.State, Runners: map[types.UID]RunnerState{},
-		Jobs: map[types.UID]string{}, HasShrunk: m.core.HasShrunk,
+		Jobs: map[types.UID]string{}, HasShrunk: m.core.HasShrunk, Warning: m.warning,
+		CommonLabels: p.engine.Defaults.CommonLabels,
 	}
 	for _, pod := range outcome.Pods {
 		if pod.State.IsOnline() || m.record.speaksFor(pod) {

@@ -2,9 +2,11 @@ package pool
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/history"
 	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
@@ -71,6 +73,8 @@ func (p *pass) abandon(ctx context.Context, pod *decide.Pod) (decide.Result, err
 	if pod.Result == decide.Retired {
 		return decide.Retired, nil
 	}
+	p.engine.Examiner.Examine(ctx, pod.Object, history.Failure{Cause: history.WaitLimit, Detail: fmt.Sprintf(
+		"the pool waited %s to remove pod %s, which is the limit", p.engine.Settings.BusyWaitLimit, pod.Object.Name)})
 	err := runnerpod.Annotate(ctx, p.engine.Client, pod.Object, v1alpha1.AnnotationAllowDisruption, "true")
 	if err != nil {
 		return decide.Failed, err

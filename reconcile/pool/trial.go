@@ -13,6 +13,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/reconcile/controller"
 	"github.com/paddock/paddock/reconcile/internal/decide"
 )
 
@@ -27,7 +28,7 @@ func (p *pass) try(ctx context.Context, slot *int) decide.Trial {
 		return decide.Trial{WouldBeCreated: true}
 	case !apierrors.IsAlreadyExists(err):
 		return decide.Trial{Refusal: p.withHolders(ctx, Refusal(err))}
-	case p.hasPod(ctx, pod.Name):
+	case !p.isOthers(ctx, pod.Name):
 		return decide.Trial{}
 	default:
 		return decide.Trial{
@@ -37,9 +38,11 @@ func (p *pass) try(ctx context.Context, slot *int) decide.Trial {
 	}
 }
 
-func (p *pass) hasPod(ctx context.Context, name string) bool {
-	pods, _ := p.engine.Pods(ctx, p.spec.Pool)
-	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Name == name })
+// isOthers reports whether a pod of that name is there, and is not the pool's. The cache may be far behind.
+func (p *pass) isOthers(ctx context.Context, name string) bool {
+	key := client.ObjectKey{Namespace: p.spec.Pool.Namespace, Name: name}
+	pod, _ := controller.Get[corev1.Pod](ctx, p.engine.Live, key)
+	return pod != nil && (!v1alpha1.AsksToBeRunner(pod.Labels) || runnerpod.PoolOf(pod) != p.spec.Pool)
 }
 
 // withHolders names another pool whose gated pods hold some of a full quota, since nobody would think of those.

@@ -63,6 +63,11 @@ func (e *Engine) Controller(manager ctrl.Manager, name, kind string) *builder.Bu
 			queue.AddAfter(controller.Request(pool.Namespace, pool.Name), memory.batchDelay())
 		}
 	}
+	gone := func(object client.Object) {
+		if pod, _ := object.(*corev1.Pod); runnerpod.PoolOf(pod).Kind == kind {
+			e.recordGone(pod)
+		}
+	}
 	return controller.New(manager, name).
 		WatchesRawSource(waker).
 		Watches(&corev1.Pod{}, handler.Funcs{
@@ -71,6 +76,7 @@ func (e *Engine) Controller(manager ctrl.Manager, name, kind string) *builder.Bu
 				changed(q, e.ObjectOld, e.ObjectNew)
 			},
 			DeleteFunc: func(_ context.Context, e event.DeleteEvent, q controller.Queue) {
+				gone(e.Object)
 				changed(q, e.Object, e.Object)
 			},
 		}).

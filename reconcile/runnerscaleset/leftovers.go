@@ -44,7 +44,7 @@ func (t *takeover) list(
 ) (found []leftover, _ error) {
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	if err := t.live.List(ctx, list, options...); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
+	if err := t.Live.List(ctx, list, options...); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("list ARC's %ss: %w", kind.Kind, err)
 	}
 	for i := range list.Items {
@@ -127,12 +127,12 @@ func (t *takeover) removeListeners(ctx context.Context, set *githubv1alpha1.Auto
 func (t *takeover) retire(
 	ctx context.Context, set *githubv1alpha1.AutoscalingRunnerSet, runner leftover,
 ) (isGone bool, _ error) {
-	its, err := controller.Get[corev1.Pod](ctx, t.live, client.ObjectKeyFromObject(runner))
+	its, err := controller.Get[corev1.Pod](ctx, t.Live, client.ObjectKeyFromObject(runner))
 	if err != nil || !t.mayGo(ctx, set, runner, its) {
 		return false, err
 	}
 	if its != nil {
-		if _, err := pod.DeleteJobObjects(ctx, t.Client, t.live, its, t.cleanup.LostNodeWait); err != nil {
+		if _, err := pod.DeleteJobObjects(ctx, t.Client, t.Live, its, t.cleanup.LostNodeWait); err != nil {
 			return false, err
 		}
 	}

@@ -37,7 +37,6 @@ const recheckAfter = time.Second
 // Reconciler is the controller.
 type Reconciler struct {
 	*pool.Engine
-	Live    client.Reader
 	Status  *pool.StatusWriter
 	Metrics *setmetrics.Collector
 	// StallAfter is how long a set may wait for nodes before it stops asking for jobs.
@@ -63,7 +62,7 @@ type memory struct {
 // Setup registers the controller, and that of the takeover.
 func (r *Reconciler) Setup(manager ctrl.Manager) error {
 	r.memories = map[types.NamespacedName]*memory{}
-	r.takeover = &takeover{Engine: r.Engine, live: r.Live, cleanup: r.Cleanup}
+	r.takeover = &takeover{Engine: r.Engine, cleanup: r.Cleanup}
 	toOwner := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		stored, _ := object.(*corev1.ConfigMap)
 		if claim := scaleset.ReadClaim(stored); claim != nil && claim.Owner.Kind == kind {

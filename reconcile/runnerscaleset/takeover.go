@@ -30,7 +30,6 @@ import (
 // None of that is cached, since ARC's other CRDs may be absent, so it polls until nothing is left.
 type takeover struct {
 	*pool.Engine
-	live    client.Reader
 	cleanup pod.Settings
 
 	// known holds the progress of each object, by its name.
@@ -106,7 +105,7 @@ func (t *takeover) Reconcile(ctx context.Context, request reconcile.Request) (re
 // Two controllers would fight over it, and over its session.
 func (t *takeover) isServedByARC(ctx context.Context, set *githubv1alpha1.AutoscalingRunnerSet) (bool, error) {
 	var list appsv1.DeploymentList
-	if err := t.live.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/part-of": "gha-rs-controller"}); err != nil {
+	if err := t.Live.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/part-of": "gha-rs-controller"}); err != nil {
 		return false, err
 	}
 	for i := range list.Items {

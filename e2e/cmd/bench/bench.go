@@ -54,9 +54,13 @@ func (b *bench) until(what string, holds func() bool) error {
 }
 
 func (b *bench) untilOnline(count int) error {
+	return b.untilOnlineHolds(count, func(online int) bool { return online == count })
+}
+
+func (b *bench) untilOnlineHolds(about int, holds func(online int) bool) error {
 	return b.until("the runners are online", func() bool {
-		time.Sleep(time.Duration(count) * 50 * time.Microsecond) // Counting a large fleet is work too.
-		return b.Online() == count
+		time.Sleep(time.Duration(about) * 50 * time.Microsecond) // Counting a large fleet is work too.
+		return holds(b.Online())
 	})
 }
 

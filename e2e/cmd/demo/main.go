@@ -90,7 +90,7 @@ func run(ctx context.Context, once bool) error {
 	defer installation.Uninstall(context.WithoutCancel(ctx))
 	d := demo{installation}
 	for _, step := range []func(context.Context) error{
-		d.applyExamples, d.runRealJob, d.runJobs, d.autoscale, d.showRefusal,
+		d.applyExamples, d.runRealJob, d.runJobs, d.autoscale, d.askWhy, d.showRefusal,
 	} {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("%w\n\nThe operator's log:\n%s", err, d.Log())

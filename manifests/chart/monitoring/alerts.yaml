@@ -51,3 +51,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: GitHub's deliveries are answered with {{ $labels.result }}, so autoscaling falls back on polling.
+      - alert: PaddockJobKilled
+        expr: sum by (cause) (increase(paddock_jobs_killed_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The platform has killed a job ({{ $labels.cause }}). Run: paddock jobs -A --failed"
+      - alert: PaddockJobHasNoPool
+        expr: max(paddock_jobs_unmatched) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A job has been queued for five minutes, and no pool can run it. Find it with: paddock jobs -A"
+      - alert: PaddockJobWaitsLong
+        expr: max by (namespace, kind, name) (paddock_oldest_queued_job_age_seconds) > 900
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A job has waited 15 minutes for {{ $labels.kind }} {{ $labels.name }}. Run: paddock jobs -n {{ $labels.namespace }}"

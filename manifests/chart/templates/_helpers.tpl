@@ -67,3 +67,12 @@ labels:
 {{- define "paddock.text" -}}
 {{- if kindIs "float64" . -}}{{ int64 . }}{{- else -}}{{ . }}{{- end -}}
 {{- end -}}
+
+{{/* CEL that is true of a pod whose status may show a failure of the platform. */}}
+{{- define "paddock.wasKilled" -}}
+oldObject.?status.?reason.orValue('') != '' ||
+{{- " " }}oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['DisruptionTarget', 'TerminationTarget']) ||
+{{- " " }}(oldObject.?status.?containerStatuses.orValue([]) + oldObject.?status.?initContainerStatuses.orValue([])).exists(s,
+{{- " " }}s.?state.?terminated.?reason.orValue('') in ['OOMKilled', 'ContainerStatusUnknown', 'Unknown'] ||
+{{- " " }}s.?lastState.?terminated.?reason.orValue('') == 'OOMKilled')
+{{- end }}

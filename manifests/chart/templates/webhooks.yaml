@@ -6,6 +6,9 @@ annotations:
   actions.summerwind.dev/credential-secret: {{ .Values.authSecret.name | quote }}
   actions.summerwind.dev/default-allowed-scopes: {{ join "," .Values.defaultAllowedScopes | quote }}
   actions.summerwind.dev/common-runner-labels: {{ join "," .Values.commonRunnerLabels | quote }}
+  {{- if .Values.githubWebhookServer.enabled }}
+  actions.summerwind.dev/receiver: "true"
+  {{- end }}
   {{- if .Values.scaleSets.enabled }}
   actions.summerwind.dev/scale-sets: "true"
   {{- end }}
@@ -154,7 +157,24 @@ webhooks:
       - name: may-have-a-job
         expression: >-
           !has(oldObject.metadata.deletionTimestamp) && oldObject.spec.?nodeName.orValue('') != '' &&
-          !(oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed'])
+          (!(oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed']) || {{ include "paddock.wasKilled" . }})
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+
+  # Records why a job's own pod died, before the container hooks delete it. It refuses nothing.
+  - name: killed-job-pod.actions.summerwind.dev
+    {{- include "paddock.webhookClient" (list . "/guard") | nindent 4 }}
+    {{- include "paddock.optedIn" . | nindent 4 }}
+    objectSelector:
+      matchExpressions:
+        - {key: runner-pod, operator: Exists}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+    matchConditions:
+      - name: was-killed
+        expression: >-
+          !has(oldObject.metadata.deletionTimestamp) && ({{ include "paddock.wasKilled" . }})
     sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 10

@@ -493,6 +493,30 @@ spec:
       for: 30m
       labels:
         severity: warning
+    - alert: PaddockJobKilled
+      annotations:
+        summary: 'The platform has killed a job ({{ $labels.cause }}). Run: paddock
+          jobs -A --failed'
+      expr: sum by (cause) (increase(paddock_jobs_killed_total[15m])) > 0
+      labels:
+        severity: warning
+    - alert: PaddockJobHasNoPool
+      annotations:
+        summary: 'A job has been queued for five minutes, and no pool can run it.
+          Find it with: paddock jobs -A'
+      expr: max(paddock_jobs_unmatched) > 0
+      for: 1m
+      labels:
+        severity: warning
+    - alert: PaddockJobWaitsLong
+      annotations:
+        summary: 'A job has waited 15 minutes for {{ $labels.kind }} {{ $labels.name
+          }}. Run: paddock jobs -n {{ $labels.namespace }}'
+      expr: max by (namespace, kind, name) (paddock_oldest_queued_job_age_seconds)
+        > 900
+      for: 1m
+      labels:
+        severity: warning
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor

@@ -86,6 +86,8 @@ type Outcome struct {
 	StartTimes []time.Duration
 	Failures   []v1alpha1.Reason
 
+	// Work holds the jobs that have just been found to be over.
+	Work []Work
 	// Usage is that since the last step.
 	Usage Usage
 	// Unjudged are the ended pods that the next snapshot must hold again.
@@ -94,6 +96,12 @@ type Outcome struct {
 	EndStudy []types.UID
 	// IsVacant is true if there is nothing to report on, and IsGone once the memory can be dropped too.
 	IsVacant, IsGone bool
+}
+
+// Work is a job on a pod. Since is when it was first seen, or zero if it never was.
+type Work struct {
+	Pod   *Pod
+	Since time.Time
 }
 
 // Conclude learns from the results in the actions' pods, and says how the pool stands.

@@ -48,6 +48,12 @@ func (d *Decision) countRunners() {
 		d.facts.Withdrawal = condition.New(v1alpha1.ReasonDraining,
 			"the pool is suspended, and its last runners go when their jobs have ended")
 	}
+	// With no job to wait for, it is GitHub that holds a drain up.
+	if obstacle := cmp.Or(d.facts.Removal, d.facts.List); d.facts.Withdrawal.Reason == v1alpha1.ReasonDraining &&
+		obstacle.IsSet() && status.Replicas > status.BusyReplicas {
+		d.facts.Withdrawal = condition.New(obstacle.Reason, "the pool is draining, and cannot remove its runners: %s",
+			obstacle.Message)
+	}
 	d.facts.HasUnproven = !d.Owner.WasReady && slices.ContainsFunc(d.plan.Wanted, func(slot int) bool {
 		return !m.proven[slot]
 	})

@@ -37,6 +37,8 @@ func (d *Decision) updateBackoff() {
 	for _, pod := range d.recall(d.Ended) {
 		if !d.settleEnd(pod) {
 			d.outcome.Unjudged = append(d.outcome.Unjudged, pod.Object)
+		} else if pod.Config != nil && pod.Config.IsEphemeral() && (pod.hadJob() || pod.hasWorked) {
+			d.outcome.Work = append(d.outcome.Work, Work{pod, pod.busySince})
 		}
 	}
 	for _, pod := range d.pods {
@@ -143,7 +145,7 @@ func (d *Decision) settleByList(pod *Pod) bool {
 	case pod.exit.wasOnline:
 		d.settleAsWorked(pod)
 	case d.now.Sub(m.lastOnline) < d.Settings.Patience:
-		m.proven[pod.slot] = true // Its job was too short to be seen, but its siblings were.
+		m.proven[pod.slot], pod.hasWorked = true, true // Its job was too short to be seen, but its siblings were.
 		d.accountUnseenJob(pod)
 	}
 	return true
@@ -152,7 +154,7 @@ func (d *Decision) settleByList(pod *Pod) bool {
 // settleAsWorked is for a runner that got a job. That shows that runners can start, however it ended.
 func (d *Decision) settleAsWorked(pod *Pod) {
 	m := d.memory
-	m.Backoff, m.newRunnerWorks, m.proven[pod.slot] = m.Backoff.Cleared(), true, true
+	m.Backoff, m.newRunnerWorks, m.proven[pod.slot], pod.hasWorked = m.Backoff.Cleared(), true, true, true
 	m.lastWords, m.lastWork, m.lastOnline, m.unseenEnds, m.blindEnds = podlog.Words{}, d.now, d.now, 0, 0
 	delete(m.losses, pod.slot)
 	d.accountUnseenJob(pod)

@@ -64,6 +64,9 @@ func (d *Decision) observeStarted(pod *Pod) plan.State {
 		d.observeBusy(pod)
 		return plan.Busy
 	}
+	if !pod.busySince.IsZero() && !pod.Config.IsEphemeral() {
+		d.outcome.Work = append(d.outcome.Work, Work{pod, pod.busySince})
+	}
 	if pod.busySince = (time.Time{}); pod.everOnline && pod.Sighting.Listed {
 		pod.freeSince = cmp.Or(pod.freeSince, d.now)
 	}

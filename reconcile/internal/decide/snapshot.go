@@ -112,8 +112,8 @@ type Pod struct {
 	// Changes are the annotations to write, for a pod in Actions.Mark.
 	Changes runnerpod.Changes
 	// IsDisruption says that the runner is retired only for its node's sake, which a disruption budget can forbid.
-	IsDisruption            bool
-	isNeglectful, hasLapsed bool
+	IsDisruption                       bool
+	isNeglectful, hasLapsed, hasWorked bool
 
 	// Result is filled in by whoever acts on the pod, and so is Refusal if something stood in the way.
 	Result  Result

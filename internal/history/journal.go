@@ -1,0 +1,153 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/metrics"
+	"github.com/paddock/paddock/internal/runnerpod"
+)
+
+// maxPending bounds what is held for a pool whose history cannot be written. More would not fit into it anyway.
+const maxPending = 1000
+
+// Journal gathers the ends of jobs, and writes each pool's together, so that a job costs no write of its own.
+type Journal struct {
+	Store        *Store
+	Installation runnerpod.Installation
+	// Interval is the time between two writes for a pool.
+	Interval time.Duration
+	// JobOn is what GitHub has told of a runner's latest job, or zero.
+	JobOn func(ctx context.Context, pool Pool, runnerName string) github.Job
+	// Namespaces are those that the installation serves.
+	Namespaces func(context.Context) []string
+
+	mu      sync.Mutex
+	pending map[Pool][]*note
+}
+
+// note is a job that is not written yet, or not with all that GitHub is about to tell.
+type note struct {
+	job, written Job
+	at           time.Time
+	// isGuess is true while nothing says that the runner had a job at all.
+	isGuess bool
+}
+
+// Note takes a job that has ended on a pod. It returns at once. A nil Journal does nothing.
+func (j *Journal) Note(pod *corev1.Pod, job Job) { j.note(pod, job, false) }
+
+// NoteGone takes a one-job runner that has gone, whose job is recorded if its mark or GitHub tells of one.
+func (j *Journal) NoteGone(pod *corev1.Pod) { j.note(pod, Job{}, !runnerpod.IsMarkedBusy(pod)) }
+
+func (j *Journal) note(pod *corev1.Pod, job Job, isGuess bool) {
+	if j == nil {
+		return
+	}
+	pool, job := PoolOf(pod), job.Or(FromPod(pod, j.Installation.RunnerName(pod)))
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.pending == nil {
+		j.pending = map[Pool][]*note{}
+	}
+	notes := j.pending[pool]
+	if i := slices.IndexFunc(notes, func(n *note) bool { return n.job.Is(job) }); i >= 0 {
+		notes[i].job, notes[i].isGuess = notes[i].job.Or(job), notes[i].isGuess && isGuess
+	} else if len(notes) < maxPending || job.Cause != "" && len(notes) < 2*maxPending {
+		j.pending[pool] = append(notes, &note{job: job, at: time.Now(), isGuess: isGuess})
+	}
+}
+
+// Start implements manager.Runnable. It writes once more as the operator stops.
+func (j *Journal) Start(ctx context.Context) error {
+	for _, cause := range Causes() { // An alert on an increase would miss the first of a series.
+		metrics.JobsKilled.WithLabelValues(string(cause))
+	}
+	flushes, expiries := time.NewTicker(j.Interval), time.NewTicker(time.Hour)
+	defer flushes.Stop()
+	defer expiries.Stop()
+	for {
+		select {
+		case <-flushes.C:
+			j.flush(ctx, j.Interval)
+		case <-expiries.C:
+			j.expire(ctx)
+		case <-ctx.Done():
+			j.flush(context.WithoutCancel(ctx), 3*time.Second)
+			return nil
+		}
+	}
+}
+
+// NeedLeaderElection is false, since any replica's busy guard may have a failure that it could not write.
+func (*Journal) NeedLeaderElection() bool { return false }
+
+// expire removes the old jobs of bare pods, whose log has no owner to go with.
+func (j *Journal) expire(ctx context.Context) {
+	for _, namespace := range j.Namespaces(ctx) {
+		if err := j.Store.Add(ctx, Pool{Namespace: namespace, Kind: v1alpha1.KindPod}); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Old jobs could not be removed")
+		}
+	}
+}
+
+func (j *Journal) flush(ctx context.Context, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	j.mu.Lock()
+	pools := slices.Collect(maps.Keys(j.pending))
+	j.mu.Unlock()
+	var writing errgroup.Group
+	writing.SetLimit(4) // Each holds a whole log in memory.
+	for _, pool := range pools {
+		writing.Go(func() error { return j.flushPool(ctx, pool) })
+	}
+	if err := writing.Wait(); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "A pool's history could not be written; trying again")
+	}
+}
+
+func (j *Journal) flushPool(ctx context.Context, pool Pool) (err error) {
+	notes, jobs := j.due(ctx, pool)
+	if len(jobs) > 0 {
+		err = j.Store.Add(ctx, pool, jobs...)
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for i := 0; i < len(notes) && err == nil; i++ {
+		notes[i].written = jobs[i]
+	}
+	j.pending[pool] = slices.DeleteFunc(j.pending[pool], func(n *note) bool {
+		age, isDone := time.Since(n.at), n.isGuess || n.written == n.job
+		return isDone && (n.written.Result != "" || age > 2*j.Interval) || age > time.Hour
+	})
+	if len(j.pending[pool]) == 0 {
+		delete(j.pending, pool)
+	}
+	return err
+}
+
+// due completes a pool's notes with GitHub's word, and returns those that hold news, and a copy of their jobs.
+func (j *Journal) due(ctx context.Context, pool Pool) (notes []*note, jobs []Job) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, n := range j.pending[pool] {
+		if told := j.JobOn(ctx, pool, n.job.Runner); told.RunnerName != "" && !n.job.IsReused {
+			n.job, n.isGuess = FromGitHub(told).Or(n.job), false
+		}
+		if n.job.EndedAt = cmp.Or(n.job.EndedAt, Second(n.at)); !n.isGuess && n.written != n.job {
+			notes, jobs = append(notes, n), append(jobs, n.job)
+		}
+	}
+	return notes, jobs
+}

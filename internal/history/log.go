@@ -1,0 +1,95 @@
+package history
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// LabelValue is the value of v1alpha1.LabelState on the ConfigMaps that hold a Log.
+	// They lack the installation's label, which keeps them out of the operator's cache.
+	LabelValue = "history"
+	logKey     = "history.v1.json"
+	// MaxSize bounds each ConfigMap of this package, with its metadata.
+	MaxSize = 256 << 10
+	maxData = MaxSize - 4<<10
+
+	keepFor, keepFailuresFor = 7 * 24 * time.Hour, 30 * 24 * time.Hour
+)
+
+// Log is a pool's ended jobs, oldest first. The JSON form is stored in clusters.
+type Log struct {
+	Pool Pool  `json:"pool"`
+	Jobs []Job `json:"jobs"`
+}
+
+// ReadLog decodes a ConfigMap. One that is damaged, or is something else, has no jobs.
+func ReadLog(stored *corev1.ConfigMap) (log Log) {
+	if json.Unmarshal([]byte(stored.Data[logKey]), &log) != nil {
+		return Log{}
+	}
+	log.Pool.Namespace = stored.Namespace
+	return log
+}
+
+// Mentions is a quick test that is false only if the ConfigMap has no job or run with that id.
+func Mentions(stored *corev1.ConfigMap, id int64) bool {
+	return strings.Contains(stored.Data[logKey], ":"+strconv.FormatInt(id, 10))
+}
+
+// add merges jobs into the log, and returns those of which it is news that the platform killed them.
+// The first witness of a failure is believed, since what follows are its effects.
+func (l *Log) add(jobs []Job) (killed []Job) {
+	for _, job := range jobs {
+		i := slices.IndexFunc(l.Jobs, job.Is)
+		if i < 0 {
+			i, l.Jobs = len(l.Jobs), append(l.Jobs, Job{})
+		}
+		before := l.Jobs[i]
+		if l.Jobs[i] = before.Or(job); before.Cause == "" && l.Jobs[i].Cause != "" {
+			killed = append(killed, l.Jobs[i])
+		}
+	}
+	slices.SortStableFunc(l.Jobs, func(a, b Job) int { return a.EndedAt.Compare(b.EndedAt) })
+	return killed
+}
+
+// trim drops the jobs that are too old, and then the oldest until the rest fit.
+// Failures of the platform give way only where they would take over three quarters of the room.
+func (l *Log) trim(now time.Time) {
+	l.Jobs = slices.DeleteFunc(l.Jobs, func(job Job) bool {
+		return now.Sub(job.EndedAt) > keepFailuresFor || job.Cause == "" && now.Sub(job.EndedAt) > keepFor
+	})
+	isKept, room := make([]bool, len(l.Jobs)), maxData
+	keep := func(areFailures bool, leave int) {
+		for i, job := range slices.Backward(l.Jobs) {
+			if (job.Cause != "") != areFailures {
+				continue
+			}
+			size := len(encode(job)) + len(",")
+			if room-size < leave {
+				return
+			}
+			isKept[i], room = true, room-size
+		}
+	}
+	keep(true, maxData/4)
+	keep(false, 0)
+	kept := l.Jobs[:0]
+	for i, job := range l.Jobs {
+		if isKept[i] {
+			kept = append(kept, job)
+		}
+	}
+	l.Jobs = kept
+}
+
+func encode[T Log | Job | Queue | Entry](value T) string {
+	data, _ := json.Marshal(value) // Plain data always encodes.
+	return string(data)
+}

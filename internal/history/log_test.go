@@ -1,0 +1,75 @@
+package history
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock/paddock/internal/golden"
+)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func TestWitnessesOfOneJobMakeOneEntry(t *testing.T) {
+	var log Log
+	forced := Failure{Forced, "first"}
+	assert.Len(t, log.add([]Job{{Runner: "a", Pod: "ci-0", Failure: forced}}), 1)
+	assert.Empty(t, log.add([]Job{{Runner: "a", Failure: Failure{Evicted, "later"}}, {Runner: "a", ID: 7, Result: "failure"}}))
+	assert.Equal(t, []Job{{ID: 7, Runner: "a", Pod: "ci-0", Result: "failure", Failure: forced}}, log.Jobs)
+
+	log.add([]Job{{Runner: "b", Failure: forced}, {Runner: "b", Result: ResultSuccess}})
+	assert.Zero(t, log.Jobs[1].Failure, "it ended in time")
+
+	reused := func(id int64, failure Failure, ended time.Duration) Job {
+		return Job{Runner: "c", IsReused: true, ID: id, Failure: failure, EndedAt: epoch.Add(ended)}
+	}
+	killed := log.add([]Job{reused(1, Failure{}, 1), reused(0, Failure{}, 2), reused(0, forced, 3), reused(2, forced, 4), reused(1, Failure{}, 1)})
+	assert.Equal(t, []int{5, 1}, []int{len(log.Jobs), len(killed)})
+}
+
+func TestFailuresOutlastSuccessesWithinTheSizeLimit(t *testing.T) {
+	for failures, wantAll := range map[int]bool{50: true, 2000: false} {
+		var log Log
+		for i := range failures + 3000 {
+			job := Job{Runner: fmt.Sprint(i), Name: strings.Repeat("<", 80), EndedAt: epoch.Add(time.Duration(i) * time.Second)}
+			if i < failures {
+				job.Cause = OutOfMemory
+			}
+			log.Jobs = append(log.Jobs, job)
+		}
+		log.trim(epoch.Add(time.Hour))
+		assert.InDelta(t, maxData, len(encode(log)), 1000)
+		assert.Equal(t, wantAll, log.Jobs[0].Runner == "0")
+		assert.Equal(t, fmt.Sprint(failures+2999), log.Jobs[len(log.Jobs)-1].Runner)
+
+		log.trim(epoch.Add(2 * keepFor))
+		assert.Equal(t, OutOfMemory, log.Jobs[len(log.Jobs)-1].Cause)
+		log.trim(epoch.Add(2 * keepFailuresFor))
+		assert.Empty(t, log.Jobs)
+	}
+}
+
+func TestALongQueueKeepsItsOldestQueuedJobs(t *testing.T) {
+	queue := Queue{Pool: Pool{"team", "RunnerSet", "ci"}}
+	for id := range int64(20000) {
+		queue.Jobs = append(queue.Jobs, Entry{Job: Job{ID: 20000 - id}, State: []State{Queued, Running}[id%2]})
+	}
+	stored := queue.ConfigMap("mark")
+	read := ReadQueue(stored)
+	assert.Less(t, stored.Size(), MaxSize)
+	assert.Equal(t, []any{queue.Pool, int64(2), 20000}, []any{read.Pool, read.Jobs[0].ID, len(read.Jobs) + read.Omitted})
+}
+
+// Clusters hold these, so they must open whole in every later version.
+func TestStoredFormatsOpen(t *testing.T) {
+	stored := golden.Read[corev1.ConfigMap](t, "formats.v1.yaml")
+	log, queue := ReadLog(&stored[0]), ReadQueue(&stored[1])
+	assert.JSONEq(t, stored[0].Data["history.v1.json"], encode(log))
+	assert.Equal(t, stored[0].Name, log.Pool.key("paddock-history-").Name)
+	assert.Equal(t, stored[1].ObjectMeta, queue.ConfigMap("mark").ObjectMeta)
+	assert.JSONEq(t, stored[1].Data["queue.v1.json"], queue.ConfigMap("mark").Data["queue.v1.json"])
+}

@@ -1,0 +1,106 @@
+package history
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/redact"
+)
+
+const (
+	// QueueLabelValue is the value of v1alpha1.LabelState on the ConfigMaps that hold a Queue.
+	QueueLabelValue = "queue"
+	queueKey        = "queue.v1.json"
+	// KindNone is the kind of the pool, in the operator's namespace, whose queue has the jobs that no pool could run.
+	KindNone = "None"
+)
+
+// Queue is a pool's jobs that wait, run or have just ended. The JSON form is stored in clusters.
+type Queue struct {
+	Pool Pool `json:"pool"`
+	// Jobs has the queued ones first, in their order. Omitted counts those at its end for which there was no room.
+	Jobs    []Entry `json:"jobs,omitempty"`
+	Omitted int     `json:"omitted,omitempty"`
+	// Hidden are the repositories that, as GitHub has said, may not use the pool's runner group.
+	Hidden []string `json:"hidden,omitempty"`
+}
+
+// Entry is a job in a Queue.
+type Entry struct {
+	Job
+	State State `json:"state"`
+	// A queued job has the rest. Reason says why it counts for this pool, or for none.
+	Labels     []string `json:"labels,omitempty"`
+	Enterprise string   `json:"enterprise,omitempty"`
+	IsPersonal bool     `json:"personal,omitempty"`
+	Reason     string   `json:"reason,omitempty"`
+}
+
+// State is how far a job has come.
+type State string
+
+// The states.
+const (
+	Queued  State = "queued"
+	Running State = "running"
+	Ended   State = "ended"
+)
+
+// NewEntry is the entry for a job that GitHub has told of.
+func NewEntry(job github.Job, reason string) Entry {
+	const maxLabels = 20
+	entry := Entry{Job: FromGitHub(job), State: Ended}
+	switch job.State {
+	case github.JobQueued:
+		entry.State, entry.Enterprise, entry.IsPersonal, entry.Reason = Queued, job.Enterprise, job.Personal, reason
+		for _, label := range job.Labels[:min(len(job.Labels), maxLabels)] {
+			entry.Labels = append(entry.Labels, redact.Name(label, v1alpha1.MaxLabelLength))
+		}
+	case github.JobRunning:
+		entry.State = Running
+	default:
+	}
+	return entry
+}
+
+// ReadQueue decodes a ConfigMap. One that is damaged, or is something else, is empty.
+func ReadQueue(stored *corev1.ConfigMap) (queue Queue) {
+	if json.Unmarshal([]byte(stored.Data[queueKey]), &queue) != nil {
+		return Queue{}
+	}
+	queue.Pool.Namespace = stored.Namespace
+	return queue
+}
+
+// ConfigMap sorts the queue, and encodes as much of it as fits. mark is the installation's.
+func (q Queue) ConfigMap(mark string) *corev1.ConfigMap {
+	order := []State{Queued, Running, Ended}
+	slices.SortFunc(q.Jobs, func(a, b Entry) int {
+		return cmp.Or(slices.Index(order, a.State)-slices.Index(order, b.State), a.QueuedAt.Compare(b.QueuedAt),
+			cmp.Compare(a.ID, b.ID), cmp.Compare(a.Run, b.Run), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.Runner, b.Runner))
+	})
+	const maxHidden = 500
+	q.Hidden = q.Hidden[:min(len(q.Hidden), maxHidden)]
+	room := maxData - len(encode(Queue{Hidden: q.Hidden}))
+	for i, entry := range q.Jobs {
+		if room -= len(encode(entry)) + len(","); room < 0 {
+			q.Jobs, q.Omitted = q.Jobs[:i], len(q.Jobs)-i
+			break
+		}
+	}
+	key := q.Pool.key("paddock-queue-")
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: key.Namespace, Name: key.Name,
+			Labels: map[string]string{v1alpha1.LabelInstallation: mark, v1alpha1.LabelState: QueueLabelValue},
+		},
+		Data: map[string]string{queueKey: encode(q)},
+	}
+}
