@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,7 +23,8 @@ func (tm *team) untilEmpty() {
 	untilEqual(tm, "pods", 0, func() int { return len(tm.pods()) })
 	untilEqual(tm, "what is left", "configmap/kube-root-ca.crt\nserviceaccount/default\n", func() string {
 		left, _ := tm.tryKubectl("get", "runnersets,rdeploy,rrs,runners,statefulsets,pods,jobs,secrets,pvc,configmaps,serviceaccounts,roles,rolebindings", "-o", "name")
-		return left
+		// The history of bare pods and Jobs has no owner, and goes when its last job is too old.
+		return strings.Replace(left, "configmap/paddock-history-af56a9e5d568\n", "", 1)
 	})
 	untilEqual(tm, "registrations", 0, func() int { return len(tm.GitHub.Runners("")) })
 }

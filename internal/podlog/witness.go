@@ -88,9 +88,14 @@ func (w *Witness) search(ctx context.Context, pod *corev1.Pod) (Testimony, error
 
 // Search reads a log to its end, in constant memory. With an error it returns what it had found until then.
 func Search(log io.Reader) (found Testimony, _ error) {
-	for reader := bufio.NewReader(log); ; {
+	const linesInAName = 10 // A job's name may have line breaks, which part the end's line from its result.
+	for reader, sinceEnd := bufio.NewReader(log), linesInAName; ; sinceEnd++ {
 		// The agent's worker writes to the same stream, so a line can start in the middle of another.
-		switch line, _, err := reader.ReadLine(); {
+		line, _, err := reader.ReadLine()
+		if bytes.Contains(line, []byte("Z: Job ")) {
+			sinceEnd = 0
+		}
+		switch {
 		case errors.Is(err, io.EOF):
 			return found, nil
 		case err != nil:
@@ -100,7 +105,7 @@ func Search(log io.Reader) (found Testimony, _ error) {
 			found = Testimony{WasOnline: true, HasJob: true, Job: string(name)}
 		case bytes.Contains(line, []byte("Z: "+lineListening)):
 			found = Testimony{WasOnline: true}
-		case bytes.Contains(line, []byte("Z: Job ")) && bytes.Contains(line, []byte(lineResult)):
+		case sinceEnd < linesInAName && bytes.Contains(line, []byte(lineResult)):
 			result := line[bytes.LastIndex(line, []byte(lineResult))+len(lineResult):]
 			found = Testimony{WasOnline: true, Job: found.Job, Result: string(bytes.TrimSpace(result))}
 		}

@@ -34,6 +34,7 @@ func TestSearch(t *testing.T) {
 		"busy, long before the end":     {listening + running + diagnostics, busy},
 		"busy, in the middle of a line": {listening + "[WORKER half a li" + running, busy},
 		"after a job":                   {listening + running + completed, Testimony{WasOnline: true, Job: "build", Result: "Succeeded"}},
+		"after a job with a line break": {running + strings.Replace(completed, "build", "a\nb", 1), Testimony{WasOnline: true, Job: "build", Result: "Succeeded"}},
 		"in its second job":             {listening + running + completed + running, busy},
 		"restarted during a job":        {listening + running + listening, idle},
 		"rotated":                       {diagnostics, Testimony{}},
