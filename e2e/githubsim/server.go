@@ -64,7 +64,8 @@ type Settings struct {
 	BusyLag, BusyLapse time.Duration
 	// OldestVersion, if set, is the oldest version of the agent that gets jobs.
 	OldestVersion string
-	// LastDays are when versions of the agent stop getting jobs. Without any, the call is unknown, as on Enterprise Server.
+	// LastDays are when versions of the agent stop getting jobs.
+	// Without any, the call is unknown, as on Enterprise Server.
 	LastDays map[string]time.Time
 	// Missing are scopes that do not exist.
 	Missing []string

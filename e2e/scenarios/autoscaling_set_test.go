@@ -28,10 +28,9 @@ import (
 )
 
 // startWithSets has a team with a credential of its own, and an installation that serves AutoscalingRunnerSets.
-func startWithSets(t *testing.T, options harness.Options) *team {
+func startWithSets(t *testing.T) *team {
 	t.Helper()
-	options.Values = append(options.Values, harness.ScaleSets)
-	tm := start(t, options)
+	tm := start(t, values(harness.ScaleSets))
 	tm.giveToken()
 	return tm
 }
@@ -41,18 +40,18 @@ func (tm *team) giveToken() {
 	require.NoError(tm, err)
 }
 
-func (tm *team) autoscalingSet(name string) *githubv1alpha1.AutoscalingRunnerSet {
-	return get[githubv1alpha1.AutoscalingRunnerSet](tm, name)
+func (tm *team) autoscalingSet() *githubv1alpha1.AutoscalingRunnerSet {
+	return get[githubv1alpha1.AutoscalingRunnerSet](tm, "ci")
 }
 
-func (tm *team) patchSet(name, spec string) {
+func (tm *team) patchSet(spec string) {
 	tm.Helper()
-	tm.kubectl("patch", autoscalingSet, name, "--type=merge", "-p", `{"spec": `+spec+`}`)
+	tm.kubectl("patch", autoscalingSet, "ci", "--type=merge", "-p", `{"spec": `+spec+`}`)
 }
 
 func TestAnAutoscalingRunnerSetWorksAsWithARC(t *testing.T) {
 	t.Parallel()
-	tm := startWithSets(t, harness.Options{})
+	tm := startWithSets(t)
 	p := tm.add(pool{kind: autoscalingSet, config: `maxRunners: 2, runnerScaleSetLabels: [gpu],
 		ephemeralRunnerSetMetadata: {labels: {a: set, b: set}}, ephemeralRunnerMetadata: {labels: {b: runner}},
 		ephemeralRunnerConfigSecretMetadata: {labels: {c: secret}}`})
@@ -70,8 +69,8 @@ func TestAnAutoscalingRunnerSetWorksAsWithARC(t *testing.T) {
 	second, _ := tm.holdIn("gpu")
 	third := tm.queueFor("ci", time.Millisecond)
 	untilEqual(tm, "ARC's status", githubv1alpha1.Summary{Phase: "Running", CurrentRunners: 2, RunningEphemeralRunners: 2},
-		func() githubv1alpha1.Summary { return tm.autoscalingSet("ci").Status.Summary })
-	assert.Equal(t, fmt.Sprint(set.ID), tm.autoscalingSet("ci").Annotations["runner-scale-set-id"])
+		func() githubv1alpha1.Summary { return tm.autoscalingSet().Status.Summary })
+	assert.Equal(t, fmt.Sprint(set.ID), tm.autoscalingSet().Annotations["runner-scale-set-id"])
 	pod := get[corev1.Pod](tm, busy)
 	assert.Subset(t, pod.Labels, map[string]string{
 		"actions.github.com/scale-set-name": "ci", "actions.github.com/scale-set-namespace": tm.namespace,
@@ -112,7 +111,7 @@ func TestAnAutoscalingRunnerSetWorksAsWithARC(t *testing.T) {
 	})
 
 	t.Log("A new name keeps the set's id")
-	tm.patchSet("ci", `{"runnerScaleSetName": "renamed"}`)
+	tm.patchSet(`{"runnerScaleSetName": "renamed"}`)
 	untilEqual(tm, "the name", "renamed", func() string { return tm.GitHub.ScaleSets()[0].Name })
 	tm.runIn("renamed")
 	assert.Equal(t, set.ID, tm.untilSet(3).ID)
@@ -128,7 +127,7 @@ func TestAnAutoscalingRunnerSetWorksAsWithARC(t *testing.T) {
 
 func TestTheExampleAutoscalingRunnerSetRunsTheRealAgent(t *testing.T) {
 	t.Parallel()
-	tm := startWithSets(t, harness.Options{})
+	tm := startWithSets(t)
 	example, err := os.ReadFile(filepath.Join(tools.Root(), "manifests/examples/scale-sets/autoscalingrunnerset.yaml"))
 	require.NoError(t, err)
 	text := regexp.MustCompile(`ghcr.io/\S+`).ReplaceAllString(string(example), nodesim.ImageRealOfficial)
@@ -220,7 +219,7 @@ func TestAHelmReleaseInstallsUpgradesAndUninstallsInEachContainerMode(t *testing
 
 func TestAnAutoscalingRunnerSetIsCheckedAndHeldToPolicy(t *testing.T) {
 	t.Parallel()
-	tm := startWithSets(t, harness.Options{})
+	tm := startWithSets(t)
 	p := &pool{tm: tm, kind: autoscalingSet, name: "ci", config: "vaultConfig: {type: azure_key_vault}"}
 	require.ErrorContains(t, p.tryApply(), "copy the entry into a Secret")
 	p.config, p.replicas = "listenerTemplate: {spec: {containers: [{name: listener}]}}", 3
@@ -232,7 +231,7 @@ func TestAnAutoscalingRunnerSetIsCheckedAndHeldToPolicy(t *testing.T) {
 	tm.untilSet(2)
 	tm.untilOnline("", 2)
 
-	tm.patchSet("ci", `{"suspend": true}`)
+	tm.patchSet(`{"suspend": true}`)
 	p.untilReason(v1alpha1.ReasonSuspended)
 	tm.untilSet(0)
 	tm.untilLeft(0, 0)
@@ -295,10 +294,10 @@ func TestWithoutItsFlagAnAutoscalingRunnerSetIsLeftAlone(t *testing.T) {
 	tm := start(t, harness.Options{})
 	tm.giveToken()
 	p := tm.add(pool{kind: autoscalingSet, replicas: 1, config: "vaultConfig: {type: azure_key_vault}"})
-	version := tm.autoscalingSet("ci").ResourceVersion
+	version := tm.autoscalingSet().ResourceVersion
 	tm.up(pool{name: "other", replicas: 1})
 	tm.afterLists()
-	assert.Equal(t, version, tm.autoscalingSet("ci").ResourceVersion)
+	assert.Equal(t, version, tm.autoscalingSet().ResourceVersion)
 	assert.Empty(t, p.podNames())
 	assert.Contains(t, tm.diagnose("kind", "does not serve"), "scaleSets.enabled=true")
 

@@ -15,7 +15,6 @@ import (
 	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
-	"github.com/paddock/paddock/e2e/harness"
 )
 
 const arcAPI = "actions.github.com/v1alpha1"
@@ -79,7 +78,7 @@ func (a arc) ephemeralRunner(name string, setID int64, owned string) {
 
 func TestPaddockTakesScaleSetsOverFromARC(t *testing.T) {
 	// Not parallel: it changes CRDs, and ARC's controller would hold every installation back.
-	tm := startWithSets(t, harness.Options{})
+	tm := startWithSets(t)
 	a := arc{tm}
 
 	t.Log("Where ARC's other CRDs are absent")
@@ -105,7 +104,7 @@ func TestPaddockTakesScaleSetsOverFromARC(t *testing.T) {
 	a.ephemeralRunner("ci-abcde-runner-idle", id, owned)
 	tm.untilOnline("", 2)
 	assert.Contains(t, tm.untilEvent(v1alpha1.ReasonServedByARC), tm.namespace+"/arc")
-	assert.Equal(t, []string{githubv1alpha1.FinalizerARC}, tm.autoscalingSet("ci").Finalizers)
+	assert.Equal(t, []string{githubv1alpha1.FinalizerARC}, tm.autoscalingSet().Finalizers)
 	assert.Empty(t, tm.pods())
 
 	t.Log("Once it has gone")
@@ -118,7 +117,7 @@ func TestPaddockTakesScaleSetsOverFromARC(t *testing.T) {
 	assert.Equal(t, id, tm.untilSet(5).ID)
 	tm.runIn("ci")
 	untilEqual(tm, "Paddock's spare runner and ARC's busy one", []int{1, 2}, func() []int {
-		return []int{len(tm.pods()), int(tm.autoscalingSet("ci").Status.RunningEphemeralRunners)}
+		return []int{len(tm.pods()), int(tm.autoscalingSet().Status.RunningEphemeralRunners)}
 	})
 	tm.diagnose("kind", "ARC's CRD")
 
@@ -126,7 +125,7 @@ func TestPaddockTakesScaleSetsOverFromARC(t *testing.T) {
 	tm.finish(job)
 	untilEqual(tm, "ARC's objects", "", left)
 	(&pool{tm: tm, kind: autoscalingSet, name: "ci", replicas: 1}).untilSettled()
-	untilEqual(tm, "finalizers", []string{v1alpha1.FinalizerDrain}, func() []string { return tm.autoscalingSet("ci").Finalizers })
+	untilEqual(tm, "finalizers", []string{v1alpha1.FinalizerDrain}, func() []string { return tm.autoscalingSet().Finalizers })
 	tm.kubectl("delete", autoscalingSet, "ci", "--timeout=90s")
 	tm.kubectl("delete", "secret", "github")
 	tm.untilEmpty()

@@ -48,9 +48,10 @@ func (c *clusterFlags) poolNames() cobra.CompletionFunc {
 
 func (c *clusterFlags) addCompletions(command *cobra.Command) {
 	command.ValidArgsFunction = cobra.NoFileCompletions
-	complete(command, "namespace", c.completion(func(ctx context.Context, cluster client.Reader, _ string) ([]string, error) {
+	namespaces := func(ctx context.Context, cluster client.Reader, _ string) ([]string, error) {
 		return why.Namespaces(ctx, cluster)
-	}))
+	}
+	complete(command, "namespace", c.completion(namespaces))
 	complete(command, "context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		config, err := c.rules.Load()
 		if err != nil {

@@ -168,7 +168,8 @@ func (s *Store) reread(ctx context.Context, ref Ref, e *entry) {
 	if err == nil {
 		way, err = s.readDetour(ctx, ref)
 	}
-	if err == nil && (e.client == nil || credential != e.credential || way != e.detour) { // Only this read writes those.
+	// Only this read writes those.
+	if err == nil && (e.client == nil || credential != e.credential || way != e.detour) {
 		if fresh, err = github.NewClient(ref.String(), credential, way.apply(s.Options)); err != nil {
 			err = s.unusable(ref, err)
 		}

@@ -27,7 +27,8 @@ func (p poolExamination) explainPodSecurity(check, refusal string) Result {
 		v1alpha1.KindRunnerReplicaSet: `{"template": {"spec": ` + withoutDocker + `}}`,
 	}[p.Kind]
 	if mode := p.config.Mode(); patch != "" && mode != v1alpha1.ModeKubernetes && mode != v1alpha1.ModeNoDocker {
-		result.Fix = fmt.Sprintf(`kubectl -n %s patch %s --type=merge -p '{"spec": %s}'`, p.Namespace, p.Reference(), patch)
+		result.Fix = fmt.Sprintf(`kubectl -n %s patch %s --type=merge -p '{"spec": %s}'`, p.Namespace,
+			p.Reference(), patch)
 	}
 	return result
 }

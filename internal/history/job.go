@@ -123,7 +123,8 @@ func (j Job) Is(other Job) bool {
 	case j.Runner == "" || j.Runner != other.Runner:
 		return false
 	case j.IsReused || other.IsReused:
-		return j.Cause != "" && other.Cause != "" || j.StartedAt.Equal(other.StartedAt) && j.EndedAt.Equal(other.EndedAt)
+		return j.Cause != "" && other.Cause != "" ||
+			j.StartedAt.Equal(other.StartedAt) && j.EndedAt.Equal(other.EndedAt)
 	default:
 		return true
 	}

@@ -56,7 +56,8 @@ func (p *parts) servedNamespaces(ctx context.Context) (names []string) {
 }
 
 func (p *parts) allPools(ctx context.Context) (pools []queue.Pool, _ error) {
-	found, err := inventory.Reader{Cluster: p.cached, WithoutRunners: true, WithoutScaleSets: !p.ScaleSets}.Read(ctx, "")
+	reader := inventory.Reader{Cluster: p.cached, WithoutRunners: true, WithoutScaleSets: !p.ScaleSets}
+	found, err := reader.Read(ctx, "")
 	for _, one := range found {
 		if one.Config != nil {
 			pools = append(pools, queue.Pool{Pool: one.Identity(), Runners: one.Describe(), Config: one.Config})

@@ -67,8 +67,9 @@ func jobOf(notice github.Notice, host string) github.Job {
 	job := github.Job{
 		RunID: notice.RunID, Labels: notice.Labels, RunnerName: notice.RunnerName,
 		Repository: strings.ToLower(notice.Owner + "/" + notice.Repository),
-		Workflow:   redact.Name(notice.WorkflowName(), github.MaxName), Name: redact.Name(notice.JobName, github.MaxName),
-		CreatedAt: notice.QueuedAt.Time(), StartedAt: notice.StartedAt.Time(), EndedAt: notice.FinishedAt.Time(),
+		Workflow:   redact.Name(notice.WorkflowName(), github.MaxName),
+		Name:       redact.Name(notice.JobName, github.MaxName),
+		CreatedAt:  notice.QueuedAt.Time(), StartedAt: notice.StartedAt.Time(), EndedAt: notice.FinishedAt.Time(),
 		State: map[github.NoticeType]github.JobState{
 			github.JobAssigned: github.JobQueued, github.JobStarted: github.JobRunning,
 			github.JobCompleted: github.JobEnded,

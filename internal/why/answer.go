@@ -85,7 +85,9 @@ type Question struct {
 
 // Ask says what would become of a job that is queued now.
 func (v *View) Ask(q Question, now time.Time) Answer {
-	job := github.Job{ID: math.MaxInt64, State: github.JobQueued, Repository: strings.ToLower(q.Repository), Labels: q.Labels}
+	job := github.Job{
+		ID: math.MaxInt64, State: github.JobQueued, Repository: strings.ToLower(q.Repository), Labels: q.Labels,
+	}
 	pools := v.candidates(now)
 	// Nothing in a repository's name tells its enterprise.
 	for _, pool := range pools {
@@ -147,7 +149,7 @@ func (a *Answer) tellOfRun(job *Job) {
 func remedy(cause history.Cause) string {
 	return map[history.Cause]string{
 		history.OutOfMemory:      "raise that container's memory limit and request, or give the job a larger pool",
-		history.Evicted:          "request the memory and ephemeral storage that jobs use, or give nodes longer to drain",
+		history.Evicted:          "request the memory and the disk that jobs use, or give nodes longer to drain",
 		history.NodeLost:         "run the job again, and have an administrator look at the node",
 		history.Preempted:        "give the pool's pods a higher priorityClassName",
 		history.SpotInterruption: "run the job again, or give it a pool on nodes that are not interrupted",

@@ -21,7 +21,8 @@ func (c *candidate) diagnose(a *Answer, ahead int) {
 	case int(c.Available-c.Busy) > ahead && c.Max > 0:
 		a.say("the pool has an idle runner, which GitHub gives a job within seconds")
 		if c.Scope.Kind != v1alpha1.ScopeRepository {
-			a.say("if it does not, check at GitHub that runner group %q admits the repository", cmp.Or(c.Group, "default"))
+			a.say("if it does not, check at GitHub that runner group %q admits the repository",
+				cmp.Or(c.Group, "default"))
 		}
 	case state.Reason.NeedsAction():
 		a.say("the pool is stalled (%s): %s", state.Reason, state.Message)

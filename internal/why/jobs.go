@@ -154,7 +154,8 @@ func (v *View) jobs(now time.Time) []*Job {
 			earlier := onRunner[runner{queue.Pool.Namespace, entry.Runner}]
 			if i := slices.IndexFunc(earlier, func(i int) bool { return all[i].entry.Is(entry.Job) }); i >= 0 {
 				ended := all[earlier[i]]
-				all[earlier[i]] = newJob(ended.pool, history.Entry{Job: ended.entry.Or(entry.Job), State: history.Ended}, now)
+				ended.entry.Job = ended.entry.Or(entry.Job)
+				all[earlier[i]] = newJob(ended.pool, ended.entry, now)
 			} else if !byID[link{entry.Repository, entry.ID}] {
 				all = append(all, newJob(queue.Pool, entry, now))
 			}

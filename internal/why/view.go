@@ -136,7 +136,9 @@ func readIn(ctx context.Context, cluster client.Reader, namespace string, ids []
 }
 
 // listState lists the ConfigMaps that hold these parts of Paddock's state.
-func listState(ctx context.Context, cluster client.Reader, namespace string, parts ...string) ([]corev1.ConfigMap, error) {
+func listState(
+	ctx context.Context, cluster client.Reader, namespace string, parts ...string,
+) ([]corev1.ConfigMap, error) {
 	selector, err := labels.Parse(fmt.Sprintf("%s in (%s)", v1alpha1.LabelState, strings.Join(parts, ",")))
 	if err != nil {
 		return nil, err

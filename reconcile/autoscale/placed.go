@@ -56,10 +56,13 @@ func (t *Tracker) Hidden() map[history.Pool][]string {
 	defer t.groups.mu.Unlock()
 	for _, l := range current.loads {
 		p := l.source
+		if l.isBarred || p.runners.Scope.Kind != v1alpha1.ScopeOrganization {
+			continue
+		}
 		credential := p.credential(p.anyCredential())
 		for q, answer := range t.groups.answers {
-			if q.credential == credential && answer.visible != nil && p.runners.Scope.Kind == v1alpha1.ScopeOrganization &&
-				!l.isBarred && p.runners.Serves(&github.Job{Repository: q.repository}) && !p.runners.IsIn(answer.visible) {
+			if q.credential == credential && answer.visible != nil && !p.runners.IsIn(answer.visible) &&
+				p.runners.Serves(&github.Job{Repository: q.repository}) {
 				hidden[l.target()] = append(hidden[l.target()], q.repository)
 			}
 		}

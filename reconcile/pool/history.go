@@ -35,8 +35,8 @@ func (e *Engine) recordGone(pod *corev1.Pod) {
 	if !e.Installation.Injected(pod) || pod.Spec.NodeName == "" {
 		return
 	}
-	if config := e.memory(runnerpod.PoolOf(pod)).parseConfig(pod.Annotations[v1alpha1.AnnotationConfig]); config != nil &&
-		config.IsEphemeral() {
+	config := e.memory(runnerpod.PoolOf(pod)).parseConfig(pod.Annotations[v1alpha1.AnnotationConfig])
+	if config != nil && config.IsEphemeral() {
 		e.Journal.NoteGone(pod)
 	}
 }

@@ -87,7 +87,8 @@ func (p *Publisher) publish(ctx context.Context, now time.Time) error {
 	}
 	p.ranIn = r.ranIn
 	export(r.queues, now)
-	return controller.Each(p.changes(ctx, r.queues, stored.Items, now), func(write func() error) error { return write() })
+	writes := p.changes(ctx, r.queues, stored.Items, now)
+	return controller.Each(writes, func(write func() error) error { return write() })
 }
 
 // changes gives the writes that are due.

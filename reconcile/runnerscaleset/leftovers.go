@@ -67,7 +67,8 @@ func (t *takeover) remove(ctx context.Context, l leftover) error {
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	return controller.Delete(ctx, t.Client, l.Unstructured, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	return controller.Delete(ctx, t.Client, l.Unstructured,
+		client.PropagationPolicy(metav1.DeletePropagationBackground))
 }
 
 // windDown removes all that can go now, and says what is left.
@@ -155,7 +156,8 @@ func (t *takeover) mayGo(
 		return isOver || hasWaited
 	}
 	// It was registered before its pod was made, so one that GitHub does not know will never come.
-	retirement := registry.Retirement{Name: cmp.Or(runner.text("status", "runnerName"), runner.GetName()), IsOverdue: true}
+	name := cmp.Or(runner.text("status", "runnerName"), runner.GetName())
+	retirement := registry.Retirement{Name: name, IsOverdue: true}
 	if !isOver {
 		retirement.Veto = t.Witness.Veto(its, false)
 	}

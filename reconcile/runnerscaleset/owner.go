@@ -128,7 +128,8 @@ func (o *setOwner) demand() demand {
 	if d.Spare, d.Most = o.set.Spec.Bounds(); !o.isValid() {
 		d.Spare, d.Most = 0, d.Live
 	}
-	d.Over = o.Sets.Discount(o.claimant(), func(name string) bool { return isLive[name] || !o.Installation.Named(name) })
+	d.Over = o.Sets.Discount(o.claimant(),
+		func(name string) bool { return isLive[name] || !o.Installation.Named(name) })
 	o.isDiscounted = d.Over > 0
 	return d
 }

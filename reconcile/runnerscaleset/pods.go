@@ -95,7 +95,8 @@ func (o *setOwner) resize(ctx context.Context, report *pool.Report) error {
 		pod := &o.pods[i]
 		slot, _ := runnerpod.Ordinal(pod.Name)
 		present[slot] = true
-		if _, isWanted := slices.BinarySearch(report.Wanted, slot); !isWanted && runnerpod.PhaseOf(pod) == runnerpod.Gated {
+		_, isWanted := slices.BinarySearch(report.Wanted, slot)
+		if !isWanted && runnerpod.PhaseOf(pod) == runnerpod.Gated {
 			// The version shows that it has not been released since.
 			surplus = append(surplus, func() error {
 				return controller.IgnoreStale(o.Client.Delete(ctx, pod,

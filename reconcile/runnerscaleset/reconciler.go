@@ -88,7 +88,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	isSettled, setErr := o.keepSet(ctx)
-	result, err := owner.Run(ctx, owner.Subject{Engine: r.Engine, Pool: poolOf(o.name), Namespace: o.namespace}, o.set, o)
+	subject := owner.Subject{Engine: r.Engine, Pool: poolOf(o.name), Namespace: o.namespace}
+	result, err := owner.Run(ctx, subject, o.set, o)
 	if err = errors.Join(err, setErr, o.keepMetadata(ctx), o.finish(ctx)); err != nil {
 		return reconcile.Result{}, err
 	}

@@ -105,7 +105,8 @@ func (t *takeover) Reconcile(ctx context.Context, request reconcile.Request) (re
 // Two controllers would fight over it, and over its session.
 func (t *takeover) isServedByARC(ctx context.Context, set *githubv1alpha1.AutoscalingRunnerSet) (bool, error) {
 	var list appsv1.DeploymentList
-	if err := t.Live.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/part-of": "gha-rs-controller"}); err != nil {
+	controllers := client.MatchingLabels{"app.kubernetes.io/part-of": "gha-rs-controller"}
+	if err := t.Live.List(ctx, &list, controllers); err != nil {
 		return false, err
 	}
 	for i := range list.Items {

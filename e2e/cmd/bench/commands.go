@@ -20,9 +20,11 @@ func (b *bench) commands(teams int) error {
 		for i := range jobs {
 			id, repository := int64(50_000_000_000+team*perPool+i), fmt.Sprint("acme/app-", team)
 			last = history.Job{
-				ID: id, Run: id, Repository: repository, Workflow: "Continuous integration", Name: "build (linux, amd64)",
+				ID: id, Run: id, Repository: repository, Workflow: "Continuous integration",
+				Name:   "build (linux, amd64)",
 				URL:    fmt.Sprintf("https://github.com/%s/actions/runs/%d/job/%[2]d", repository, id),
-				Runner: fmt.Sprint("ci-runner-10-f6b0b827-", id), Pod: "ci-runner-10", Node: "node-a", Result: "success",
+				Runner: fmt.Sprint("ci-runner-10-f6b0b827-", id), Pod: "ci-runner-10", Node: "node-a",
+				Result:   "success",
 				QueuedAt: now, CreatedAt: now, ReleasedAt: now, BoundAt: now, StartedAt: now, EndedAt: now,
 			}
 			jobs[i] = last

@@ -26,7 +26,8 @@ func (b *bench) fleetOf(namespaces, replicas int, add func(namespace, name, scop
 	for i := range namespaces {
 		// More at once would starve the API server, which shares the cores, until the operator loses its lease.
 		const starting = 300
-		if err := b.untilOnlineHolds(i*replicas, func(online int) bool { return online >= i*replicas-starting }); err != nil {
+		hasRoom := func(online int) bool { return online >= i*replicas-starting }
+		if err := b.untilOnlineHolds(i*replicas, hasRoom); err != nil {
 			return err
 		}
 		if err := add(fmt.Sprint("team-", i), "ci", fmt.Sprint("acme/app-", i), replicas); err != nil {

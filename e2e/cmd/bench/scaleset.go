@@ -69,7 +69,8 @@ func (b *bench) scaleSet() error {
 	for range jobCount {
 		b.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"ci"}, Duration: time.Second})
 	}
-	err := b.until("the jobs have ended", func() bool { return len(b.GitHub.Jobs(githubsim.StatusCompleted)) == jobCount })
+	err := b.until("the jobs have ended",
+		func() bool { return len(b.GitHub.Jobs(githubsim.StatusCompleted)) == jobCount })
 	took := time.Since(began)
 	if err = errors.Join(err, b.untilNothingIsLeft("team")); err != nil {
 		return err

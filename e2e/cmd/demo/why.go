@@ -20,7 +20,8 @@ func (d demo) askWhy(ctx context.Context) error {
 	heading("One job runs out of memory, and another asks for a label that no pool has")
 	doomed, mistyped := d.queue("autoscaled", githubsim.Held), d.queue("autoscald", time.Second)
 	defer d.GitHub.Cancel(mistyped)
-	if err := harness.Until(ctx, patience, "the job starts", func() bool { return d.GitHub.Job(doomed).Worked }); err != nil {
+	hasStarted := func() bool { return d.GitHub.Job(doomed).Worked }
+	if err := harness.Until(ctx, patience, "the job starts", hasStarted); err != nil {
 		return err
 	}
 	var pods corev1.PodList
