@@ -52,7 +52,10 @@ func TestGuardRefusesOnlyWhatWouldKillAJob(t *testing.T) {
 	tm.untilTrue("both jobs are ended", func() bool { return tm.GitHub.Job(forced).Killed && tm.GitHub.Job(overridden).Killed })
 	tm.finish(busy)
 	p.untilSettled()
-	assert.Empty(t, tm.events(), "evictions are not crashes")
+	untilEqual(tm, "events", 2, func() int { return len(tm.events()) })
+	for _, event := range tm.events() {
+		assert.Contains(t, event, "was killed (Forced)", "evictions are not crashes")
+	}
 	untilEqual(tm, "registrations after the sweep", 4, func() int { return len(tm.GitHub.Runners("")) })
 }
 

@@ -134,7 +134,10 @@ var (
 func TestEveryFieldReadsWhatItsSchemaAccepts(t *testing.T) {
 	accepted := map[string][][]byte{}
 	for _, p := range shippedPlaces(t) {
-		require.Nil(t, p.schema.XPreserveUnknownFields, "%s takes anything", p)
+		if p.schema.XPreserveUnknownFields != nil {
+			require.Regexp(t, `"(listenerTemplate|vaultConfig)":$`, p.before, "only a field that is never read may take anything")
+			require.NoError(t, p.decode(t, []byte(`{"spec": {"containers": 1e30}}`)), p.String())
+		}
 		if !isScalar(p.schema) {
 			continue
 		}

@@ -14,3 +14,6 @@ patches:
           name: GITHUB_WEBHOOK_SECRET_TOKEN
           valueFrom:
             secretKeyRef: {name: github-webhook-server, key: github_webhook_secret_token}
+  - target: {kind: (Mutating|Validating)WebhookConfiguration, name: paddock}
+    patch: |
+      - {op: add, path: /metadata/annotations/actions.summerwind.dev~1receiver, value: "true"}
