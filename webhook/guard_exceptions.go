@@ -52,7 +52,7 @@ func (g *Guard) exemption(ctx context.Context, r removal) (isExempt bool, cost h
 		return because(history.Forced, "%s removed pod %s, which the annotation %s allows", r.user, r.pod.Name,
 			v1alpha1.AnnotationAllowDisruption)
 	case g.hasWaited(r.runner), g.hasWaited(r.pod):
-		return because(history.WaitLimit, "%s removed pod %s, after the wait limit of %s", r.user, r.pod.Name,
+		return because(history.WaitLimit, "%s removed pod %s, and the wait limit is %s", r.user, r.pod.Name,
 			g.WaitLimit)
 	case g.isBeyondSaving(ctx, r):
 		return because(history.Evicted, "%s removed pod %s, since its node or its namespace is being deleted", r.user,

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -65,7 +66,7 @@ func TestEachFailureOfThePlatformIsNamedBeforeItsPodGoes(t *testing.T) {
 		"force": {history.Forced, "deleted pod ci-0 by force", func(tm *team, _ *pool, pod, _ string) {
 			require.NoError(tm, tm.deletePod(pod, client.GracePeriodSeconds(0)))
 		}},
-		"limit": {history.WaitLimit, "after the wait limit of 3s", func(tm *team, _ *pool, pod, _ string) {
+		"limit": {history.WaitLimit, "the wait limit is 3s", func(tm *team, _ *pool, pod, _ string) {
 			tm.requireRefusal(tm.evict(pod), "is running a job")
 			tm.until(func() error { return tm.evict(pod) })
 		}},
@@ -104,11 +105,32 @@ func TestAJobsOwnPodThatRunsOutOfMemoryIsNamed(t *testing.T) {
 	tm := start(t, values(provideAccount))
 	tm.up(pool{replicas: 1, config: kubernetesMode + ", jobPodTemplate: {resources: {limits: {memory: 1Gi}}}"})
 	job := tm.hold("ci-0")
-	// The simulated node runs nothing in a job's pod, so the test speaks in its place.
-	tm.kubectl("patch", "pod", "ci-0-workflow", "--subresource=status", "--type=json", "-p",
-		`[{"op": "replace", "path": "/status/containerStatuses/0/state", "value": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}}]`)
+	tm.runOutOfMemory("ci-0-workflow", 0)
 	tm.GitHub.Cancel(job)
 	tm.untilPrints(`build \d+ .*OutOfMemory: container job of pod ci-0-workflow ran out of memory, at its limit of 1Gi`, "jobs", "--failed")
+}
+
+// runOutOfMemory speaks in the place of the simulated node, which runs nothing in a job's pod.
+func (tm *team) runOutOfMemory(jobPod string, container int) {
+	tm.Helper()
+	tm.kubectl("patch", "pod", jobPod, "--subresource=status", "--type=json", "-p", fmt.Sprintf(`[{"op": "replace", `+
+		`"path": "/status/containerStatuses/%d/state", "value": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}}]`, container))
+}
+
+func TestAServiceThatRunsOutOfMemoryIsBlamedOnlyIfItsJobFails(t *testing.T) {
+	t.Parallel()
+	tm := startWithHook(t, values(provideAccount))
+	tm.up(pool{replicas: 2, config: kubernetesMode})
+	withService := githubsim.Job{Container: jobImage, Service: "example.test/redis"}
+	survivor := tm.holdJob("ci-0", withService)
+	victim := tm.holdJob("ci-1", withService)
+	tm.runOutOfMemory("ci-0-workflow", 1)
+	tm.runOutOfMemory("ci-1-workflow", 1)
+	tm.finish(survivor)
+	tm.GitHub.Cancel(victim)
+	tm.why(0, `the result success`, tm.link(survivor))
+	tm.why(0, `OutOfMemory: .* of pod ci-1-workflow`, tm.link(victim))
+	untilEqual(tm, "killed jobs", 1, func() float64 { return tm.metric("paddock_jobs_killed_total") })
 }
 
 func TestHistoryCoversEveryKindAndOutlivesTheOperator(t *testing.T) {

@@ -130,7 +130,7 @@ func TestWhyKnowsPoolsWithoutAnAutoscalerAndScaleSets(t *testing.T) {
 	inSet := tm.queueIn(app, "queue")
 	run, _, _ := strings.Cut(tm.link(inSet), "/job/")
 	tm.why(0, `ci / build \d+\nIt is running.\n.*/queue, in pod queue-runner-0`, run)
-	tm.why(0, `may be another of that run's jobs`, tm.link(inSet))
+	tm.why(2, `may be another of that run's jobs`, tm.link(inSet))
 	beyond := tm.queueIn(app, "queue")
 	tm.why(2, `no job beyond its maximum, so it may wait for \S+/queue \(1 of 1 busy\)`, tm.link(beyond))
 	tm.GitHub.Cancel(beyond)
@@ -145,7 +145,46 @@ func TestWhyKnowsPoolsWithoutAnAutoscalerAndScaleSets(t *testing.T) {
 	second := tm.queueIn(app, "fixed")
 	assert.Contains(t, tm.why(1, `waits for pool \S+/plain.*\n.*at its maximum of 1`, tm.link(second)), "scale statefulset/plain --replicas=2")
 	tm.GitHub.Cancel(second)
+	tm.why(0, `the result cancelled before any runner had it`, tm.link(second))
 	tm.finish(first)
+}
+
+func TestATeamIsNotToldOfRepositoriesThatItsGroupDoesNotAdmit(t *testing.T) {
+	t.Parallel()
+	tm, org := startForWhy(t)
+	tm.GitHub.Configure(func(s *githubsim.Settings) {
+		s.Groups = []githubsim.Group{{Scope: org, Name: "own", Repositories: []string{org + "/app"}}}
+	})
+	config := ownCredential + ", group: own, labels: "
+	tm.up(pool{name: "fixed", replicas: 1, scope: "organization: " + org, config: config + "[fixed]"})
+	tm.add(pool{name: "scaled", scope: "organization: " + org, config: config + "[scaled]"}).autoscale(0, 1, followJobs)
+	for _, label := range []string{"fixed", "scaled"} {
+		tm.why(1, `give the runner group access`, tm.link(tm.queueIn(org+"/secret", label)))
+	}
+	assert.NotContains(t, tm.kubectl("get", "configmaps", "-o", "yaml"), org+"/secret")
+}
+
+func TestWhyKnowsWhatAnAutoscalerDoesNotPoll(t *testing.T) {
+	t.Parallel()
+	tm, org := startForWhy(t)
+	tm.GitHub.Cancel(tm.queueIn(org+"/app", "other"))
+	tm.add(pool{scope: "organization: " + org, config: ownCredential + ", labels: [polled]"}).autoscale(0, 3,
+		ownCredential+", metrics: [{type: TotalNumberOfQueuedAndInProgressWorkflowRuns, repositoryNames: [app]}]")
+	tm.why(0, `the pool has room`, "--repository", org+"/app", "--labels", "polled")
+	tm.why(1, `does not count the jobs of `+org+`/web`, "--repository", org+"/web", "--labels", "polled")
+	tm.why(2, `GitHub's own runners`, "--repository", org+"/web", "--labels", "ubuntu-latest")
+}
+
+func TestAJobThatEndsWithoutAnOperatorIsListed(t *testing.T) {
+	t.Parallel()
+	tm, org := startForWhy(t)
+	tm.add(pool{scope: "repository: " + org + "/app", config: ownCredential + ", labels: [big]"}).autoscale(0, 1, followJobs)
+	job := tm.queueIn(org+"/app", "big")
+	tm.why(0, `It is running.\n.*in pod ci-0`, tm.link(job))
+	tm.Replicas[0].Kill()
+	tm.finish(job)
+	tm.startReplica()
+	tm.why(0, `It ran.\n.*in pod ci-0`, tm.link(job))
 }
 
 func TestATeamSeesItsOwnJobsAndIsToldWhatItCannotSee(t *testing.T) {

@@ -25,9 +25,11 @@ type Job struct {
 
 	Runner string `json:"runner,omitempty"`
 	// IsReused is true if the runner takes many jobs.
-	IsReused bool   `json:"reused,omitempty"`
-	Pod      string `json:"pod,omitempty"`
-	Node     string `json:"node,omitempty"`
+	IsReused bool `json:"reused,omitempty"`
+	// IsRunnerSpared is true if the job was killed in a pod of its own, so that its runner may take more.
+	IsRunnerSpared bool   `json:"spared,omitempty"`
+	Pod            string `json:"pod,omitempty"`
+	Node           string `json:"node,omitempty"`
 
 	QueuedAt  time.Time `json:"queued,omitzero"`
 	StartedAt time.Time `json:"started,omitzero"`
@@ -103,8 +105,8 @@ func (j Job) Or(other Job) Job {
 	j = Job{
 		cmp.Or(j.ID, other.ID), cmp.Or(j.Run, other.Run), cmp.Or(j.Repository, other.Repository),
 		cmp.Or(j.Workflow, other.Workflow), cmp.Or(j.Name, other.Name), cmp.Or(j.URL, other.URL),
-		cmp.Or(j.Runner, other.Runner), j.IsReused || other.IsReused, cmp.Or(j.Pod, other.Pod),
-		cmp.Or(j.Node, other.Node),
+		cmp.Or(j.Runner, other.Runner), j.IsReused || other.IsReused, j.IsRunnerSpared || other.IsRunnerSpared,
+		cmp.Or(j.Pod, other.Pod), cmp.Or(j.Node, other.Node),
 		cmp.Or(j.QueuedAt, other.QueuedAt), cmp.Or(j.StartedAt, other.StartedAt), cmp.Or(j.EndedAt, other.EndedAt),
 		cmp.Or(j.CreatedAt, other.CreatedAt), cmp.Or(j.ReleasedAt, other.ReleasedAt), cmp.Or(j.BoundAt, other.BoundAt),
 		cmp.Or(j.Result, other.Result), cmp.Or(j.Failure, other.Failure),
@@ -115,17 +117,20 @@ func (j Job) Or(other Job) Job {
 	return j
 }
 
-// Is reports whether both tell of the same job. A runner that takes many can have only its last one killed.
+// Is reports whether both tell of the same job.
 func (j Job) Is(other Job) bool {
 	switch {
 	case j.ID != 0 && other.ID != 0:
 		return j.ID == other.ID
 	case j.Runner == "" || j.Runner != other.Runner:
 		return false
-	case j.IsReused || other.IsReused:
-		return j.Cause != "" && other.Cause != "" ||
-			j.StartedAt.Equal(other.StartedAt) && j.EndedAt.Equal(other.EndedAt)
-	default:
+	case !j.IsReused && !other.IsReused, j.StartedAt.Equal(other.StartedAt) && j.EndedAt.Equal(other.EndedAt):
 		return true
+	case j.IsRunnerSpared || other.IsRunnerSpared: // A runner has one job at a time.
+		return j.start().Before(other.EndedAt) && other.start().Before(j.EndedAt)
+	default: // A runner is killed only once.
+		return j.Cause != "" && other.Cause != ""
 	}
 }
+
+func (j Job) start() time.Time { return cmp.Or(j.StartedAt, j.EndedAt) }

@@ -40,31 +40,48 @@ type Journal struct {
 type note struct {
 	job, written Job
 	at           time.Time
+	suspicion    Failure
 	// isGuess is true while nothing says that the runner had a job at all.
 	isGuess bool
 }
 
 // Note takes a job that has ended on a pod. It returns at once. A nil Journal does nothing.
-func (j *Journal) Note(pod *corev1.Pod, job Job) { j.note(pod, job, false) }
+func (j *Journal) Note(pod *corev1.Pod, job Job) { j.noteOn(pod, note{job: job}) }
 
 // NoteGone takes a one-job runner that has gone, whose job is recorded if its mark or GitHub tells of one.
-func (j *Journal) NoteGone(pod *corev1.Pod) { j.note(pod, Job{}, !runnerpod.IsMarkedBusy(pod)) }
+func (j *Journal) NoteGone(pod *corev1.Pod) {
+	j.noteOn(pod, note{isGuess: !runnerpod.IsMarkedBusy(pod)})
+}
 
-func (j *Journal) note(pod *corev1.Pod, job Job, isGuess bool) {
-	if j == nil {
-		return
+// Suspect takes harm that a one-job runner's job may have survived. It counts if GitHub says that the job did not.
+func (j *Journal) Suspect(pod *corev1.Pod, harm Failure) {
+	j.noteOn(pod, note{suspicion: harm, isGuess: true})
+}
+
+func (j *Journal) noteOn(pod *corev1.Pod, n note) {
+	if j != nil {
+		n.job = n.job.Or(FromPod(pod, j.Installation.RunnerName(pod)))
+		j.add(PoolOf(pod), n)
 	}
-	pool, job := PoolOf(pod), job.Or(FromPod(pod, j.Installation.RunnerName(pod)))
+}
+
+// NoteIn is Note for a job whose pod is gone, or that never had one.
+func (j *Journal) NoteIn(pool Pool, job Job) { j.add(pool, note{job: job}) }
+
+func (j *Journal) add(pool Pool, next note) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.pending == nil {
 		j.pending = map[Pool][]*note{}
 	}
 	notes := j.pending[pool]
-	if i := slices.IndexFunc(notes, func(n *note) bool { return n.job.Is(job) }); i >= 0 {
-		notes[i].job, notes[i].isGuess = notes[i].job.Or(job), notes[i].isGuess && isGuess
-	} else if len(notes) < maxPending || job.Cause != "" && len(notes) < 2*maxPending {
-		j.pending[pool] = append(notes, &note{job: job, at: time.Now(), isGuess: isGuess})
+	if i := slices.IndexFunc(notes, func(n *note) bool { return n.job.Is(next.job) }); i >= 0 {
+		n := notes[i]
+		n.job, n.isGuess = n.job.Or(next.job), n.isGuess && next.isGuess
+		n.suspicion = cmp.Or(n.suspicion, next.suspicion)
+	} else if len(notes) < maxPending || next.job.Cause != "" && len(notes) < 2*maxPending {
+		next.at = time.Now()
+		j.pending[pool] = append(notes, &next)
 	}
 }
 
@@ -144,6 +161,9 @@ func (j *Journal) due(ctx context.Context, pool Pool) (notes []*note, jobs []Job
 	for _, n := range j.pending[pool] {
 		if told := j.JobOn(ctx, pool, n.job.Runner); told.RunnerName != "" && !n.job.IsReused {
 			n.job, n.isGuess = FromGitHub(told).Or(n.job), false
+		}
+		if n.job.Result != "" && n.job.Result != ResultSuccess {
+			n.job.Failure = cmp.Or(n.job.Failure, n.suspicion)
 		}
 		if n.job.EndedAt = cmp.Or(n.job.EndedAt, Second(n.at)); !n.isGuess && n.written != n.job {
 			notes, jobs = append(notes, n), append(jobs, n.job)

@@ -73,3 +73,17 @@ func TestStoredFormatsOpen(t *testing.T) {
 	assert.Equal(t, stored[1].ObjectMeta, queue.ConfigMap("mark").ObjectMeta)
 	assert.JSONEq(t, stored[1].Data["queue.v1.json"], queue.ConfigMap("mark").Data["queue.v1.json"])
 }
+
+func TestEachKilledJobOfARunnerThatOutlivesThemIsListedOnce(t *testing.T) {
+	seen := func(from, to int64) Job {
+		return Job{Runner: "a", IsReused: true, StartedAt: time.Unix(from, 0), EndedAt: time.Unix(to, 0)}
+	}
+	killed := func(from, to int64) Job {
+		job := seen(from, to)
+		job.Cause, job.IsRunnerSpared = OutOfMemory, true
+		return job
+	}
+	var log Log
+	assert.Len(t, log.add([]Job{killed(10, 20), seen(12, 25), killed(30, 40), seen(32, 45), seen(50, 60)}), 2)
+	assert.Len(t, log.Jobs, 3)
+}

@@ -2,6 +2,8 @@ package history
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"slices"
 
@@ -27,8 +29,14 @@ type Queue struct {
 	// Jobs has the queued ones first, in their order. Omitted counts those at its end for which there was no room.
 	Jobs    []Entry `json:"jobs,omitempty"`
 	Omitted int     `json:"omitted,omitempty"`
-	// Hidden are the repositories that, as GitHub has said, may not use the pool's runner group.
+	// Hidden has the Digest of each repository that, as GitHub has said, may not use the pool's runner group.
 	Hidden []string `json:"hidden,omitempty"`
+}
+
+// Digest stands for a repository where a team may ask about it, but should not be told its name.
+func Digest(repository string) string {
+	sum := sha256.Sum256([]byte(repository))
+	return hex.EncodeToString(sum[:8])
 }
 
 // Entry is a job in a Queue.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -23,11 +24,14 @@ type Evidence struct {
 	IsNodeLost, IsNodeInterrupted bool
 	// Removal is set if someone is removing the pod. It is the cause unless the pod or its node shows another.
 	Removal history.Failure
+	// JobStart is zero if it is not known.
+	JobStart time.Time
 }
 
 // CauseOf is the zero Failure if the platform has done nothing to the pod.
 func CauseOf(e Evidence) history.Failure {
-	failure := cmp.Or(outOfMemory(e.Pod), disruption(e.Pod), endByNode(e.Pod), e.Removal)
+	failure := cmp.Or(outOfMemory(e.Pod, isFatal), disruption(e.Pod), endByNode(e.Pod), e.Removal,
+		outOfMemory(e.Pod, e.isOfTheJob))
 	switch node := e.Pod.Spec.NodeName; {
 	case failure.Cause == "" || failure.Cause == history.OutOfMemory || failure.Cause == history.Preempted:
 	case e.IsNodeInterrupted:
@@ -46,14 +50,29 @@ func newFailure(cause history.Cause, format string, args ...any) history.Failure
 	return history.Failure{Cause: cause, Detail: fmt.Sprintf(format, args...)}
 }
 
-// outOfMemory looks at earlier states too, since the kubelet restarts the Docker sidecar.
-func outOfMemory(pod *corev1.Pod) history.Failure {
+func isOOM(state corev1.ContainerState) bool {
+	return state.Terminated != nil && state.Terminated.Reason == "OOMKilled"
+}
+
+func isFatal(status corev1.ContainerStatus) bool { return isOOM(status.State) }
+
+// isOfTheJob is for a container that the kubelet has restarted, as it does the Docker sidecar.
+func (e Evidence) isOfTheJob(status corev1.ContainerStatus) bool {
+	last := status.LastTerminationState
+	return isOOM(last) && (last.Terminated.FinishedAt.IsZero() || !last.Terminated.FinishedAt.Time.Before(e.JobStart))
+}
+
+// isSurvivable reports whether only a service of a job's pod has run out of memory. The job's container is the first.
+func isSurvivable(jobPod *corev1.Pod, failure history.Failure) bool {
+	return failure.Cause == history.OutOfMemory && len(jobPod.Spec.Containers) > 0 &&
+		!slices.ContainsFunc(jobPod.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+			return status.Name == jobPod.Spec.Containers[0].Name && isFatal(status)
+		})
+}
+
+func outOfMemory(pod *corev1.Pod, counts func(corev1.ContainerStatus) bool) history.Failure {
 	for _, status := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
-		exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
-		if last := status.LastTerminationState.Terminated; last != nil && last.Reason == "OOMKilled" {
-			exit = last
-		}
-		if exit == nil || exit.Reason != "OOMKilled" {
+		if !counts(status) {
 			continue
 		}
 		limit := "and has no memory limit of its own"

@@ -25,6 +25,7 @@ func TestCauseOf(t *testing.T) {
 		{"containerStatuses: [{name: runner, state: {terminated: {exitCode: 1}}}]", Evidence{IsNodeInterrupted: true}, ": "},
 		{"containerStatuses: [{name: runner, state: " + oom + "}]", Evidence{Removal: forced}, "OutOfMemory: container runner of pod ci ran out of memory, at its limit of 1Gi"},
 		{"initContainerStatuses: [{name: docker, lastState: " + oom + "}]", Evidence{}, "OutOfMemory: container docker of pod ci ran out of memory, and has no memory limit of its own"},
+		{"initContainerStatuses: [{name: docker, lastState: " + oom + "}]", Evidence{Removal: history.Failure{Cause: history.Forced}}, "Forced: "},
 		{"reason: Evicted, message: \"low\\e[2J\"", Evidence{}, "Evicted: low [2J"},
 		{disrupted("DisruptionTarget", "PreemptionByScheduler"), Evidence{}, "Preempted: why"},
 		{disrupted("TerminationTarget", "WorkloadEvicted"), Evidence{}, "Preempted: why"},

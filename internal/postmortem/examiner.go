@@ -53,7 +53,20 @@ func (e *Examiner) ExamineJobPod(ctx context.Context, runner, pod *corev1.Pod, r
 	if !wasAtWork {
 		return
 	}
-	job.Failure = CauseOf(e.gather(ctx, pod, removal))
+	evidence := e.gather(ctx, pod, removal)
+	evidence.JobStart = job.StartedAt
+	job.Failure, job.IsRunnerSpared = CauseOf(evidence), pod != runner
+	switch {
+	case job.Cause == "":
+		return
+	case job.IsRunnerSpared && removal.Cause == "" && isSurvivable(pod, job.Failure):
+		if !job.IsReused {
+			e.Journal.Suspect(runner, job.Failure)
+		}
+		return
+	case job.IsRunnerSpared:
+		job.StartedAt = cmp.Or(job.StartedAt, history.Second(pod.CreationTimestamp.Time))
+	}
 	job.EndedAt = cmp.Or(job.EndedAt, history.Second(time.Now()))
 	if err := e.Journal.Store.Add(ctx, history.PoolOf(runner), job); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "A job's failure could not be recorded; trying again", "pod", runner.Name)

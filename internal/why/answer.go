@@ -37,6 +37,7 @@ const (
 	GroupHidden    Cause = "GroupHidden"
 	NoAccess       Cause = "NoAccess"
 	AtMaximum      Cause = "AtMaximum"
+	NotCounted     Cause = "NotCounted"
 	EventNeverCame Cause = "EventNeverArrived"
 	NoRecord       Cause = "NoRecord"
 )
@@ -89,19 +90,27 @@ func (v *View) Ask(q Question, now time.Time) Answer {
 		ID: math.MaxInt64, State: github.JobQueued, Repository: strings.ToLower(q.Repository), Labels: q.Labels,
 	}
 	pools := v.candidates(now)
-	// Nothing in a repository's name tells its enterprise.
-	for _, pool := range pools {
-		if job.Enterprise == "" && pool.Scope.Kind == v1alpha1.ScopeEnterprise &&
-			pool.CouldRun(&github.Job{Enterprise: pool.Scope.Name, Labels: q.Labels}) {
-			job.Enterprise = pool.Scope.Name
-		}
-	}
+	job.Enterprise = guessEnterprise(pools, &job)
 	answer := v.place(pools, job, q.Group, now)
 	if answer.Verdict == Blocked && answer.Pool == "" && len(v.Missing) > 0 {
 		answer.Verdict = CannotTell
 		answer.say("a pool that you cannot see may still match")
 	}
 	return answer
+}
+
+// guessEnterprise is needed because nothing in a repository's name tells its enterprise.
+func guessEnterprise(pools []*candidate, job *github.Job) string {
+	ofEnterprise := keep(pools, func(pool *candidate) bool { return pool.Scope.Kind == v1alpha1.ScopeEnterprise })
+	for _, pool := range ofEnterprise {
+		if pool.CouldRun(&github.Job{Enterprise: pool.Scope.Name, Labels: job.Labels}) {
+			return pool.Scope.Name
+		}
+	}
+	if len(ofEnterprise) == 0 || slices.ContainsFunc(pools, func(pool *candidate) bool { return pool.Serves(job) }) {
+		return ""
+	}
+	return ofEnterprise[0].Scope.Name
 }
 
 // Explain answers for each job that a link is about, or once if there is no record of any.
@@ -120,6 +129,9 @@ func (v *View) Explain(link Link, now time.Time) (answers []Answer) {
 		}
 		if !isExact {
 			answer.say("a scale set tells only of the run, so this may be another of that run's jobs")
+			if answer.Verdict != Blocked {
+				answer.Verdict = CannotTell
+			}
 		}
 		answers = append(answers, answer)
 	}
@@ -133,6 +145,9 @@ func (a *Answer) tellOfRun(job *Job) {
 		place = fmt.Sprintf("pod %s on node %s", job.Pod, job.Node)
 	}
 	switch {
+	case job.Runner == "" && job.Pod == "":
+		a.say("it waited for pool %s, and ended with the result %s before any runner had it", a.Pool,
+			cmp.Or(job.Result, "unknown"))
 	case job.State == history.Running:
 		a.Verdict = Runs
 		a.say("it runs in pool %s, in %s", a.Pool, place)
@@ -166,7 +181,7 @@ func (v *View) explainQueued(job *Job, pools []*candidate, now time.Time) (answe
 		answer = Answer{Pool: job.pool.String()}
 		answer.say("it waits for pool %s: %s", answer.Pool, entry.Reason)
 		ahead := slices.IndexFunc(pools[i].queue.Jobs, func(other history.Entry) bool { return other.Job == entry.Job })
-		pools[i].diagnose(&answer, max(ahead, 0))
+		pools[i].diagnose(&answer, job.Repository, max(ahead, 0))
 	case job.pool.Kind != history.KindNone:
 		answer = Answer{Verdict: CannotTell, Pool: job.pool.String()}
 		answer.say("it waited for pool %s, which has just been deleted; ask again", answer.Pool)
@@ -228,6 +243,7 @@ func (v *View) noRecord(link Link, pools []*candidate, now time.Time) Answer {
 	}
 	switch {
 	case len(following) > 0:
+		answer.say("a job is not queued while it waits for an approval, a concurrency group or another job")
 		answer.say("if it is queued for %s, its event never arrived; %s", some(following), v.lastDelivery(now))
 		answer.Cause, answer.Fix = EventNeverCame, "look at the webhook's recent deliveries at GitHub, and deliver "+
 			"this job's again; then "+answer.Fix

@@ -132,6 +132,29 @@ func (c *candidate) isInGroup(group string) bool {
 	return c.Scope.Kind != v1alpha1.ScopeRepository && strings.EqualFold(cmp.Or(c.Group, v1alpha1.DefaultGroup), group)
 }
 
+func (c *candidate) groupName() string {
+	if c.Scope.Kind == v1alpha1.ScopeRepository {
+		return "none (a repository's runners have no group)"
+	}
+	return cmp.Or(c.Group, "default")
+}
+
+// ignores reports whether the autoscaler counts only the queued jobs of other repositories.
+func (c *candidate) ignores(repository string) bool {
+	if c.autoscaler == nil || c.followsEvents() || c.Config.InScaleSet() || c.Scope.Kind == v1alpha1.ScopeRepository {
+		return false
+	}
+	_, name, _ := strings.Cut(repository, "/")
+	metrics := c.autoscaler.Spec.Metrics
+	for _, metric := range metrics {
+		if metric.Type != v1alpha1.MetricQueuedJobs && c.Available > 0 ||
+			slices.ContainsFunc(metric.RepositoryNames, func(own string) bool { return strings.EqualFold(own, name) }) {
+			return false
+		}
+	}
+	return len(metrics) > 0
+}
+
 func (c *candidate) lacks(labels []string) []string {
 	return slices.DeleteFunc(slices.Clone(labels), func(label string) bool {
 		return slices.Contains(c.Labels, strings.ToLower(label))

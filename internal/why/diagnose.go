@@ -9,7 +9,7 @@ import (
 )
 
 // diagnose ends an answer with what the pool can do for a job that has that many ahead of it.
-func (c *candidate) diagnose(a *Answer, ahead int) {
+func (c *candidate) diagnose(a *Answer, repository string, ahead int) {
 	found, state, scaler := c.found, c.found.State, c.autoscalerState()
 	kubectl, doctor := "kubectl -n "+found.Namespace, "paddock doctor -n "+found.Namespace
 	isFull := c.running()+ahead >= int(c.Max)
@@ -45,6 +45,9 @@ func (c *candidate) diagnose(a *Answer, ahead int) {
 	case isFull:
 		a.say("the pool is at its maximum of %d, with %s running and %d ahead", c.Max, countJobs(c.running()), ahead)
 		a.block(AtMaximum, "wait for its turn, or run: %s %s", kubectl, c.raise())
+	case c.ignores(repository):
+		a.say("the pool has no free runner, and its autoscaler does not count the jobs of %s", repository)
+		a.block(NotCounted, "add the repository to repositoryNames: %s edit hra/%s", kubectl, c.autoscaler.Name)
 	case !state.IsSet():
 		a.say("the operator has not reported on the pool")
 		a.Verdict, a.Fix = CannotTell, doctor

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/history"
 	"github.com/paddock/paddock/internal/placement"
 )
 
@@ -32,7 +33,7 @@ func (v *View) place(pools []*candidate, job github.Job, group string, now time.
 		}
 	}
 	input.Visibility = func(pool *placement.Pool, repository string) placement.Visibility {
-		if slices.Contains(byPlacement[pool].queue.Hidden, repository) {
+		if slices.Contains(byPlacement[pool].queue.Hidden, history.Digest(repository)) {
 			return placement.Hidden
 		}
 		return placement.Visible
@@ -44,11 +45,15 @@ func (v *View) place(pools []*candidate, job github.Job, group string, now time.
 	}
 	pool := byPlacement[cmp.Or(placed.Pool, placed.Candidates[0])]
 	answer.Pool = pool.Identity().String()
-	answer.say("it would go to pool %s: %s", answer.Pool, placed.Reason)
+	if placed.Pool == nil {
+		answer.say("pool %s has its scope and labels", answer.Pool)
+	} else {
+		answer.say("it would go to pool %s: %s", answer.Pool, placed.Reason)
+	}
 	if pool.Scope.Kind == v1alpha1.ScopeEnterprise {
 		answer.say("that holds if %s belongs to enterprise %s", job.Repository, pool.Scope.Name)
 	}
-	pool.diagnose(&answer, pool.queued())
+	pool.diagnose(&answer, job.Repository, pool.queued())
 	return answer
 }
 
@@ -58,12 +63,16 @@ func (a *Answer) explainLack(all []*candidate, job *github.Job, group string) {
 	inGroup := keep(serving, func(pool *candidate) bool { return group == "" || pool.isInGroup(group) })
 	matching := keep(inGroup, func(pool *candidate) bool { return pool.CouldRun(job) })
 	switch {
+	case len(matching) == 0 && group == "" && github.IsHosted(job.Labels):
+		a.say("no pool has label %q, which asks for one of GitHub's own runners; Paddock does not see those",
+			job.Labels[0])
+		a.Verdict = CannotTell
 	case len(serving) == 0:
 		a.say("no pool serves %s; %s", job.Repository, servedScopes(all))
 		a.block(ScopeNotServed, "add a pool with repository: %s, or one for its organization", job.Repository)
 	case len(inGroup) == 0:
 		a.say("no pool that serves %s is in runner group %q; their groups are %s", job.Repository, group,
-			distinct(serving, func(pool *candidate) string { return cmp.Or(pool.Group, "default") }))
+			distinct(serving, (*candidate).groupName))
 		a.block(NoSuchGroup, "correct the group in runs-on, or add a pool in that group")
 	case len(matching) == 0:
 		a.explainLabels(inGroup, all, job)

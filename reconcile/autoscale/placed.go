@@ -46,7 +46,7 @@ func (t *Tracker) Placed() (_ iter.Seq[Placed], isKnown bool) {
 	}, current != nil
 }
 
-// Hidden gives, for each target, the repositories that GitHub has said may not use its runner group, sorted.
+// Hidden has for each target the digests of the repositories that GitHub has said may not use its runner group, sorted.
 func (t *Tracker) Hidden() map[history.Pool][]string {
 	hidden, current := map[history.Pool][]string{}, t.current.Load()
 	if current == nil {
@@ -63,7 +63,7 @@ func (t *Tracker) Hidden() map[history.Pool][]string {
 		for q, answer := range t.groups.answers {
 			if q.credential == credential && answer.visible != nil && !p.runners.IsIn(answer.visible) &&
 				p.runners.Serves(&github.Job{Repository: q.repository}) {
-				hidden[l.target()] = append(hidden[l.target()], q.repository)
+				hidden[l.target()] = append(hidden[l.target()], history.Digest(q.repository))
 			}
 		}
 		slices.Sort(hidden[l.target()])
@@ -88,4 +88,23 @@ func (t *Tracker) MayServe(ctx context.Context, name string, config *v1alpha1.Ru
 	default:
 		return t.hasAccess(namespace, config)
 	}
+}
+
+// VisibilityOf says whether a repository may use the group of a pool that has no autoscaler to ask for it.
+func (t *Tracker) VisibilityOf(
+	ctx context.Context, in string, config *v1alpha1.RunnerConfig, runners placement.Runners, repository string,
+) placement.Visibility {
+	if runners.Scope.Kind == v1alpha1.ScopeRepository {
+		return placement.Visible
+	}
+	namespace, err := t.Policy.Read(ctx, t.Client, in)
+	if err != nil {
+		return placement.Overdue
+	}
+	p := &scaledPool{
+		HorizontalRunnerAutoscaler: &v1alpha1.HorizontalRunnerAutoscaler{},
+		namespace:                  namespace, config: config, runners: runners,
+	}
+	p.Namespace, p.written = in, runners
+	return t.visibility(ctx, p, repository)
 }

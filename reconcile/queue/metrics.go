@@ -1,18 +1,15 @@
 package queue
 
 import (
-	"regexp"
 	"time"
 
+	"github.com/paddock/paddock/internal/github"
 	"github.com/paddock/paddock/internal/history"
 	"github.com/paddock/paddock/internal/metrics"
 )
 
 // unmatchedAfter is how long a job waits before its lack of a pool counts. Someone else's runner may yet take it.
 const unmatchedAfter = 5 * time.Minute
-
-// hostedLabel matches the labels of GitHub's own runners, whose events reach the receiver too.
-var hostedLabel = regexp.MustCompile(`(?i)^(ubuntu|windows|macos)-(latest|slim|\d)`)
 
 func export(queues map[history.Pool]*history.Queue, now time.Time) {
 	oldest, unmatched := measure(queues, now)
@@ -34,7 +31,7 @@ func measure(queues map[history.Pool]*history.Queue, now time.Time) (_ map[histo
 			}
 			if pool.Kind != history.KindNone {
 				oldest[pool] = max(oldest[pool], age)
-			} else if age >= unmatchedAfter && (len(job.Labels) != 1 || !hostedLabel.MatchString(job.Labels[0])) {
+			} else if age >= unmatchedAfter && !github.IsHosted(job.Labels) {
 				unmatched++
 			}
 		}

@@ -35,8 +35,12 @@ type Publisher struct {
 	Interval time.Duration
 
 	// ranIn has the pool of each runner that had a job at the last look, since its pod may be gone by the next.
-	ranIn     map[string]history.Pool
+	ranIn map[string]history.Pool
+	// waitedIn has the pool of each job that was queued then.
+	waitedIn  map[int64]history.Pool
 	published map[history.Pool]publication
+	// inherited are the jobs that the last leader published as started, and whose end may have had no witness.
+	inherited []inheritedJob
 }
 
 // Pool is one that could run jobs.
@@ -74,6 +78,10 @@ func (p *Publisher) publish(ctx context.Context, now time.Time) error {
 		client.MatchingLabels{v1alpha1.LabelState: history.QueueLabelValue}); err != nil {
 		return err
 	}
+	if p.ranIn == nil {
+		p.inherited = inherit(stored.Items)
+	}
+	p.settleInherited(ctx)
 	r := p.newRound(ctx, now)
 	for job := range placed {
 		r.add(job)
@@ -85,7 +93,7 @@ func (p *Publisher) publish(ctx context.Context, now time.Time) error {
 	for pool, repositories := range p.Tracker.Hidden() {
 		r.queueOf(pool).Hidden = repositories
 	}
-	p.ranIn = r.ranIn
+	p.ranIn, p.waitedIn = r.ranIn, r.waitedIn
 	export(r.queues, now)
 	writes := p.changes(ctx, r.queues, stored.Items, now)
 	return controller.Each(writes, func(write func() error) error { return write() })

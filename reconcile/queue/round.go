@@ -29,10 +29,11 @@ const (
 // round sorts the jobs of one moment into their queues.
 type round struct {
 	*Publisher
-	ctx    context.Context //nolint:containedctx // It is that of the round.
-	now    time.Time
-	queues map[history.Pool]*history.Queue
-	ranIn  map[string]history.Pool
+	ctx      context.Context //nolint:containedctx // It is that of the round.
+	now      time.Time
+	queues   map[history.Pool]*history.Queue
+	ranIn    map[string]history.Pool
+	waitedIn map[int64]history.Pool
 	// uncounted lists the pools that the tracker does not know. It is needed only if some job has no other.
 	uncounted func() []Pool
 	err       error
@@ -41,6 +42,7 @@ type round struct {
 func (p *Publisher) newRound(ctx context.Context, now time.Time) *round {
 	r := &round{
 		Publisher: p, ctx: ctx, now: now, queues: map[history.Pool]*history.Queue{}, ranIn: map[string]history.Pool{},
+		waitedIn: map[int64]history.Pool{},
 	}
 	r.uncounted = sync.OnceValue(func() (pools []Pool) {
 		pools, r.err = p.Pools(ctx)
@@ -67,6 +69,8 @@ func (r *round) add(job autoscale.Placed) {
 	switch {
 	case job.State == github.JobQueued && job.Reason != placement.Expired:
 		r.addQueued(job)
+	case job.State == github.JobEnded && job.RunnerName == "":
+		r.addCancelled(job.Job)
 	case job.State == github.JobRunning, job.State == github.JobEnded && r.now.Sub(job.HeardAt) < shownFor:
 		r.addStarted(job.Job, history.Pool{})
 	}
@@ -77,12 +81,39 @@ func (r *round) addQueued(job autoscale.Placed) {
 	entry.QueuedAt = cmp.Or(entry.QueuedAt, job.HeardAt)
 	if pool == (history.Pool{}) {
 		pool = history.Pool{Namespace: r.Namespace, Kind: history.KindNone, Name: r.Tracker.Installation.Mark}
-		couldRun := func(other Pool) bool { return other.Runners.CouldRun(&job.Job) }
-		if i := slices.IndexFunc(r.uncounted(), couldRun); i >= 0 {
-			pool, entry.Reason = r.uncounted()[i].Pool, reasonUncounted
+		if other, isFound := r.findUncounted(&job.Job, &entry); isFound {
+			pool = other
 		}
 	}
+	if pool.Kind != history.KindNone {
+		r.waitedIn[job.ID] = pool
+	}
 	r.put(pool, entry)
+}
+
+// findUncounted also corrects the entry's reason. No team gets a job while GitHub is asked about its group.
+func (r *round) findUncounted(job *github.Job, entry *history.Entry) (_ history.Pool, isFound bool) {
+	for _, pool := range r.uncounted() {
+		if !pool.Runners.CouldRun(job) {
+			continue
+		}
+		switch r.Tracker.VisibilityOf(r.ctx, pool.Namespace, pool.Config, pool.Runners, job.Repository) {
+		case placement.Visible:
+			entry.Reason = reasonUncounted
+			return pool.Pool, true
+		case placement.Hidden:
+			entry.Reason = string(placement.GroupHidden)
+		default:
+		}
+	}
+	return history.Pool{}, false
+}
+
+// addCancelled keeps a job that ended before any runner had it, since whoever gave up on it is likely to ask why.
+func (r *round) addCancelled(job github.Job) {
+	if pool, hasWaited := r.Publisher.waitedIn[job.ID]; hasWaited {
+		r.Journal.NoteIn(pool, history.FromGitHub(job))
+	}
 }
 
 // addStarted leaves out a job whose runner is not, and was not, one of the installation's, unless it is a set's.
