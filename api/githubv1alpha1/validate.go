@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -20,7 +22,7 @@ func (s *AutoscalingRunnerSet) Validate(policy v1alpha1.Policy) v1alpha1.Finding
 	if s.Unreadable != nil {
 		return s.Unreadable.Findings()
 	}
-	if errs := s.Spec.checkAccess(); len(errs) > 0 {
+	if errs := slices.Concat(s.Spec.checkAccess(), s.Spec.checkMetadata()); len(errs) > 0 {
 		return v1alpha1.Findings{Errors: errs}
 	}
 	config := s.Config()
@@ -71,6 +73,20 @@ func (s *AutoscalingRunnerSetSpec) checkAccess() (errs field.ErrorList) {
 			"give the name of a ConfigMap in this namespace, and the key that holds the certificates")
 	}
 	return errs
+}
+
+// checkMetadata refuses what the API server would refuse on each pod or Secret.
+func (s *AutoscalingRunnerSetSpec) checkMetadata() field.ErrorList {
+	check := func(name string, meta *ResourceMeta) field.ErrorList {
+		if meta == nil {
+			return nil
+		}
+		return slices.Concat(metavalidation.ValidateLabels(meta.Labels, specPath.Child(name, "labels")),
+			apivalidation.ValidateAnnotations(meta.Annotations, specPath.Child(name, "annotations")))
+	}
+	return slices.Concat(check("ephemeralRunnerSetMetadata", s.EphemeralRunnerSetMetadata),
+		check("ephemeralRunnerMetadata", s.EphemeralRunnerMetadata),
+		check("ephemeralRunnerConfigSecretMetadata", s.EphemeralRunnerConfigSecretMetadata))
 }
 
 func (s *AutoscalingRunnerSetSpec) adviseOnSize(policy v1alpha1.Policy) []string {

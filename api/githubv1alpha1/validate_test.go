@@ -44,6 +44,7 @@ func TestEachErrorNamesItsFieldAndNoPassword(t *testing.T) {
 		"vaultConfig: {type: azure_key_vault}":                                       "spec.vaultConfig",
 		"proxy: {https: {url: 'ftp://me:hunter2@proxy'}}":                            "spec.proxy.https.url",
 		"githubServerTLS: {certificateFrom: {configMapKeyRef: {name: ca, key: ''}}}": "spec.githubServerTLS.certificateFrom.configMapKeyRef",
+		"ephemeralRunnerConfigSecretMetadata: {labels: {a: 'no good'}}":              "spec.ephemeralRunnerConfigSecretMetadata.labels",
 		"runnerScaleSetName: 'a,b'":                                                  "spec.runnerScaleSetName",
 		"runnerScaleSetLabels: ['']":                                                 "spec.runnerScaleSetLabels[0]",
 		"template: {spec: {containers: [{name: agent}]}}":                            "spec.template.spec.containers",

@@ -77,6 +77,8 @@ const (
 
 	// SchedulingGate holds every runner pod until the reconciler releases it.
 	SchedulingGate = keyPrefix + "release"
+	// AnnotationChartObjects lists those of an AutoscalingRunnerSet's Helm release that Paddock has yet to set free.
+	AnnotationChartObjects = keyPrefix + "chart-objects"
 	// FinalizerDrain holds an owner of runners until their jobs have ended.
 	FinalizerDrain = keyPrefix + "drain"
 	// FinalizerChartObjects holds an AutoscalingRunnerSet until the other objects of its Helm release are free to go.

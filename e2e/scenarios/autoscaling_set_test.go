@@ -328,3 +328,50 @@ func TestASetKeepsItsPoolsCachesScheduleAndCap(t *testing.T) {
 	assert.Subset(t, tm.claims(), before)
 	assert.LessOrEqual(t, tm.mostAtOnce(), 2)
 }
+
+func TestWhatAnUpgradeDropsFromAReleaseIsSetFree(t *testing.T) {
+	t.Parallel()
+	tm := startWithSets(t)
+	tm.up(pool{kind: autoscalingSet, replicas: 1})
+	const annotation = "actions.github.com/cleanup-no-permission-service-account-name"
+	tm.kubectl("create", "serviceaccount", "old")
+	tm.kubectl("patch", "serviceaccount", "old", "-p", `{"metadata": {"finalizers": ["actions.github.com/cleanup-protection"]}}`)
+	tm.kubectl("annotate", "autoscalingrunnerset", "ci", annotation+"=old")
+	tm.untilTrue("the account is noted", func() bool {
+		return strings.Contains(tm.kubectl("get", "autoscalingrunnerset", "ci", "-o", "yaml"), "ServiceAccount/old")
+	})
+	tm.kubectl("annotate", "autoscalingrunnerset", "ci", annotation+"-")
+	tm.kubectl("delete", "serviceaccount", "old", "--timeout=1m")
+}
+
+func TestASetThatCannotBeDeletedIsTheReasonForTheWait(t *testing.T) {
+	t.Parallel()
+	tm := startWithSets(t)
+	p := tm.add(pool{kind: autoscalingSet, config: "maxRunners: 3"})
+	tm.untilSet(3)
+	tm.GitHub.SetFault(githubsim.When(func(r *http.Request) bool {
+		return r.Method == http.MethodDelete && !strings.Contains(r.URL.Path, "sessions")
+	}, githubsim.Outage()))
+	p.delete()
+	tm.untilTrue("the condition says why", func() bool {
+		return strings.Contains(tm.kubectl("get", "autoscalingrunnerset", "ci", "-o", "yaml"), "the scale set cannot be deleted")
+	})
+	tm.GitHub.SetFault(nil)
+	tm.kubectl("wait", "--for=delete", "autoscalingrunnerset/ci", "--timeout=2m")
+}
+
+func TestASetThatAnotherControllerReadsIsLeftAsItIs(t *testing.T) {
+	t.Parallel()
+	tm := startWithSets(t)
+	tm.GitHub.SeizeSession(tm.GitHub.AddScaleSet("acme/app", "ci"))
+	p := tm.add(pool{replicas: 1, config: inSet + ", labels: [mine], " + ownCredential})
+	p.untilReason(v1alpha1.ReasonSessionConflict)
+	p.delete()
+	tm.kubectl("wait", "--for=delete", "runnerset/ci", "--timeout=1m")
+	tm.untilTrue("the claim is given up", func() bool {
+		return !strings.Contains(tm.kubectl("get", "configmaps", "-A", "-l", v1alpha1.LabelState+"=scale-set", "-o", "yaml"), `"`+tm.namespace+`"`)
+	})
+	assert.Zero(t, tm.requests(func(r githubsim.Request) bool {
+		return r.Method == http.MethodPatch || r.Method == http.MethodDelete || strings.Contains(r.Path, "generatejit")
+	}))
+}

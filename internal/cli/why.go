@@ -127,6 +127,8 @@ func printAnswers(out output, report whyReport) {
 			out.line("%s: %s", text(job.Repository), titleOf(job))
 			if job.Cause != "" {
 				headline = out.paint(red, "It ran, and was killed.")
+			} else if answer.Verdict == why.Ran && job.Runner == "" {
+				headline = "It ended without running."
 			}
 		}
 		out.line("%s", headline)

@@ -15,7 +15,7 @@ func (p poolExamination) checkServing() Result {
 	case p.setting(annotationScaleSets) != "true":
 		return fail(check, "the installation does not serve AutoscalingRunnerSets",
 			"%s --reuse-values --set scaleSets.enabled=true", installCommand)
-	case p.IsSet() && len(set.Status.Conditions) == 0:
+	case p.IsSet() && !set.IsARCs() && len(set.Status.Conditions) == 0:
 		return fail(check, "the cluster has ARC's CRD for this kind, which drops the conditions from its status",
 			"kubectl apply --server-side --force-conflicts -f manifests/scale-sets-crd.yaml")
 	default:

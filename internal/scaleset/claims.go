@@ -34,6 +34,9 @@ type Claim struct {
 	// ID is zero while the set is being made. Session is the last one opened, for a successor to close.
 	ID      int64  `json:"id,omitempty"`
 	Session string `json:"session,omitempty"`
+	// IsTentative is true of a set that someone else has made, until Paddock has had its session.
+	// Another controller may still use it, so it is not changed, given runners or deleted.
+	IsTentative bool `json:"tentative,omitempty"`
 
 	stored metav1.ObjectMeta
 }

@@ -29,6 +29,8 @@ type deletions struct {
 type deletion struct {
 	isUnderWay       bool
 	began, nextTryAt time.Time
+	// failure is that of the last try.
+	failure error
 }
 
 // Dissolve closes an owner's session and deletes its sets. It must be called again until it reports that it is done.
@@ -38,6 +40,19 @@ func (k *Keeper) Dissolve(ctx context.Context, owner Owner) (isDone bool, _ erro
 		return false, err
 	}
 	return len(claims) == 0, k.deleteSets(ctx, claims)
+}
+
+// DeletionFailure is why one of an owner's sets could not be deleted at the last try, or nil.
+func (k *Keeper) DeletionFailure(ctx context.Context, owner Owner) error {
+	claims, _ := k.Claims.Of(ctx, owner) // Dissolve reports that error.
+	k.deletions.mu.Lock()
+	defer k.deletions.mu.Unlock()
+	for _, claim := range claims {
+		if e := k.deletions.entries[claim.ObjectName()]; e != nil && e.failure != nil {
+			return e.failure
+		}
+	}
+	return nil
 }
 
 // Prune deletes the sets that an owner had before its present one. It too must be called until it is done.
@@ -93,11 +108,14 @@ func (k *Keeper) deleteSet(ctx context.Context, claim *Claim) {
 			"scope", claim.Scope, "set", claim.WrittenName, "error", err.Error())
 		err = k.Claims.Remove(ctx, claim)
 	}
-	k.deletions.end(claim.ObjectName(), err == nil)
+	k.deletions.end(claim.ObjectName(), err)
 }
 
 // Delete deletes a set at GitHub, and then its claim. It uses a credential whose Secret has gone, if it still has that.
 func (k *Keeper) Delete(ctx context.Context, claim *Claim) error {
+	if claim.IsTentative {
+		return k.Claims.Remove(ctx, claim)
+	}
 	api, err := k.Credentials.Client(ctx, claim.credential())
 	if api == nil {
 		return err
@@ -139,12 +157,13 @@ func (d *deletions) isOverdue(name string) bool {
 	return time.Since(d.entries[name].began) > deletionLimit
 }
 
-func (d *deletions) end(name string, isDone bool) {
+func (d *deletions) end(name string, failure error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if e := d.entries[name]; isDone {
+	if e := d.entries[name]; failure == nil {
 		delete(d.entries, name)
 	} else {
+		e.failure = failure
 		e.isUnderWay, e.nextTryAt = false, time.Now().Add(min(time.Since(e.began), time.Minute))
 	}
 }

@@ -49,16 +49,19 @@ func (l *listener) establish(ctx context.Context, service *github.Service, host 
 			claim.Session = earlier.Session
 		}
 	}
+	claim.IsTentative = exists && claim.Session == "" && (earlier == nil || !earlier.holds(set) || earlier.IsTentative)
 	if !reflect.DeepEqual(claim, earlier) {
 		if err := claims.save(ctx, claim); err != nil {
 			return nil, err
 		}
 	}
 	wanted := github.NewScaleSet(config.ScaleSetName, claim.GroupID, wish.labels())
-	if !exists {
+	switch {
+	case !exists:
 		claim.ID, err = service.CreateSet(ctx, wanted)
-	} else if set.GroupID != wanted.GroupID || !strings.EqualFold(set.Name, wanted.Name) ||
-		!slices.EqualFunc(set.Labels, wanted.Labels, isSameLabel) {
+	case claim.IsTentative:
+	case set.GroupID != wanted.GroupID || !strings.EqualFold(set.Name, wanted.Name) ||
+		!slices.EqualFunc(set.Labels, wanted.Labels, isSameLabel):
 		err = service.UpdateSet(ctx, set.ID, wanted)
 	}
 	return claim, err
@@ -116,6 +119,6 @@ func (l *listener) open(ctx context.Context, service *github.Service, claim *Cla
 	if session.ID == "" {
 		return nil, err
 	}
-	claim.Session = session.ID
+	claim.Session, claim.IsTentative = session.ID, false
 	return session, cmp.Or(err, l.keeper.Claims.save(ctx, claim))
 }

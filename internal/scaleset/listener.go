@@ -178,14 +178,21 @@ func (l *listener) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.publish(ctx, func(s *Status) { s.ID, s.Claim = claim.ID, claim.ObjectName() })
+	wasTentative, announce := claim.IsTentative, func(s *Status) { s.ID, s.Claim = claim.ID, claim.ObjectName() }
+	if !wasTentative {
+		l.publish(ctx, announce)
+	}
 	session, err := l.open(ctx, service, claim)
 	if session != nil {
 		defer l.close(ctx, service, claim)
 	}
+	if err == nil && wasTentative { // Now the set may be changed.
+		_, err = l.establish(ctx, service, api.Host(), wish)
+	}
 	if err != nil {
 		return err
 	}
+	l.publish(ctx, announce)
 	clear(l.demand.waiting) // Notices of their ends may have been lost with the last session.
 	return l.listen(ctx, api, session)
 }

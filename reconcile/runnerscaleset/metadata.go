@@ -3,16 +3,10 @@ package runnerscaleset
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/paddock/paddock/api/githubv1alpha1"
@@ -22,52 +16,19 @@ import (
 	"github.com/paddock/paddock/reconcile/pool"
 )
 
-// +kubebuilder:rbac:groups="",resources=secrets;serviceaccounts,verbs=get;patch,roleName=scale-sets
-// +kubebuilder:rbac:groups=rbac.authorization.k8s.io,resources=roles;rolebindings,verbs=get;patch,roleName=scale-sets
-
-// finalizerOfChart is on the other objects of a Helm release. Only the controller removes it.
-const finalizerOfChart = v1alpha1.ScaleSetGroup + "/cleanup-protection"
-
-var (
-	roleKind    = rbacv1.SchemeGroupVersion.WithKind("Role")
-	bindingKind = rbacv1.SchemeGroupVersion.WithKind("RoleBinding")
-	accountKind = corev1.SchemeGroupVersion.WithKind("ServiceAccount")
-	secretKind  = corev1.SchemeGroupVersion.WithKind("Secret")
-)
-
-// chartObjects are those that the chart has named in the object's annotations.
-func chartObjects(set *githubv1alpha1.AutoscalingRunnerSet) (objects []*metav1.PartialObjectMetadata) {
-	for _, named := range []struct {
-		annotation string
-		kind       schema.GroupVersionKind
-	}{
-		{"kubernetes-mode-role-binding-name", bindingKind},
-		{"kubernetes-mode-role-name", roleKind},
-		{"kubernetes-mode-service-account-name", accountKind},
-		{"no-permission-service-account-name", accountKind},
-		{"github-secret-name", secretKind},
-		{"manager-role-binding", bindingKind},
-		{"manager-role-name", roleKind},
-	} {
-		name := set.Annotations[v1alpha1.ScaleSetGroup+"/cleanup-"+named.annotation]
-		if name != "" && len(content.IsPathSegmentName(name)) == 0 {
-			object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: name}}
-			object.SetGroupVersionKind(named.kind)
-			objects = append(objects, object)
-		}
-	}
-	return objects
-}
-
 // keepMetadata holds the object for its release, ends a takeover, and records the set as ARC would.
 // The release is held where the namespace has not opted in too, or removing it would leave its objects for good.
 func (o *setOwner) keepMetadata(ctx context.Context) error {
 	if o.set == nil || o.set.DeletionTimestamp != nil || o.namespace.Foreign {
 		return nil
 	}
+	held, err := o.releaseDropped(ctx)
+	if err != nil {
+		return err
+	}
 	return controller.IgnoreStale(controller.PatchMetadata(ctx, o.Client, o.set, func() (changed bool) {
-		if len(chartObjects(o.set)) > 0 {
-			changed = controllerutil.AddFinalizer(o.set, v1alpha1.FinalizerChartObjects)
+		if changed = recordHeld(o.set, held); len(held) > 0 {
+			changed = controllerutil.AddFinalizer(o.set, v1alpha1.FinalizerChartObjects) || changed
 		}
 		if o.arc.isOver() && !o.set.IsARCs() {
 			changed = controllerutil.RemoveFinalizer(o.set, githubv1alpha1.FinalizerARC) || changed
@@ -106,17 +67,8 @@ func (o *setOwner) finish(ctx context.Context) error {
 	case !isHeldByARC && !has(v1alpha1.FinalizerChartObjects):
 		return nil
 	}
-	for _, object := range chartObjects(o.set) {
-		// A team chooses the names, so no other finalizer is ever removed.
-		err := o.Live.Get(ctx, client.ObjectKeyFromObject(object), object)
-		if err == nil {
-			err = controller.PatchMetadata(ctx, o.Client, object, func() bool {
-				return controllerutil.RemoveFinalizer(object, finalizerOfChart)
-			})
-		}
-		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("release %s of the chart: %w", object.Name, err)
-		}
+	if err := o.release(ctx, heldObjects(o.set)); err != nil {
+		return err
 	}
 	return controller.RemoveFinalizers(ctx, o.Client, o.set, v1alpha1.FinalizerChartObjects,
 		githubv1alpha1.FinalizerARC)

@@ -158,6 +158,12 @@ func (o *setOwner) Apply(ctx context.Context, report *pool.Report) error {
 	if o.isDiscounted {
 		report.WakeWithin(scaleset.CountLag)
 	}
+	if o.set.DeletionTimestamp != nil {
+		if failure := o.Sets.DeletionFailure(ctx, o.claimant()); failure != nil {
+			report.State = condition.New(v1alpha1.ReasonGitHubUnavailable,
+				"the scale set cannot be deleted, and is left at GitHub if that lasts for an hour: %v", failure)
+		}
+	}
 	err := o.resize(ctx, report)
 	return errors.Join(err, o.Publish(ctx, report))
 }

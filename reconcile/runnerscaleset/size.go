@@ -22,7 +22,7 @@ func size(d demand) int32 {
 		count = max(count, d.Live)
 	}
 	if d.CannotStart { // The set asks for no job meanwhile, so nothing else would make it try again.
-		count = max(count, 1)
+		count = max(count, min(d.Set.Running, d.Live)+1)
 	}
 	return max(min(count, d.Most), 0)
 }
