@@ -47,7 +47,6 @@ func run(ctx context.Context, names []string) error {
 		{"fleet-200", func(b *bench) error { return b.fleet(4, 50) }},
 		{"fleet-2000", func(b *bench) error { return b.fleet(40, 50) }},
 		{"set-2000", func(b *bench) error { return b.fleet(1, 2000) }},
-		{"fleet-10000", func(b *bench) error { return b.fleet(100, 100) }},
 		{"scale-sets-10000", func(b *bench) error {
 			return errors.Join(b.fleetOf(100, 100, b.addSpareSet), b.commands(100))
 		}},
