@@ -153,6 +153,9 @@ func (r *renderer) render(where string, document manifest.Document) {
 		return
 	}
 	strict, err := v1alpha1.UnmarshalStrict(document.JSON, object)
+	if document.Flaw != nil && (err != nil || len(strict) > 0) {
+		r.fail(where, document.Flaw)
+	}
 	if err != nil {
 		r.fail(where, err)
 		return

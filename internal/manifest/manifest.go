@@ -26,6 +26,8 @@ type Document struct {
 	Line int
 	// JSON is the object without its status, which the API server ignores too.
 	JSON []byte
+	// Flaw, if not nil, is the likely cause should the object not fit its type.
+	Flaw error
 }
 
 // Read takes YAML or JSON, in UTF-8 or with a byte order mark UTF-16, and opens any lists. An error names its line.
@@ -45,16 +47,31 @@ func Read(input io.Reader) ([]Document, error) {
 	var documents []Document
 	line := 1
 	for _, part := range split(text) {
-		values, err := toJSON(part, line)
+		found, err := readPart(part, line)
 		if err != nil {
 			return nil, err
 		}
-		for _, value := range values {
-			if documents, err = appendObjects(documents, value, line+leadingLines(part)); err != nil {
-				return nil, err
-			}
-		}
+		documents = append(documents, found...)
 		line += strings.Count(part, "\n")
+	}
+	return documents, nil
+}
+
+// readPart reads what stands between two separators.
+func readPart(part string, line int) (documents []Document, _ error) {
+	values, err := toJSON(part, line)
+	for i := 0; i < len(values) && err == nil; i++ {
+		documents, err = appendObjects(documents, values[i], line+leadingLines(part))
+	}
+	var flaw error
+	if !json.Valid([]byte(part)) { // JSON may be indented with tabs.
+		flaw = findFlaw(part, line)
+	}
+	if err != nil {
+		return nil, withFlaw(err, flaw)
+	}
+	for i := range documents {
+		documents[i].Flaw = flaw
 	}
 	return documents, nil
 }
