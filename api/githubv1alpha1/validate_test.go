@@ -46,7 +46,7 @@ func TestEachErrorNamesItsFieldAndNoPassword(t *testing.T) {
 		"githubServerTLS: {certificateFrom: {configMapKeyRef: {name: ca, key: ''}}}": "spec.githubServerTLS.certificateFrom.configMapKeyRef",
 		"ephemeralRunnerConfigSecretMetadata: {labels: {a: 'no good'}}":              "spec.ephemeralRunnerConfigSecretMetadata.labels",
 		"runnerScaleSetName: 'a,b'":                                                  "spec.runnerScaleSetName",
-		"runnerScaleSetLabels: ['']":                                                 "spec.runnerScaleSetLabels[0]",
+		`runnerScaleSetLabels: ["a\tb"]`:                                             "spec.runnerScaleSetLabels[0]",
 		"template: {spec: {containers: [{name: agent}]}}":                            "spec.template.spec.containers",
 	} {
 		errs := parse(t, fields).Validate(v1alpha1.Policy{}).Errors

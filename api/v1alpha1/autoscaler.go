@@ -20,6 +20,42 @@ func (s *HorizontalRunnerAutoscalerSpec) TargetKind() string {
 	return cmp.Or(s.ScaleTargetRef.Kind, KindRunnerDeployment)
 }
 
+// Minimum is minReplicas, of which a negative one counts as 1, as in ARC.
+func (s *HorizontalRunnerAutoscalerSpec) Minimum() int32 {
+	if minimum := ptr.Deref(s.MinReplicas, 0); minimum >= 0 {
+		return minimum
+	}
+	return 1
+}
+
+// Maximum is maxReplicas, up to the size of the largest pool.
+func (s *HorizontalRunnerAutoscalerSpec) Maximum() int32 {
+	return min(ptr.Deref(s.MaxReplicas, 0), MaxReplicas)
+}
+
+// MetricsInEffect is the first metric, and the second if that is its fallback.
+func (s *HorizontalRunnerAutoscalerSpec) MetricsInEffect() []MetricSpec {
+	if len(s.Metrics) > 1 && s.Metrics[0].Type == MetricPercentageBusy && s.Metrics[1].Type == MetricQueuedJobs {
+		return s.Metrics[:2]
+	}
+	return s.Metrics[:min(len(s.Metrics), 1)]
+}
+
+// Repositories are those of the organization that the metrics name, as owner/name in lower case, sorted.
+func (s *HorizontalRunnerAutoscalerSpec) Repositories(organization string) (repositories []string) {
+	owner := strings.ToLower(organization) + "/"
+	for _, metric := range s.MetricsInEffect() {
+		for _, name := range metric.RepositoryNames {
+			name = strings.TrimPrefix(strings.ToLower(name), owner)
+			if scope := NewScope(ScopeRepository, owner+name); scope.IsValid() {
+				repositories = append(repositories, scope.Name)
+			}
+		}
+	}
+	slices.Sort(repositories)
+	return slices.Compact(repositories)
+}
+
 // JobTrigger reports whether the pool follows workflow_job events, and how long an unconfirmed job counts.
 func (s *HorizontalRunnerAutoscalerSpec) JobTrigger() (duration time.Duration, ok bool) {
 	for _, trigger := range s.ScaleUpTriggers {
@@ -59,15 +95,15 @@ func (m *MetricSpec) BusyRule() BusyRule {
 
 func parseRatio(text string) (float64, error) {
 	value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if err != nil || math.IsNaN(value) || value < 0 || value > MaxReplicas {
-		return 0, errors.New(`write a number from 0 to 10000 with a decimal point, such as "0.75"`)
+	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
+		return 0, errors.New(`write a number with a decimal point, such as "0.75"`)
 	}
 	return value, nil
 }
 
-// Metric returns the metric of that type, or nil.
+// Metric returns the metric of that type if it is in effect, or nil.
 func (s *HorizontalRunnerAutoscalerSpec) Metric(kind string) *MetricSpec {
-	if i := slices.IndexFunc(s.Metrics, func(m MetricSpec) bool { return m.Type == kind }); i >= 0 {
+	if i := slices.IndexFunc(s.MetricsInEffect(), func(m MetricSpec) bool { return m.Type == kind }); i >= 0 {
 		return &s.Metrics[i]
 	}
 	return nil
@@ -76,7 +112,7 @@ func (s *HorizontalRunnerAutoscalerSpec) Metric(kind string) *MetricSpec {
 // WhyNeverRises says why nothing can raise the pool above minReplicas from now on, and what to do.
 // It is empty if something can, or if maxReplicas leaves no room anyway.
 func (s *HorizontalRunnerAutoscalerSpec) WhyNeverRises(hasReceiver bool, now time.Time) string {
-	minimum := ptr.Deref(s.MinReplicas, 0)
+	minimum := s.Minimum()
 	_, hasTrigger := s.JobTrigger()
 	busy := s.Metric(MetricPercentageBusy)
 	isReserved := func(r CapacityReservation) bool {
@@ -84,7 +120,7 @@ func (s *HorizontalRunnerAutoscalerSpec) WhyNeverRises(hasReceiver bool, now tim
 	}
 	isScheduled := func(o ScheduledOverride) bool { return ptr.Deref(o.MinReplicas, 0) > minimum && !o.isOver(now) }
 	switch {
-	case ptr.Deref(s.MaxReplicas, 0) <= minimum, hasTrigger && hasReceiver, s.Metric(MetricQueuedJobs) != nil,
+	case s.Maximum() <= minimum, hasTrigger && hasReceiver, s.Metric(MetricQueuedJobs) != nil,
 		busy != nil && minimum > 0 && busy.BusyRule().canRaise(),
 		slices.ContainsFunc(s.CapacityReservations, isReserved), slices.ContainsFunc(s.ScheduledOverrides, isScheduled):
 		return ""

@@ -70,7 +70,7 @@ type ScaleUpTrigger struct {
 	Amount int32 `json:"amount,omitempty"`
 	// Duration is how long a quiet job counts when GitHub cannot be asked about it. Defaults to 10m.
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|-?([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$')",message="write a duration with its unit, such as 30m or 1h30m"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[-+]?(0|(([0-9]{1,9}([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s)|([0-9]{1,5}([.][0-9]*)?|[.][0-9]+)[mh]){1,4})$')",message="write a duration with its unit, such as 30m or 1h30m"
 	// +kubebuilder:validation:MaxLength=32
 	Duration *metav1.Duration `json:"duration,omitempty"`
 }

@@ -2,6 +2,9 @@ package v1alpha1
 
 import (
 	"cmp"
+	"path"
+	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +22,7 @@ type RunnerConfig struct {
 	Organization string `json:"organization,omitempty"`
 	// Repository is the repository to register with, as owner/name.
 	Repository string `json:"repository,omitempty"`
-	// Labels are the runner's labels at GitHub: at most 100, of at most 256 characters, without commas.
+	// Labels are the runner's labels at GitHub: at most 100, of at most 256 characters. A comma parts two labels.
 	Labels []string `json:"labels,omitempty"`
 	// Group is the runner group. Repository runners have none.
 	Group string `json:"group,omitempty"`
@@ -41,6 +44,7 @@ type RunnerConfig struct {
 	// +kubebuilder:validation:Enum=Summerwind;Official
 	ImageFlavor ImageFlavor `json:"imageFlavor,omitempty"`
 	// WorkDir is where jobs run. Defaults to /runner/_work, or /home/runner/_work for the Official flavor.
+	// A relative path starts at /runner, or /home/runner.
 	WorkDir string `json:"workDir,omitempty"`
 	// DockerEnabled adds a Docker sidecar. Defaults to true.
 	DockerEnabled *bool `json:"dockerEnabled,omitempty"`
@@ -100,6 +104,22 @@ func (c *RunnerConfig) OfPool(name string) *RunnerConfig {
 	named := *c
 	named.ScaleSetName = name
 	return &named
+}
+
+// Config is what the set's pods get. As in any StatefulSet, a claim template beats a volume of the same name.
+func (s *RunnerSet) Config() *RunnerConfig {
+	config := s.Spec.OfPool(s.Name)
+	if !claimsWorkVolumeTwice(config, s.Spec.VolumeClaimTemplates) {
+		return config
+	}
+	once := *config
+	once.WorkVolumeClaimTemplate = nil
+	return &once
+}
+
+func claimsWorkVolumeTwice(c *RunnerConfig, claims []corev1.PersistentVolumeClaim) bool {
+	return c.Mode() == ModeKubernetes && c.WorkVolumeClaimTemplate != nil &&
+		slices.ContainsFunc(claims, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == VolumeWork })
 }
 
 // GroupName is the runner group in lower case, or DefaultGroup.
@@ -185,8 +205,39 @@ func (c *RunnerConfig) RunnerImage(spec *corev1.PodSpec, defaultImage string) st
 
 // WorkDirectory is where jobs run.
 func (c *RunnerConfig) WorkDirectory(flavor ImageFlavor) string {
-	return cmp.Or(c.WorkDir, flavor.Home()+"/_work")
+	if isAbsolute(c.WorkDir) {
+		return c.WorkDir
+	}
+	return path.Join(flavor.Home(), cmp.Or(c.WorkDir, "_work"))
 }
+
+var windowsPath = regexp.MustCompile(`^[A-Za-z]:[\\/]`)
+
+func isAbsolute(dir string) bool { return path.IsAbs(dir) || windowsPath.MatchString(dir) }
+
+// RunnerLabels are the labels as the agent reads them, which splits at commas and skips what is empty.
+// An AutoscalingRunnerSet's go to GitHub without passing the agent, so a comma is part of the label.
+func (c *RunnerConfig) RunnerLabels() (labels []string) {
+	for _, written := range c.Labels {
+		labels = append(labels, c.labelsIn(written)...)
+	}
+	return labels
+}
+
+func (c *RunnerConfig) labelsIn(written string) (labels []string) {
+	if strings.TrimSpace(written) != "" && (c.IsComplete() || !strings.Contains(written, ",")) {
+		return []string{written}
+	}
+	for part := range strings.SplitSeq(written, ",") {
+		if part = strings.TrimSpace(part); part != "" {
+			labels = append(labels, part)
+		}
+	}
+	return labels
+}
+
+// MTU is the one for Docker, or zero for its default.
+func (c *RunnerConfig) MTU() int64 { return ptr.Deref(c.DockerMTU, 0) }
 
 // HasRunnerVolume reports whether Paddock adds the volume named runner.
 func (c *RunnerConfig) HasRunnerVolume() bool {

@@ -32,5 +32,7 @@ func (f *Findings) fail(errs ...*field.Error) {
 }
 
 func (f *Findings) warn(path *field.Path, format string, args ...any) {
-	f.Warnings = append(f.Warnings, path.String()+": "+fmt.Sprintf(format, args...))
+	if len(f.Warnings) < maxErrors {
+		f.Warnings = append(f.Warnings, path.String()+": "+fmt.Sprintf(format, args...))
+	}
 }

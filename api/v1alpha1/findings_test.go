@@ -8,13 +8,12 @@ import (
 )
 
 func TestAnObjectWithThousandsOfMistakesGetsAFewErrors(t *testing.T) {
-	metric, labels := MetricSpec{Type: MetricQueuedJobs}, map[string]string{}
+	autoscaler, set, labels := &HorizontalRunnerAutoscaler{}, &RunnerSet{}, map[string]string{}
 	for i := range 1000 {
-		metric.RepositoryNames = append(metric.RepositoryNames, fmt.Sprint("no such name ", i))
+		autoscaler.Spec.ScheduledOverrides = append(autoscaler.Spec.ScheduledOverrides, ScheduledOverride{MinReplicas: new(int32(-1))})
 		labels[fmt.Sprint("no such key ", i)] = ""
 	}
-	autoscaler, set := &HorizontalRunnerAutoscaler{}, &RunnerSet{}
-	autoscaler.Spec.Metrics = []MetricSpec{metric}
 	set.Spec.ContainerMode, set.Spec.JobPodTemplate = "kubernetes", &JobPodTemplate{Labels: labels}
 	assert.Equal(t, []int{maxErrors, maxErrors}, []int{len(autoscaler.Validate(Policy{}).Errors), len(set.Validate(Policy{}).Errors)})
+	assert.LessOrEqual(t, len(autoscaler.Validate(Policy{}).Warnings), maxErrors)
 }

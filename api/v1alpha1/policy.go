@@ -116,11 +116,12 @@ func (p Policy) Denials(c *RunnerConfig) (denials []Denial) {
 				c.Spelling("group"), p.AllowedGroups.describe()),
 			p.annotateCommand(AnnotationAllowedGroups, p.AllowedGroups, patternFor(group))})
 	}
-	if i := slices.IndexFunc(c.Labels, p.forbidsLabel); i >= 0 {
+	labels := c.RunnerLabels()
+	if i := slices.IndexFunc(labels, p.forbidsLabel); i >= 0 {
 		denials = append(denials, Denial{ReasonLabelNotAllowed, c.Spelling("labels"),
-			fmt.Sprintf("namespace %s may not use label %.256q; change it to %s", p.Namespace, c.Labels[i],
+			fmt.Sprintf("namespace %s may not use label %.256q; change it to %s", p.Namespace, labels[i],
 				p.AllowedLabels.describe()),
-			p.annotateCommand(AnnotationAllowedLabels, p.AllowedLabels, patternFor(c.Labels[i]))})
+			p.annotateCommand(AnnotationAllowedLabels, p.AllowedLabels, patternFor(labels[i]))})
 	}
 	if c.InScaleSet() && p.forbidsLabel(c.ScaleSetName) {
 		denials = append(denials, Denial{ReasonLabelNotAllowed, c.Spelling("scaleSetName"),

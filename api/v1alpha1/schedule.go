@@ -52,8 +52,11 @@ func (o *ScheduledOverride) Frequency() string {
 	return o.RecurrenceRule.Frequency
 }
 
-// isOver reports whether every window has surely ended.
+// isOver reports whether every window has surely ended, or is empty.
 func (o *ScheduledOverride) isOver(now time.Time) bool {
+	if !o.StartTime.Before(&o.EndTime) {
+		return true
+	}
 	if o.Frequency() == "" {
 		return !now.Before(o.EndTime.Time)
 	}

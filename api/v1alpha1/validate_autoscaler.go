@@ -1,10 +1,11 @@
 package v1alpha1
 
 import (
-	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 )
 
 // Validate checks an autoscaler. Its scope is the target's, so team policy is checked when it reads.
@@ -21,7 +22,7 @@ func (a *HorizontalRunnerAutoscaler) Validate(Policy) Findings {
 	f.checkBounds(spec)
 	f.checkObjectName(spec.GitHubAPICredentialsFrom.SecretName(),
 		specPath.Child("githubAPICredentialsFrom", "secretRef", "name"))
-	f.checkMetrics(spec.Metrics, specPath.Child("metrics"))
+	f.checkMetrics(spec, specPath.Child("metrics"))
 	for i, trigger := range spec.ScaleUpTriggers {
 		event := trigger.GitHubEvent
 		if event == nil || event.WorkflowJob == nil || event.CheckRun != nil || event.PullRequest != nil ||
@@ -29,10 +30,6 @@ func (a *HorizontalRunnerAutoscaler) Validate(Policy) Findings {
 			f.warn(specPath.Child("scaleUpTriggers").Index(i),
 				"only githubEvent.workflowJob has an effect; checkRun, pullRequest and push have none")
 		}
-	}
-	for i := range spec.CapacityReservations {
-		f.checkReplicas(&spec.CapacityReservations[i].Replicas,
-			specPath.Child("capacityReservations").Index(i).Child("replicas"))
 	}
 	// Looking for a zone that does not exist is slow, and an object has room for thousands.
 	for i := 0; i < len(spec.ScheduledOverrides) && len(f.Errors) < maxErrors; i++ {
@@ -48,25 +45,36 @@ func (f *Findings) checkBounds(spec *HorizontalRunnerAutoscalerSpec) {
 	if spec.MaxReplicas == nil {
 		f.fail(field.Required(specPath.Child("maxReplicas"), "give the greatest number of runners"))
 	}
-	f.checkMinimum(spec.MinReplicas, spec.MaxReplicas, specPath.Child("minReplicas"))
-	f.checkReplicas(spec.MaxReplicas, specPath.Child("maxReplicas"))
-	if delay := spec.ScaleDownDelaySecondsAfterScaleOut; delay != nil && *delay < 0 {
-		f.fail(field.Invalid(specPath.Child("scaleDownDelaySecondsAfterScaleOut"), *delay, "give 0 or more seconds"))
+	if at := specPath.Child("minReplicas"); ptr.Deref(spec.MinReplicas, 0) < 0 {
+		f.warn(at, "is negative, and counts as 1; give 0 or more")
+	} else {
+		f.checkMinimum(spec.MinReplicas, spec.MaxReplicas, at)
+	}
+	if at := specPath.Child("maxReplicas"); ptr.Deref(spec.MaxReplicas, 0) > MaxReplicas {
+		f.warn(at, "counts as %d, the size of the largest pool", MaxReplicas)
+	} else {
+		f.checkReplicas(spec.MaxReplicas, at)
+	}
+	if ptr.Deref(spec.ScaleDownDelaySecondsAfterScaleOut, 0) < 0 {
+		f.warn(specPath.Child("scaleDownDelaySecondsAfterScaleOut"), "is negative, and counts as 0")
 	}
 }
 
 func (f *Findings) checkMinimum(minimum, maximum *int32, at *field.Path) {
 	f.checkReplicas(minimum, at)
 	if minimum != nil && maximum != nil && *minimum > *maximum {
-		f.fail(field.Invalid(at, *minimum,
-			fmt.Sprintf("is above maxReplicas (%d); lower it or raise the maximum", *maximum)))
+		f.warn(at, "is above maxReplicas (%d), which wins unless a metric asks for fewer than %d runners; "+
+			"lower it or raise the maximum", *maximum, *minimum)
 	}
 }
 
-func (f *Findings) checkMetrics(metrics []MetricSpec, at *field.Path) {
-	isPair := len(metrics) == 2 && metrics[0].Type == MetricPercentageBusy && metrics[1].Type == MetricQueuedJobs
-	if len(metrics) > 1 && !isPair {
-		f.fail(field.Forbidden(at, "give one metric, or "+MetricPercentageBusy+" followed by "+MetricQueuedJobs))
+func (f *Findings) checkMetrics(spec *HorizontalRunnerAutoscalerSpec, at *field.Path) {
+	const allowed = "give one metric, or " + MetricPercentageBusy + " followed by " + MetricQueuedJobs
+	metrics := spec.MetricsInEffect()
+	if len(spec.Metrics) > 2 {
+		f.fail(field.Forbidden(at, allowed))
+	} else if len(metrics) < len(spec.Metrics) {
+		f.warn(at.Index(1), "has no effect; %s", allowed)
 	}
 	for i := range metrics {
 		metric, at := &metrics[i], at.Index(i)
@@ -77,11 +85,10 @@ func (f *Findings) checkMetrics(metrics []MetricSpec, at *field.Path) {
 		default:
 			f.fail(field.NotSupported(at.Child("type"), metric.Type, []string{MetricPercentageBusy, MetricQueuedJobs}))
 		}
-		for j, name := range metric.RepositoryNames {
-			if !NewScope(ScopeRepository, "owner/"+name).IsValid() {
-				f.fail(field.Invalid(at.Child("repositoryNames").Index(j), name,
-					`write the name without its owner, such as "app"`))
-			}
+		isNoName := func(name string) bool { return !NewScope(ScopeRepository, "owner/"+name).IsValid() }
+		if j := slices.IndexFunc(metric.RepositoryNames, isNoName); j >= 0 {
+			f.warn(at.Child("repositoryNames").Index(j), `has no effect unless it is a repository of the target's `+
+				`organization; write the name without its owner, such as "app"`)
 		}
 	}
 }
@@ -100,7 +107,9 @@ func (f *Findings) checkDirection(prefix, threshold, factor string, adjustment i
 			f.fail(field.Invalid(at.Child(prefix+number[0]), number[1], err.Error()))
 		}
 	}
-	f.checkReplicas(&adjustment, at.Child(prefix+"Adjustment"))
+	if adjustment < 0 {
+		f.fail(field.Invalid(at.Child(prefix+"Adjustment"), adjustment, "give a number of runners above zero"))
+	}
 	if factor != "" && adjustment != 0 {
 		f.fail(field.Forbidden(at.Child(prefix+"Adjustment"), "set either this or "+prefix+"Factor"))
 	}
@@ -112,20 +121,17 @@ func (f *Findings) checkOverride(override *ScheduledOverride, maximum *int32, at
 		f.fail(field.Invalid(at.Child("timeZone"), override.TimeZone, "give an IANA zone, such as Europe/Berlin"))
 	}
 	const day = 24 * time.Hour
-	shortestPeriod := map[string]time.Duration{
-		"Daily": day, "Weekly": 7 * day, "Monthly": 28 * day, "Yearly": 365 * day,
+	longestPeriod := map[string]time.Duration{
+		"Daily": day, "Weekly": 7 * day, "Monthly": 31 * day, "Yearly": 366 * day,
 	}
-	period, recurs := shortestPeriod[override.Frequency()]
+	period, recurs := longestPeriod[override.Frequency()]
 	switch length := override.EndTime.Sub(override.StartTime.Time); {
 	case length <= 0:
-		f.fail(field.Invalid(at.Child("endTime"), override.EndTime, "give a time after startTime"))
+		f.warn(at.Child("endTime"), "the window is never open; give a time after startTime")
 	case recurs && length > period:
 		f.fail(field.Invalid(at.Child("endTime"), override.EndTime,
 			"the window would overlap its next start; shorten it or lower the frequency"))
-	}
-	if rule := override.RecurrenceRule; rule != nil && rule.UntilTime != nil &&
-		rule.UntilTime.Before(&override.StartTime) {
-		f.fail(field.Invalid(at.Child("recurrenceRule", "untilTime"), rule.UntilTime,
-			"the window would never start; give a time after startTime"))
+	case recurs && override.RecurrenceRule.UntilTime.Before(&override.StartTime):
+		f.warn(at.Child("recurrenceRule", "untilTime"), "the window never opens; give a time after startTime")
 	}
 }

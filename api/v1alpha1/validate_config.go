@@ -2,8 +2,8 @@ package v1alpha1
 
 import (
 	"fmt"
-	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -25,16 +25,17 @@ func (f *Findings) checkConfig(c *RunnerConfig, at *field.Path, policy Policy) {
 	f.checkObjectName(c.GitHubAPICredentialsFrom.SecretName(),
 		at.Child("githubAPICredentialsFrom", "secretRef", "name"))
 	f.checkObjectName(c.ServiceAccountName, at.Child("serviceAccountName"))
-	if c.WorkDir != "" && !path.IsAbs(c.WorkDir) && !windowsPath.MatchString(c.WorkDir) {
-		f.fail(field.Invalid(at.Child("workDir"), c.WorkDir, "give an absolute path, such as /runner/_work"))
+	if c.WorkDir != "" && !isAbsolute(c.WorkDir) {
+		f.warn(at.Child("workDir"), "is relative, so it starts at the runner's own directory; "+
+			"give an absolute path, such as /runner/_work")
 	}
 	if c.ImageFlavor != "" && c.ImageFlavor != FlavorSummerwind && c.ImageFlavor != FlavorOfficial {
 		f.fail(field.NotSupported(at.Child("imageFlavor"), c.ImageFlavor,
 			[]ImageFlavor{FlavorSummerwind, FlavorOfficial}))
 	}
 	if c.ContainerMode != "" && c.Mode() != ModeKubernetes {
-		f.fail(field.Invalid(at.Child("containerMode"), c.ContainerMode,
-			`write "kubernetes", in lower case, or leave it out to use Docker`))
+		f.warn(at.Child("containerMode"),
+			`%.64q has no effect; write "kubernetes", in lower case, or leave it out to use Docker`, c.ContainerMode)
 	}
 	if c.Mode() == ModeKubernetes {
 		f.checkWorkClaim(c.WorkVolumeClaimTemplate, at.Child("workVolumeClaimTemplate"))
@@ -50,10 +51,7 @@ func (f *Findings) checkConfig(c *RunnerConfig, at *field.Path, policy Policy) {
 	}
 }
 
-var (
-	windowsPath = regexp.MustCompile(`^[A-Za-z]:[\\/]`)
-	urlPrefix   = regexp.MustCompile(`^([a-z+]+://[^/]+/|[^/@]+@[^/:]+:|[^/]+\.[a-z]+/)`)
-)
+var urlPrefix = regexp.MustCompile(`^([a-z+]+://[^/]+/|[^/@]+@[^/:]+:|[^/]+\.[a-z]+/)`)
 
 func (f *Findings) checkScope(c *RunnerConfig, at *field.Path, policy Policy) {
 	var given []string
@@ -61,6 +59,10 @@ func (f *Findings) checkScope(c *RunnerConfig, at *field.Path, policy Policy) {
 		{ScopeEnterprise, c.Enterprise}, {ScopeOrganization, c.Organization}, {ScopeRepository, c.Repository},
 	} {
 		if scope.Name == "" {
+			continue
+		}
+		if scope.Kind == ScopeEnterprise && c.Scope().Kind != ScopeEnterprise {
+			f.warn(at.Child(string(scope.Kind)), "has no effect beside %s; remove one of them", c.Scope().Kind)
 			continue
 		}
 		given = append(given, string(scope.Kind))
@@ -107,30 +109,35 @@ func (f *Findings) checkLabels(c *RunnerConfig, at *field.Path) {
 	if c.Group != "" && c.Repository != "" {
 		f.warn(at.Child(c.Spelling("group")), "has no effect: repository runners belong to no group")
 	}
-	if len(c.Labels) > MaxLabels {
-		f.fail(field.TooMany(at.Child(c.Spelling("labels")), len(c.Labels), MaxLabels))
+	if count := max(len(c.Labels), len(c.RunnerLabels())); count > MaxLabels {
+		f.fail(field.TooMany(at.Child(c.Spelling("labels")), count, MaxLabels))
 		return
 	}
-	for i, label := range c.Labels {
-		switch at := at.Child(c.Spelling("labels")).Index(i); {
-		case utf8.RuneCountInString(label) > MaxLabelLength:
+	isLong := func(label string) bool { return utf8.RuneCountInString(label) > MaxLabelLength }
+	for i, written := range c.Labels {
+		switch at, labels := at.Child(c.Spelling("labels")).Index(i), c.labelsIn(written); {
+		case slices.ContainsFunc(labels, isLong):
 			f.fail(field.Invalid(at, field.OmitValueType{}, fmt.Sprintf("shorten it to %d characters", MaxLabelLength)))
-		case strings.TrimSpace(label) == "":
-			f.fail(field.Invalid(at, label, "remove the empty label"))
-		case strings.Contains(label, ","):
-			f.fail(field.Invalid(at, label, "the runner would split it at the comma; write one list item per label"))
-		case strings.ContainsFunc(label, unicode.IsControl):
-			f.fail(field.Invalid(at, label, "remove the line break or control character"))
+		case strings.ContainsFunc(strings.Join(labels, ""), unicode.IsControl):
+			f.fail(field.Invalid(at, written, "remove the line break or control character"))
+		case len(labels) == 0:
+			f.warn(at, "has no effect; remove the empty label")
+		case labels[0] != written:
+			f.warn(at, "is split at each comma; write one list item per label")
 		}
 	}
 }
 
 func (f *Findings) checkDocker(c *RunnerConfig, at *field.Path) {
-	if c.DockerMTU != nil && (*c.DockerMTU < minMTU || *c.DockerMTU > maxMTU) {
-		f.fail(field.Invalid(at.Child("dockerMTU"), *c.DockerMTU, validation.InclusiveRangeError(minMTU, maxMTU)))
+	// A setting that the mode does not use gets a warning from the webhook's advice, whatever its value.
+	hasSidecar := c.Mode() == ModeDockerSidecar
+	if mtu := c.MTU(); (hasSidecar || c.Mode() == ModeDockerInRunner) && mtu != 0 && (mtu < minMTU || mtu > maxMTU) {
+		f.fail(field.Invalid(at.Child("dockerMTU"), mtu, validation.InclusiveRangeError(minMTU, maxMTU)))
 	}
 	f.checkSize(c.VolumeSizeLimit, at.Child("volumeSizeLimit"))
-	f.checkSize(c.DockerVarRunVolumeSizeLimit, at.Child("dockerVarRunVolumeSizeLimit"))
+	if hasSidecar {
+		f.checkSize(c.DockerVarRunVolumeSizeLimit, at.Child("dockerVarRunVolumeSizeLimit"))
+	}
 	if c.Mode() != ModeKubernetes {
 		return
 	}
@@ -164,7 +171,9 @@ func (f *Findings) checkWorkClaim(claim *WorkVolumeClaimTemplate, at *field.Path
 		f.fail(field.Required(at.Child("accessModes"), "give ReadWriteOnce or ReadWriteMany"))
 	}
 	for i, mode := range claim.AccessModes {
-		if mode != corev1.ReadWriteOnce && mode != corev1.ReadWriteMany {
+		if mode == corev1.ReadOnlyMany && slices.Contains(claim.AccessModes, corev1.ReadWriteOnce) {
+			f.warn(at.Child("accessModes").Index(i), "only narrows the choice of volumes, since jobs write there")
+		} else if mode != corev1.ReadWriteOnce && mode != corev1.ReadWriteMany {
 			f.fail(field.NotSupported(at.Child("accessModes").Index(i), mode,
 				[]corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce, corev1.ReadWriteMany}))
 		}

@@ -20,10 +20,13 @@ func (s *RunnerSet) Validate(policy Policy) Findings {
 		return s.Unreadable.Findings()
 	}
 	var f Findings
-	f.check(subject{
-		s.Spec.OfPool(s.Name), specPath, &s.Spec.Template.Spec, specPath.Child("template", "spec"), stageAuthored,
-	}, policy)
-	f.checkSet(s.Name, s.Spec.Replicas, &s.Spec.RunnerConfig, s.Spec.VolumeClaimTemplates)
+	f.check(subject{s.Config(), specPath, &s.Spec.Template.Spec, specPath.Child("template", "spec"), stageAuthored},
+		policy)
+	f.checkSet(s.Name, s.Spec.Replicas, &s.Spec.RunnerConfig)
+	if claimsWorkVolumeTwice(&s.Spec.RunnerConfig, s.Spec.VolumeClaimTemplates) {
+		f.warn(specPath.Child("workVolumeClaimTemplate"),
+			"has no effect, since volumeClaimTemplates has one named work; remove one of them")
+	}
 	f.checkConfigSize(&s.Spec.RunnerConfig, specPath)
 	f.checkCap(s.Spec.Replicas, policy)
 	if s.Spec.PodManagementPolicy == appsv1.OrderedReadyPodManagement {
@@ -41,7 +44,10 @@ func ValidateStatefulSet(set *appsv1.StatefulSet, policy Policy) Findings {
 	template := &set.Spec.Template
 	if config := f.checkAnnotated(&template.ObjectMeta, &template.Spec, specPath.Child("template"), stageTemplate,
 		policy); config != nil {
-		f.checkSet(set.Name, set.Spec.Replicas, config, set.Spec.VolumeClaimTemplates)
+		f.checkSet(set.Name, set.Spec.Replicas, config)
+		if claimsWorkVolumeTwice(config, set.Spec.VolumeClaimTemplates) {
+			f.fail(field.Forbidden(specPath.Child("volumeClaimTemplates").Key(VolumeWork), ownWorkVolume))
+		}
 		f.checkHeld(set, config, configPath(specPath.Child("template")))
 	}
 	f.checkCap(set.Spec.Replicas, policy)
@@ -61,7 +67,7 @@ func ValidatePod(pod *corev1.Pod, policy Policy) (*RunnerConfig, Findings) {
 		f.checkHeld(pod, config, configPath(nil))
 	}
 	if config != nil && config.Mode() == ModeKubernetes {
-		f.checkNameLength(pod.Name, MaxKubernetesModePodName, jobPodNamesCollide)
+		f.checkHooksPodName(pod.Name)
 	}
 	return config, f
 }
@@ -74,7 +80,7 @@ func (r *Runner) Validate(policy Policy) Findings {
 	f := r.Spec.validate(specPath, policy)
 	f.checkHeld(r, &r.Spec.RunnerConfig, specPath)
 	if r.Spec.Mode() == ModeKubernetes {
-		f.checkNameLength(r.Name, MaxKubernetesModePodName, jobPodNamesCollide)
+		f.checkHooksPodName(r.Name)
 	}
 	return f
 }
@@ -160,7 +166,15 @@ func (f *Findings) checkAnnotated(
 
 const jobPodNamesCollide = "in kubernetes mode longer names make the names of job pods collide"
 
-func (f *Findings) checkSet(name string, replicas *int32, config *RunnerConfig, claims []corev1.PersistentVolumeClaim) {
+func (f *Findings) checkHooksPodName(name string) {
+	f.checkNameLength(name, validation.LabelValueMaxLength, "in kubernetes mode it becomes a label value")
+	if len(name) > MaxKubernetesModePodName && len(name) <= validation.LabelValueMaxLength {
+		f.warn(field.NewPath("metadata", "name"), "the hooks name a job's pod after the first %d characters, "+
+			"so no other runner's name may begin with the same", MaxKubernetesModePodName)
+	}
+}
+
+func (f *Findings) checkSet(name string, replicas *int32, config *RunnerConfig) {
 	f.checkReplicas(replicas, specPath.Child("replicas"))
 	if strings.Contains(name, ".") {
 		f.fail(field.Invalid(field.NewPath("metadata", "name"), name,
@@ -171,11 +185,6 @@ func (f *Findings) checkSet(name string, replicas *int32, config *RunnerConfig, 
 		return
 	}
 	f.checkNameLength(name, MaxKubernetesModeSetName, jobPodNamesCollide)
-	for i := range claims {
-		if claims[i].Name == VolumeWork && config.WorkVolumeClaimTemplate != nil {
-			f.fail(field.Forbidden(specPath.Child("volumeClaimTemplates").Index(i), ownWorkVolume))
-		}
-	}
 }
 
 func (f *Findings) checkReplicas(replicas *int32, at *field.Path) {

@@ -53,7 +53,10 @@ func (f *Findings) check(s subject, policy Policy) {
 }
 
 func (f *Findings) checkPodFields(s subject) {
-	if s.spec.NodeName != "" {
+	if s.spec.NodeName != "" && s.stage == stageAuthored {
+		f.warn(s.specAt.Child("nodeName"), "becomes a node affinity, since a pod with a node cannot wait for its "+
+			"token; the pod must tolerate that node's taints")
+	} else if s.spec.NodeName != "" {
 		f.fail(field.Forbidden(s.specAt.Child("nodeName"),
 			"a pod with a node cannot wait for its token; use nodeSelector with kubernetes.io/hostname"))
 	}

@@ -31,8 +31,8 @@ func (f *Findings) checkRegistration(s subject, flavor ImageFlavor) {
 			"JIT config; remove image and imageFlavor to get GitHub's image, or name one that is built on that"))
 	}
 	// Paddock sends self-hosted, the system and the architecture too.
-	if room := MaxLabels - 3; len(c.Labels) > room && len(c.Labels) <= MaxLabels {
-		f.fail(field.TooMany(at.Child("labels"), len(c.Labels), room))
+	if room, count := MaxLabels-3, len(c.RunnerLabels()); count > room && count <= MaxLabels {
+		f.fail(field.TooMany(at.Child("labels"), count, room))
 	}
 }
 

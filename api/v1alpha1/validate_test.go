@@ -62,26 +62,32 @@ func TestRunnerSetRules(t *testing.T) {
 		"organization: acme/app":                                  "write repository: acme/app",
 		"enterprise: 'https://github.com/enterprises/big'":        `write it as "big"`,
 
-		"organization: acme, containerMode: Kubernetes":                                 `spec.containerMode: Invalid value: "Kubernetes": write "kubernetes"`,
-		"organization: acme, labels: [a, 'b,c']":                                        "spec.labels[1]",
+		"organization: acme, containerMode: Kubernetes":                                 `warning spec.containerMode: "Kubernetes" has no effect; write "kubernetes"`,
+		"organization: acme, labels: [a, 'b,c']":                                        "warning spec.labels[1]: is split",
 		"organization: acme, labels: [" + strings.Repeat("x", 257) + "]":                "shorten it to 256",
 		"organization: acme, labels: [" + strings.Repeat("x,", 101) + "]":               "at most 100",
 		"organization: acme, replicas: 10001":                                           "spec.replicas",
-		"organization: acme, workDir: work":                                             "absolute path",
-		"organization: acme, dockerMTU: 0":                                              "spec.dockerMTU",
+		"organization: acme, workDir: work":                                             "warning spec.workDir",
+		"organization: acme, dockerMTU: 0":                                              "",
+		"organization: acme, dockerMTU: 5, dockerEnabled: false":                        "",
+		"organization: acme, enterprise: big":                                           "warning spec.enterprise: has no effect beside organization",
+		"organization: acme, labels: [' ']":                                             "warning spec.labels[0]: has no effect",
+		"organization: acme, labels: ['" + strings.Repeat("x,", 101) + "']":             "at most 100",
+		"organization: acme, dockerMTU: 5":                                              "spec.dockerMTU",
 		"organization: acme, volumeSizeLimit: 0":                                        "spec.volumeSizeLimit",
-		"organization: acme" + pod("nodeName: a"):                                       "use nodeSelector",
+		"organization: acme" + pod("nodeName: a"):                                       "warning spec.template.spec.nodeName",
 		"organization: acme" + pod("containers: [{name: logs}]"):                        "spec.template.spec.containers[0].image",
 		"organization: acme, imageFlavor: Official, dockerdWithinRunnerContainer: true": "does not start dockerd",
 
 		"organization: acme, containerMode: kubernetes, serviceAccountName: a":                                              "",
 		"organization: acme, containerMode: kubernetes, serviceAccountName: a, image: 'summerwind/actions-runner:v2.328.0'": "spec.workVolumeClaimTemplate: Required",
-		strings.Replace(hooks, "[ReadWriteOnce]", "[ReadWriteOnce, ReadOnlyMany]", 1):                                       "accessModes[1]",
+		strings.Replace(hooks, "[ReadWriteOnce]", "[ReadWriteOnce, ReadOnlyMany]", 1):                                       "warning spec.workVolumeClaimTemplate.accessModes[1]",
+		strings.Replace(hooks, "[ReadWriteOnce]", "[ReadOnlyMany]", 1):                                                      "accessModes[0]: Unsupported",
 		strings.Replace(hooks, "[ReadWriteOnce]", "[]", 1):                                                                  "accessModes: Required",
 		strings.Replace(hooks, "1Gi", "0", 1):                                                                               "requests.storage",
 		strings.Replace(hooks, "hooks", "default", 1):                                                                       "serviceAccountName: Required",
 		hooks + pod("volumes: [{name: work, emptyDir: {}}]"):                                                                "spec.template.spec.volumes[0]",
-		hooks + ", volumeClaimTemplates: [{metadata: {name: work}}]":                                                        "spec.volumeClaimTemplates[0]",
+		hooks + ", volumeClaimTemplates: [{metadata: {name: work}}]":                                                        "warning spec.workVolumeClaimTemplate: has no effect",
 		hooks + pod("containers: [{name: runner, volumeMounts: [{name: work, mountPath: /w}]}]"):                            "volumeMounts[0]",
 		hooks + pod("containers: [{name: runner, volumeMounts: [{name: a, mountPath: /runner/_work/}]}]"):                   "volumeMounts[0]",
 
@@ -112,7 +118,8 @@ func TestNameLimits(t *testing.T) {
 	assertOnly(t, decode[RunnerSet](t, name(53), "organization: acme").Validate(acmeOnly), "shorten it to 52", "53")
 	assertOnly(t, decode[RunnerSet](t, name(50), hooks).Validate(acmeOnly), "shorten it to 49", "50")
 	assertOnly(t, decode[RunnerSet](t, "a.b", "organization: acme").Validate(acmeOnly), "replace the dots", "dots")
-	assertOnly(t, decode[Runner](t, name(55), hooks).Validate(acmeOnly), "shorten it to 54", "Runner")
+	assertOnly(t, decode[Runner](t, name(55), hooks).Validate(acmeOnly), "warning metadata.name", "Runner")
+	assertOnly(t, decode[Runner](t, name(64), hooks).Validate(acmeOnly), "shorten it to 63", "Runner")
 }
 
 func TestStatefulSetMayHoldAPlaceholderForTheWorkVolume(t *testing.T) {
@@ -148,22 +155,51 @@ func TestAutoscalerRules(t *testing.T) {
 		base + busy + "scaleUpFactor: '2'}, {type: " + MetricQueuedJobs + "}]":   "",
 		override("recurrenceRule: {frequency: Weekly}, timeZone: Europe/Berlin"): "",
 
-		"scaleTargetRef: {name: ci}, minReplicas: 0":                    "spec.maxReplicas: Required",
-		"scaleTargetRef: {name: ci}, minReplicas: -1, maxReplicas: 1":   "spec.minReplicas",
-		"scaleTargetRef: {name: ci}, minReplicas: 2, maxReplicas: 1":    "is above maxReplicas",
-		"minReplicas: 0, maxReplicas: 1":                                "spec.scaleTargetRef.name",
-		base + busy + "scaleUpThreshold: '0,8'}]":                       "spec.metrics[0].scaleUpThreshold",
-		base + busy + "scaleDownFactor: NaN}]":                          "spec.metrics[0].scaleDownFactor",
-		base + busy + "scaleDownAdjustment: -1}]":                       "spec.metrics[0].scaleDownAdjustment",
-		base + busy + "scaleUpFactor: '2', scaleUpAdjustment: 1}]":      "set either this or scaleUpFactor",
-		base + busy + "repositoryNames: [acme/app]}]":                   "without its owner",
-		base + busy + "}, {type: PercentageRunnersBusy}]":               "spec.metrics: Forbidden",
-		base + "scaleUpTriggers: [{githubEvent: {checkRun: {}}}]":       "warning spec.scaleUpTriggers[0]",
-		override("recurrenceRule: {frequency: Daily}"):                  "would overlap",
-		override("timeZone: CEST"):                                      "timeZone",
-		override("minReplicas: 4"):                                      "spec.scheduledOverrides[0].minReplicas",
-		override("recurrenceRule: {untilTime: '2029-01-01T00:00:00Z'}"): "would never start",
+		"scaleTargetRef: {name: ci}, minReplicas: 0":                                           "spec.maxReplicas: Required",
+		"scaleTargetRef: {name: ci}, minReplicas: -1, maxReplicas: 1":                          "warning spec.minReplicas: is negative",
+		"scaleTargetRef: {name: ci}, minReplicas: 1, maxReplicas: 99999":                       "warning spec.maxReplicas: counts as 10000",
+		base + "scaleDownDelaySecondsAfterScaleOut: -1":                                        "warning spec.scaleDownDelay",
+		base + "capacityReservations: [{replicas: -1}]":                                        "",
+		base + busy + "scaleDownThreshold: '-1'}]":                                             "",
+		"scaleTargetRef: {name: ci}, minReplicas: 2, maxReplicas: 1":                           "warning spec.minReplicas: is above maxReplicas",
+		"minReplicas: 0, maxReplicas: 1":                                                       "spec.scaleTargetRef.name",
+		base + busy + "scaleUpThreshold: '0,8'}]":                                              "spec.metrics[0].scaleUpThreshold",
+		base + busy + "scaleDownFactor: NaN}]":                                                 "spec.metrics[0].scaleDownFactor",
+		base + busy + "scaleDownAdjustment: -1}]":                                              "spec.metrics[0].scaleDownAdjustment",
+		base + busy + "scaleUpFactor: '2', scaleUpAdjustment: 1}]":                             "set either this or scaleUpFactor",
+		base + busy + "repositoryNames: [acme/app]}]":                                          "warning spec.metrics[0].repositoryNames[0]",
+		base + busy + "}, {type: PercentageRunnersBusy}]":                                      "warning spec.metrics[1]: has no effect",
+		base + busy + "}, {type: a}, {type: b}]":                                               "spec.metrics: Forbidden",
+		base + "scaleUpTriggers: [{githubEvent: {checkRun: {}}}]":                              "warning spec.scaleUpTriggers[0]",
+		override("recurrenceRule: {frequency: Daily}"):                                         "would overlap",
+		override("timeZone: CEST"):                                                             "timeZone",
+		override("minReplicas: 4"):                                                             "warning spec.scheduledOverrides[0].minReplicas",
+		override("recurrenceRule: {frequency: Weekly, untilTime: '2029-01-01T00:00:00Z'}"):     "the window never opens",
+		strings.Replace(override(""), "01-03", "01-01", 1):                                     "warning spec.scheduledOverrides[0].endTime",
+		strings.Replace(override("recurrenceRule: {frequency: Monthly}"), "01-03", "01-31", 1): "",
 	} {
 		assertOnly(t, decode[HorizontalRunnerAutoscaler](t, "ci", spec).Validate(acmeOnly), want, spec)
 	}
+}
+
+func TestPolicySeesEachLabelBehindAComma(t *testing.T) {
+	policy := acmeOnly
+	policy.AllowedLabels = Patterns{"web*"}
+	findings := decode[RunnerSet](t, "ci", "organization: acme, registration: JIT, labels: ['web, gpu']").Validate(policy)
+	require.Len(t, findings.Denials, 1)
+	assert.Contains(t, findings.Denials[0].Detail, `may not use label "gpu"`)
+}
+
+func TestValuesThatARCMakesSenseOf(t *testing.T) {
+	set := decode[RunnerSet](t, "ci", "labels: [a, 'b, c,', '', ' d'], workDir: ./jobs, containerMode: dind")
+	assert.Equal(t, []string{"a", "b", "c", " d"}, set.Spec.RunnerLabels())
+	assert.Equal(t, "/runner/jobs", set.Spec.WorkDirectory(FlavorSummerwind))
+	assert.Equal(t, ModeDockerSidecar, set.Spec.Mode())
+
+	spec := decode[HorizontalRunnerAutoscaler](t, "ci", "minReplicas: -3, maxReplicas: 99999, metrics: [{type: "+
+		MetricQueuedJobs+", repositoryNames: [Web, ACME/app, rival/app, web]}, {type: PercentageRunnersBusy}]").Spec
+	assert.EqualValues(t, 1, spec.Minimum())
+	assert.EqualValues(t, 10000, spec.Maximum())
+	assert.Equal(t, []string{"acme/app", "acme/web"}, spec.Repositories("Acme"))
+	assert.Nil(t, spec.Metric(MetricPercentageBusy), "only the first of an unknown pair counts")
 }

@@ -61,7 +61,7 @@ const plainPod = "{apiVersion: v1, kind: Pod, metadata: {name: plain}, spec: {co
 func TestEveryKindIsRefusedByTheSameRules(t *testing.T) {
 	t.Parallel()
 	tm := start(t, harness.Options{})
-	const config = `labels: ["a,b"], containerMode: kubernetes, workVolumeClaimTemplate: {accessModes: [ReadOnlyMany]}`
+	const config = `labels: ["a\tb"], containerMode: kubernetes, workVolumeClaimTemplate: {accessModes: [ReadOnlyMany]}`
 	for kind, path := range map[string]string{
 		runnerSet: "spec", deployment: "spec.template.spec", replicaSet: "spec.template.spec",
 		statefulSet: "spec.template.metadata.annotations[" + v1alpha1.AnnotationConfig + "]",

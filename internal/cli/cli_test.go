@@ -62,7 +62,7 @@ func TestRenderNamesFileAndLine(t *testing.T) {
 		other + "---\n" + set + "  repository: acme/b\n":         "line 14: key \"repository\" already set",
 		"{\n\"kind\": \"RunnerSet\",\n\"spec\": {,}\n}":          "runners.yaml: line 3: ",
 		other + "---\n# ours\n" + set + "  lables: [a]\n":        `runners.yaml:9: RunnerSet ci: unknown field "spec.lables"`,
-		set + "  containerMode: Kubernetes\n":                    `spec.containerMode: Invalid value: "Kubernetes"`,
+		set + "  dockerMTU: 5\n":                                 `spec.dockerMTU: Invalid value: 5`,
 		strings.Replace(set, ".dev", ".net", 1):                  "write apiVersion: actions.summerwind.dev/v1alpha1",
 		strings.Replace(set, "RunnerSet", "Runnerset", 1):        "has no such kind",
 		strings.Replace(set, "  name: ci", "  namespace: ci", 1): "metadata.name: Required",

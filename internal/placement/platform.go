@@ -24,7 +24,7 @@ func platformOf(pod *corev1.PodSpec, labels []string) (system, architecture stri
 // LabelsAtGitHub are those that a pod's runner would give itself, followed by the
 // config's and the common ones. They are what to send where GitHub adds none.
 func LabelsAtGitHub(config *v1alpha1.RunnerConfig, pod *corev1.PodSpec, common []string) []string {
-	written, labels := slices.Concat(config.Labels, common), []string{"self-hosted"}
+	written, labels := slices.Concat(config.RunnerLabels(), common), []string{"self-hosted"}
 	system, architecture := platformOf(pod, lowered(written))
 	// Any other value is a pod author's text, which policy has not seen.
 	for _, known := range []string{"Linux", "Windows", "X64", "ARM64", "ARM"} {

@@ -48,7 +48,7 @@ func Describe(config *v1alpha1.RunnerConfig, pod *corev1.PodSpec, common []strin
 	if r.Scope.Kind != v1alpha1.ScopeRepository && !strings.EqualFold(config.Group, "default") {
 		r.Group = strings.ToLower(config.Group)
 	}
-	r.Labels = lowered(slices.Concat(config.Labels, common))
+	r.Labels = lowered(slices.Concat(config.RunnerLabels(), common))
 	system, architecture := platformOf(pod, r.Labels)
 	r.hardware = hardwareOf(config, pod)
 	r.hardware.isUnusual = system != "linux" || architecture != "x64"
@@ -56,7 +56,7 @@ func Describe(config *v1alpha1.RunnerConfig, pod *corev1.PodSpec, common []strin
 		r.Labels = lowered(LabelsAtGitHub(config, pod, common))
 	}
 	if config.InScaleSet() {
-		r.Labels = lowered(slices.Concat([]string{config.ScaleSetName}, config.Labels, common))
+		r.Labels = lowered(slices.Concat([]string{config.ScaleSetName}, config.RunnerLabels(), common))
 	}
 	slices.Sort(r.Labels)
 	r.Labels = slices.Compact(r.Labels)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/hash"
@@ -35,6 +36,7 @@ const DefaultOfficialImage = "ghcr.io/actions/actions-runner:2.336.0"
 // Complete fills in what a pod spec needs to be valid before injection: the runner, images and the account.
 func (d Defaults) Complete(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) {
 	spec.EphemeralContainers = nil
+	leaveToScheduler(spec)
 	if v1alpha1.FindContainer(spec.Containers, v1alpha1.ContainerRunner) == nil {
 		spec.Containers = slices.Insert(spec.Containers, 0, corev1.Container{Name: v1alpha1.ContainerRunner})
 	}
@@ -64,6 +66,26 @@ func (d Defaults) Complete(spec *corev1.PodSpec, config *v1alpha1.RunnerConfig) 
 	if account != "" {
 		spec.ServiceAccountName, spec.DeprecatedServiceAccount = account, account
 	}
+}
+
+// leaveToScheduler turns nodeName into an affinity for that node, as a DaemonSet has, since a bound pod has no gate.
+func leaveToScheduler(spec *corev1.PodSpec) {
+	if spec.NodeName == "" {
+		return
+	}
+	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
+	required := &spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if *required == nil || len((*required).NodeSelectorTerms) == 0 {
+		*required = &corev1.NodeSelector{NodeSelectorTerms: make([]corev1.NodeSelectorTerm, 1)}
+	}
+	for i := range (*required).NodeSelectorTerms {
+		term := &(*required).NodeSelectorTerms[i]
+		term.MatchFields = append(term.MatchFields, corev1.NodeSelectorRequirement{
+			Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{spec.NodeName},
+		})
+	}
+	spec.NodeName = ""
 }
 
 func (d Defaults) runnerImage(config *v1alpha1.RunnerConfig) string {

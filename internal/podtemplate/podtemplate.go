@@ -20,7 +20,7 @@ func ForRunnerSet(set *v1alpha1.RunnerSet, defaults Defaults) corev1.PodTemplate
 	template.ObjectMeta = metav1.ObjectMeta{Labels: template.Labels, Annotations: template.Annotations}
 	// A StatefulSet accepts nothing else. The webhook makes it Never.
 	template.Spec.RestartPolicy = corev1.RestartPolicyAlways
-	config := set.Spec.OfPool(set.Name)
+	config := set.Config()
 	finish(template, config, defaults, set.Spec.VolumeClaimTemplates)
 	template.Labels[v1alpha1.LabelTemplateHash] = specHash(template, config, defaults)
 	template.Labels[v1alpha1.LabelRunnerSet] = set.Name

@@ -121,3 +121,22 @@ func TestLongNamesLeaveRoomForJobPods(t *testing.T) {
 	assert.True(t, installation.Named(installation.RunnerName(pod)))
 	assert.False(t, runnerpod.NewInstallation("cluster", "other").Named(installation.RunnerName(pod)))
 }
+
+func TestNodeNameBecomesAnAffinityForThatNode(t *testing.T) {
+	const zone = "{matchExpressions: [{key: zone, operator: Exists}]}"
+	for _, affinity := range []string{"{}", "{nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [" + zone + ", " + zone + "]}}}"} {
+		spec := ForRunnerSet(decode[v1alpha1.RunnerSet](t, "repository: acme/app, template: {spec: {nodeName: big, affinity: "+affinity+"}}"), defaults).Spec
+		assert.Empty(t, spec.NodeName)
+		terms := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+		require.NotEmpty(t, terms)
+		for _, term := range terms {
+			assert.Equal(t, []corev1.NodeSelectorRequirement{{Key: "metadata.name", Operator: "In", Values: []string{"big"}}}, term.MatchFields)
+		}
+	}
+}
+
+func TestAClaimTemplateNamedWorkBeatsTheWorkClaim(t *testing.T) {
+	template := ForRunnerSet(decode[v1alpha1.RunnerSet](t, "repository: acme/app, containerMode: kubernetes, "+
+		"workVolumeClaimTemplate: {accessModes: [ReadWriteOnce]}, volumeClaimTemplates: [{metadata: {name: work}}]"), defaults)
+	assert.Nil(t, runnerpod.Config(template.Annotations).WorkVolumeClaimTemplate)
+}

@@ -58,7 +58,8 @@ type Wish struct {
 
 // labels are the set's, its name first.
 func (w Wish) labels() (labels []string) {
-	for _, label := range slices.Concat([]string{w.Config.ScaleSetName}, w.Config.Labels, w.Policy.CommonLabels) {
+	own := append([]string{w.Config.ScaleSetName}, w.Config.RunnerLabels()...)
+	for _, label := range slices.Concat(own, w.Policy.CommonLabels) {
 		if !slices.ContainsFunc(labels, func(other string) bool { return strings.EqualFold(other, label) }) {
 			labels = append(labels, label)
 		}

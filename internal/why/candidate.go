@@ -92,7 +92,7 @@ func newCandidate(found inventory.Pool, autoscaler *v1alpha1.HorizontalRunnerAut
 	c.Standing = placement.StandingOf(&status, stallAfter, now)
 	if autoscaler != nil && !c.autoscalerState().Reason.NeedsAction() {
 		c.Name.Name, c.Priority = autoscaler.Name, autoscaler.Spec.Priority
-		c.Max = ptr.Deref(autoscaler.Spec.MaxReplicas, c.Max)
+		c.Max = min(ptr.Deref(autoscaler.Spec.MaxReplicas, c.Max), v1alpha1.MaxReplicas)
 	}
 	if c.isSuspended = c.isSuspended || found.Reason == v1alpha1.ReasonSuspended; c.isSuspended {
 		c.Max = 0
@@ -144,15 +144,10 @@ func (c *candidate) ignores(repository string) bool {
 	if c.autoscaler == nil || c.followsEvents() || c.Config.InScaleSet() || c.Scope.Kind == v1alpha1.ScopeRepository {
 		return false
 	}
-	_, name, _ := strings.Cut(repository, "/")
-	metrics := c.autoscaler.Spec.Metrics
-	for _, metric := range metrics {
-		if metric.Type != v1alpha1.MetricQueuedJobs && c.Available > 0 ||
-			slices.ContainsFunc(metric.RepositoryNames, func(own string) bool { return strings.EqualFold(own, name) }) {
-			return false
-		}
-	}
-	return len(metrics) > 0
+	spec := &c.autoscaler.Spec
+	growsWhenBusy := spec.Metric(v1alpha1.MetricPercentageBusy) != nil && c.Available > 0
+	return len(spec.Metrics) > 0 && !growsWhenBusy &&
+		!slices.Contains(spec.Repositories(c.Scope.Name), strings.ToLower(repository))
 }
 
 func (c *candidate) lacks(labels []string) []string {

@@ -43,9 +43,9 @@ func (p *scaledPool) room() int32 {
 	metric := p.Spec.Metric(v1alpha1.MetricPercentageBusy)
 	if metric == nil || p.followsEvents() ||
 		busyReading(metric.BusyRule(), p.replicas, p.targetStatus.BusyReplicas).count == 0 {
-		return *p.Spec.MaxReplicas
+		return p.Spec.Maximum()
 	}
-	return min(max(p.replicas, 1), *p.Spec.MaxReplicas)
+	return min(max(p.replicas, 1), p.Spec.Maximum())
 }
 
 // busyReading applies the rule to a pool's size and its busy runners.

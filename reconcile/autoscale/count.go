@@ -35,7 +35,7 @@ func decide(d demand, now time.Time) decision {
 	for i, part := range d.readings {
 		if i == 0 {
 			result.why = part.why
-		} else if part.count > 0 {
+		} else if part.count != 0 {
 			result.why += " + " + part.why
 		}
 		result.necessary, mayBeLow = result.necessary+part.count, mayBeLow || part.mayBeLow

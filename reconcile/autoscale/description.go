@@ -1,8 +1,6 @@
 package autoscale
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -42,7 +40,7 @@ func (t *Tracker) describe(p *scaledPool) description {
 		// The defaults are the same for all pools, so they set none apart by its hardware.
 		t.PodDefaults.Schedule(pod)
 		d.written.Labels = placement.Describe(p.config, pod, t.CommonLabels).Labels
-		d.named = namedRepositories(d.written.Scope, p.Spec.Metrics)
+		d.named = namedRepositories(d.written.Scope, &p.Spec)
 	}
 	t.descriptions.Add(p.autoscaler, d)
 	return d
@@ -57,17 +55,13 @@ func podOf(target client.Object) *corev1.PodSpec {
 	return new(podtemplate.ForRunner(runner, podtemplate.Defaults{}).Spec)
 }
 
-func namedRepositories(scope v1alpha1.Scope, metrics []v1alpha1.MetricSpec) (names []string) {
-	if scope.Kind == v1alpha1.ScopeRepository {
+func namedRepositories(scope v1alpha1.Scope, spec *v1alpha1.HorizontalRunnerAutoscalerSpec) []string {
+	switch scope.Kind {
+	case v1alpha1.ScopeRepository:
 		return []string{scope.Name}
+	case v1alpha1.ScopeOrganization:
+		return spec.Repositories(scope.Name)
+	default:
+		return nil
 	}
-	for _, metric := range metrics {
-		for _, name := range metric.RepositoryNames {
-			if scope.Kind == v1alpha1.ScopeOrganization {
-				names = append(names, repositoryScope(scope.Name+"/"+name).Name)
-			}
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
 }

@@ -119,7 +119,7 @@ func (r *Reconciler) evaluate(ctx context.Context, p *scaledPool, now time.Time)
 		return evaluation{problem: condition.New(v1alpha1.ReasonInvalidSpec, "%v", err), isStopped: true}
 	}
 	d := demand{
-		min: p.schedule.min, max: *p.Spec.MaxReplicas, previous: ptr.Deref(p.Status.DesiredReplicas, p.replicas),
+		min: p.schedule.min, max: p.Spec.Maximum(), previous: ptr.Deref(p.Status.DesiredReplicas, p.replicas),
 	}
 	if last := p.Status.LastSuccessfulScaleOutTime; last != nil {
 		d.holdUntil = last.Add(r.scaleDownDelay(p))

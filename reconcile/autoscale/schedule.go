@@ -28,7 +28,7 @@ func evaluateSchedule(spec *v1alpha1.HorizontalRunnerAutoscalerSpec, now time.Ti
 
 // minimumAt applies the first active override. Those after it cannot matter until it ends.
 func minimumAt(spec *v1alpha1.HorizontalRunnerAutoscalerSpec, at time.Time) (minimum int32, next time.Time, err error) {
-	minimum = ptr.Deref(spec.MinReplicas, 0)
+	minimum = spec.Minimum()
 	for i := range spec.ScheduledOverrides {
 		override := &spec.ScheduledOverrides[i]
 		activeUntil, nextStart, err := windows(override, at)

@@ -68,12 +68,17 @@ func probe(jobs counts) reading {
 func reserved(p *scaledPool, now time.Time) (result reading) {
 	for _, reservation := range p.Spec.CapacityReservations {
 		if expiry := reservation.ExpirationTime; expiry != nil && expiry.After(now) {
-			result.count = min(result.count+reservation.Replicas, v1alpha1.MaxReplicas)
+			result.count = withinPool(result.count + withinPool(reservation.Replicas))
 			result.next = earliest(result.next, expiry.Time)
 		}
 	}
 	result.why = fmt.Sprintf("%d reserved", result.count)
 	return result
+}
+
+// withinPool keeps a sum from overflowing. A negative reservation takes runners away, as in ARC.
+func withinPool(count int32) int32 {
+	return min(max(count, -v1alpha1.MaxReplicas), v1alpha1.MaxReplicas)
 }
 
 // evaluation is one autoscaler's count at one moment.

@@ -117,7 +117,7 @@ func (t *Tracker) readTarget(ctx context.Context, key targetKey, p *scaledPool) 
 // configOf takes a RunnerSet or a RunnerDeployment.
 func configOf(target client.Object) *v1alpha1.RunnerConfig {
 	if set, ok := target.(*v1alpha1.RunnerSet); ok {
-		return set.Spec.OfPool(set.Name)
+		return set.Config()
 	}
 	deployment, _ := target.(*v1alpha1.RunnerDeployment)
 	return deployment.Spec.Template.Spec.OfPool(deployment.Name)

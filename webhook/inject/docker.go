@@ -192,10 +192,10 @@ func (b builder) propagateMTU() {
 }
 
 func (b builder) mtu() string {
-	if b.Config.DockerMTU == nil {
+	if b.Config.MTU() == 0 {
 		return ""
 	}
-	return strconv.FormatInt(*b.Config.DockerMTU, 10)
+	return strconv.FormatInt(b.Config.MTU(), 10)
 }
 
 func (b builder) mirror() string {

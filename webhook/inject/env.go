@@ -64,7 +64,7 @@ func (b builder) githubURL() corev1.EnvVar {
 }
 
 func (b builder) labels() string {
-	labels := slices.Clone(b.Config.Labels)
+	labels := b.Config.RunnerLabels()
 	for _, common := range b.defaults.CommonLabels {
 		if !slices.ContainsFunc(labels, func(label string) bool { return strings.EqualFold(label, common) }) {
 			labels = append(labels, common)

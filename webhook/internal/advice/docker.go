@@ -42,7 +42,7 @@ func (r *review) checkDocker() {
 }
 
 func (r *review) warnOfDockerFields(areUnused bool, why string) {
-	if areUnused && r.Config.DockerMTU != nil {
+	if areUnused && r.Config.MTU() != 0 {
 		r.warn(r.configAt.Child("dockerMTU"), "has no effect: %s", why)
 	}
 	if areUnused && ptr.Deref(r.Config.DockerRegistryMirror, "") != "" {
@@ -138,7 +138,7 @@ func (r *review) checkSidecarSettings() {
 		r.warn(r.configAt.Child("dockerVarRunVolumeSizeLimit"),
 			"dockerd keeps its containers' state there, and 1M holds about 14; remove this field, or raise it")
 	}
-	if r.Config.DockerMTU != nil && layout.HasFlag(docker, "--mtu") {
+	if r.Config.MTU() != 0 && layout.HasFlag(docker, "--mtu") {
 		r.warn(r.configAt.Child("dockerMTU"), "gives way to --mtu in %s; set only one",
 			r.containerAt(docker.Name).Child("args"))
 	}
