@@ -33,7 +33,7 @@ linters:
           files:
             - "${config-path}/internal/**"
             - "${config-path}/certs/**"
-            - "!**/internal/{cli,doctor,inventory,operator,why}/**"
+            - "!**/internal/{cli,doctor,inventory,migrate,operator,why}/**"
             - "!$test"
           deny:
             - {pkg: github.com/paddock/paddock/reconcile, desc: "shared packages lie below the reconcilers"}
@@ -49,12 +49,13 @@ linters:
         below-the-commands:
           files:
             - "${config-path}/{certs,internal,reconcile,webhook}/**"
-            - "!**/internal/{cli,doctor,inventory,operator,why}/**"
+            - "!**/internal/{cli,doctor,inventory,migrate,operator,why}/**"
             - "!$test"
           deny:
             - {pkg: github.com/paddock/paddock/internal/cli, desc: "only commands may import a command"}
             - {pkg: github.com/paddock/paddock/internal/doctor, desc: "only commands may import a command"}
             - {pkg: github.com/paddock/paddock/internal/inventory, desc: "only commands may import a command"}
+            - {pkg: github.com/paddock/paddock/internal/migrate, desc: "only commands may import a command"}
             - {pkg: github.com/paddock/paddock/internal/operator, desc: "only commands may import a command"}
             - {pkg: github.com/paddock/paddock/internal/why, desc: "only commands may import a command"}
         # No client, lock or metric. Of podlog, policy and runnerpod it uses only values and pure functions.

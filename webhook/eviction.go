@@ -93,7 +93,7 @@ func (g *Guard) isNamedForAJob(ctx context.Context, key client.ObjectKey) bool {
 
 // runnerOf is the pod itself if it is a runner, the runner whose job it is, or nil.
 func (g *Guard) runnerOf(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
-	if v1alpha1.AsksToBeRunner(pod.Labels) || g.Installation.Injected(pod) {
+	if v1alpha1.AsksToBeRunner(pod.Labels) || g.Installation.Injected(pod) || g.isARCs(pod) {
 		return pod
 	}
 	name := pod.Labels[v1alpha1.LabelRunnerPod]
@@ -104,8 +104,9 @@ func (g *Guard) runnerOf(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
 			name = job.Labels[v1alpha1.LabelRunnerPod]
 		}
 	}
-	runner := &corev1.Pod{}
-	if name == "" || g.Client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, runner) != nil {
+	runner, key := &corev1.Pod{}, client.ObjectKey{Namespace: pod.Namespace, Name: name}
+	// ARC's pods are not in the cache.
+	if name == "" || g.Client.Get(ctx, key, runner) != nil && g.read(ctx, key, runner) != nil {
 		return nil
 	}
 	return runner

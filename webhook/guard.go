@@ -32,6 +32,8 @@ import (
 // The webhook's own time-out is ten seconds, after which the API server would let the pod go.
 const readTimeout, askTimeout, answerTimeout = 2 * time.Second, 5 * time.Second, 8 * time.Second
 
+const busy = "is running a job"
+
 // Guard refuses the deletion or eviction of a pod that runs a job.
 type Guard struct {
 	Client       client.Client
@@ -53,6 +55,11 @@ type Guard struct {
 	Jobs *jobs.Store
 	// Examiner, if set, records the jobs that the guard cannot save.
 	Examiner *postmortem.Examiner
+
+	// InstalledAt bounds which of ARC's legacy runners the guard may unregister.
+	InstalledAt time.Time
+	// ServesScaleSets has it guard the pods of ARC's scale sets too.
+	ServesScaleSets bool
 
 	// drained maps the name of a pod that a drain may still ask for, and that has gone, to the node it was on.
 	drained *cache.Expiring
@@ -114,11 +121,14 @@ func (g *Guard) handle(ctx context.Context, request admission.Request) admission
 func (g *Guard) decide(ctx context.Context, request admission.Request, r removal) admission.Response {
 	config := runnerpod.Config(r.runner.Annotations)
 	isDryRun := ptr.Deref(request.DryRun, false) || len(r.options.DryRun) > 0
-	if config == nil || isDryRun || !g.Installation.Injected(r.runner) {
+	isOurs := config != nil && g.Installation.Injected(r.runner)
+	if isDryRun || !isOurs && !g.isARCs(r.runner) {
 		return admission.Allowed("")
 	}
 	if isExempt, cost := g.exemption(ctx, r); isExempt {
-		g.examine(ctx, r, cost)
+		if isOurs {
+			g.examine(ctx, r, cost)
+		}
 		return admission.Allowed("")
 	}
 	why := fmt.Sprintf("is part of the job on runner pod %s", r.runner.Name)
@@ -127,7 +137,11 @@ func (g *Guard) decide(ctx context.Context, request admission.Request, r removal
 		if refusal != "" {
 			return tooBusy("pod %s cannot be evicted: %s", r.pod.Name, refusal)
 		}
-		why = g.whyItStays(ctx, r.pod, config)
+		if isOurs {
+			why = g.whyItStays(ctx, r.pod, config)
+		} else {
+			why = g.whyARCsPodStays(ctx, r.pod)
+		}
 		if settle(why == ""); why == "" {
 			// Should the removal fail after all, the pod still goes, and no replica takes it for one that is starting.
 			g.annotate(ctx, r.pod, v1alpha1.AnnotationUnregistered, "true")
@@ -179,7 +193,6 @@ func tooBusy(format string, args ...any) admission.Response {
 
 // whyItStays tries to retire the runner. It returns why the pod must stay, or nothing once it can get no job.
 func (g *Guard) whyItStays(ctx context.Context, pod *corev1.Pod, config *v1alpha1.RunnerConfig) string {
-	const busy = "is running a job"
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	name := g.Installation.RunnerName(pod)
@@ -191,6 +204,10 @@ func (g *Guard) whyItStays(ctx context.Context, pod *corev1.Pod, config *v1alpha
 		Name: name, Host: runnerpod.Host(pod), IsOverdue: time.Since(runnerpod.BoundAt(pod)) > g.StartDeadline,
 		Veto: g.Witness.Veto(pod, news == jobs.Started),
 	})
+	return explainVerdict(pod, verdict, err)
+}
+
+func explainVerdict(pod *corev1.Pod, verdict registry.Verdict, err error) string {
 	switch {
 	case verdict == registry.Vetoed:
 		return fmt.Sprintf("may be running a job, and %v", err)

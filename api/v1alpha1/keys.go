@@ -22,6 +22,9 @@ const (
 	// AnnotationCredential on a namespace picks one of the operator's Secrets in place of the default one.
 	// Admission copies it to each runner pod, whose runner must be removed with the credential that registered it.
 	AnnotationCredential = keyPrefix + "credential"
+	// AnnotationARCStoppedAt on a namespace is when actions-runner-controller stopped there, in RFC 3339, if that was
+	// after Paddock's installation. Paddock trusts the names of its older pods, and unregisters the idle ones.
+	AnnotationARCStoppedAt = keyPrefix + "arc-stopped-at"
 	// LabelCredential with the value "true" lets namespaces pick a Secret in the operator's namespace.
 	LabelCredential = keyPrefix + "credential"
 	// AnnotationRestartedAt in a template, or on a Runner, replaces the runners when it changes.

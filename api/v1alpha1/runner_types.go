@@ -71,7 +71,7 @@ type RunnerSpec struct {
 	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
 }
 
-// RunnerStatus describes a Runner's pod. It never holds a token.
+// RunnerStatus describes a Runner's pod. Paddock never puts a token there.
 type RunnerStatus struct {
 	// ObservedGeneration is the generation that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
@@ -86,11 +86,17 @@ type RunnerStatus struct {
 	Message string `json:"message,omitempty"`
 	// Workflow is the job in progress, as the status hook reports it.
 	Workflow *WorkflowStatus `json:"workflow,omitempty"`
+	// Registration is ARC's, which needs it in the namespaces that it still serves. Paddock removes it.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Registration *ARCRegistration `json:"registration,omitempty"`
 	// Conditions are Ready, and while they hold, Reconciling and Stalled.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
+
+// ARCRegistration has no fields, so that the token in it is never decoded.
+type ARCRegistration struct{}
 
 // WorkflowStatus is what the Summerwind image's status hook says of a job.
 type WorkflowStatus struct {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -39,10 +40,14 @@ func (s screener) value(t reflect.Type, at *field.Path) *field.Error {
 	opening := openingOf(t)
 	if opening == 0 {
 		var raw json.RawMessage
-		if s.Decode(&raw) != nil || t != nil && !fits(raw, t) {
+		switch err := s.Decode(&raw); {
+		case err == nil && (t == nil || fits(raw, t)):
+			return nil
+		case err == nil && isQuotedScalar(raw, t):
+			return field.Invalid(at, field.OmitValueType{}, "the quotes make this text; remove them")
+		default:
 			return misfit(t, at)
 		}
-		return nil
 	}
 	switch token, err := s.Token(); {
 	case err == nil && token == nil:
@@ -97,6 +102,13 @@ func fits(raw []byte, t reflect.Type) bool {
 		return false
 	}
 	return kjson.UnmarshalCaseSensitivePreserveInts(raw, reflect.New(t).Interface()) == nil
+}
+
+// isQuotedScalar reports whether a number or a boolean would fit without its quotes.
+func isQuotedScalar(raw []byte, t reflect.Type) bool {
+	bare, isQuoted := bytes.CutPrefix(bytes.TrimSuffix(raw, []byte(`"`)), []byte(`"`))
+	return isQuoted && string(bare) != "null" && slices.Contains([]reflect.Kind{reflect.Int32, reflect.Int64, reflect.Bool},
+		t.Kind()) && fits(bare, t)
 }
 
 func misfit(t reflect.Type, at *field.Path) *field.Error {

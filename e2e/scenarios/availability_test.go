@@ -3,7 +3,10 @@ package scenarios
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"slices"
 	"strings"
@@ -117,11 +120,56 @@ func TestMissingCertificateIsExplainedAndOwnIssuerWorks(t *testing.T) {
 	replica := tm.launch()
 	tm.untilLog("from issuer ours, says")
 	assert.Contains(t, tm.Log(), "Ready=False (DoesNotExist")
+	assert.Contains(t, tm.Log(), "Issuer ours does not exist")
 	tm.untilTrue("the probe answers", func() bool { return strings.Contains(fmt.Sprint(replica.Ready()), "certificate failed") })
 
 	tm.namespace = tm.Name
 	tm.create("{apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: ours}, spec: {selfSigned: {}}}")
 	tm.serveOnceIssued(replica)
+}
+
+func TestFailingIssuerAndOverdueRenewalAreNamed(t *testing.T) {
+	t.Parallel()
+	needCertManager(t)
+	name := newNamespaceName()
+	issuer := func(spec string) string {
+		return "{apiVersion: cert-manager.io/v1, kind: ClusterIssuer, metadata: {name: " + name + "}, spec: {" + spec + "}}"
+	}
+	tm := install(t, harness.Options{OwnCertificate: true, Values: []string{"certManager.issuerRef.name=" + name, "certManager.issuerRef.kind=ClusterIssuer"}})
+	replica := tm.launch()
+	tm.untilLog("ClusterIssuer " + name + " does not exist")
+	tm.create(issuer("selfSigned: {}"))
+	tm.serveOnceIssued(replica)
+	tm.untilPrints(`ok +certificate: trusted`, "doctor")
+
+	t.Log("The issuer breaks while the certificate is good")
+	tm.kubectl("patch", "clusterissuer", name, "--type=merge", "-p", `{"spec": {"selfSigned": null, "ca": {"secretName": "missing"}}}`)
+	failing := "ClusterIssuer " + name + " is not ready"
+	tm.diagnose("certificate", "cannot be renewed; "+failing+` .*"missing" not found`)
+	tm.untilLog("cannot be renewed; " + failing)
+
+	t.Log("Its renewal comes and goes")
+	// Ten minutes cannot be waited for, so the certificate that cert-manager finds is one that was due an hour ago.
+	tm.backdateCertificate(168*time.Hour, 71*time.Hour)
+	tm.diagnose("certificate", "is overdue for renewal since .*"+failing)
+	tm.untilLog("is overdue for renewal since")
+
+	tm.kubectl("patch", "clusterissuer", name, "--type=merge", "-p", `{"spec": {"selfSigned": {}, "ca": null}}`)
+	tm.untilPrints(`ok +certificate: trusted`, "doctor")
+}
+
+// backdateCertificate signs the self-signed serving certificate again, with that length of life and that much of it left.
+func (tm *team) backdateCertificate(life, left time.Duration) {
+	secret := &corev1.Secret{}
+	require.NoError(tm, tm.Client.Get(tm.ctx, client.ObjectKey{Namespace: tm.Name, Name: tm.Name + "-serving-cert"}, secret))
+	pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	require.NoError(tm, err)
+	pair.Leaf.NotBefore, pair.Leaf.NotAfter = time.Now().Add(left-life), time.Now().Add(left)
+	signed, err := x509.CreateCertificate(rand.Reader, pair.Leaf, pair.Leaf, pair.Leaf.PublicKey, pair.PrivateKey)
+	require.NoError(tm, err)
+	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})
+	secret.Data[corev1.TLSCertKey], secret.Data["ca.crt"] = text, text
+	require.NoError(tm, tm.Client.Update(tm.ctx, secret))
 }
 
 func TestSelfManagedCertificate(t *testing.T) {

@@ -19,7 +19,8 @@ func TestAHugePoolUnderASmallQuotaCostsWhatTheQuotaAllows(t *testing.T) {
 	requireFewRunners := func() {
 		var runners v1alpha1.RunnerList
 		tm.list(&runners)
-		require.Less(t, len(runners.Items), 30, "Runner objects")
+		// Sixteen may wait. A pod that has ended frees its part of the quota before it goes, so twice the quota can be seen.
+		require.LessOrEqual(t, len(runners.Items), 16+2*13, "Runner objects")
 	}
 	// Kubernetes' own count can fall behind a burst of pods, and then admits one too many.
 	untilFull := func(runners int) {

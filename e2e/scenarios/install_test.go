@@ -50,12 +50,12 @@ func TestChartKustomizeAndInstallFileAgree(t *testing.T) {
 		require.NoError(t, err)
 		return byName(t, objects)
 	}
-	chart := func(values ...string) map[string]string {
-		objects, err := harness.RenderChart(t.Context(), "paddock", "paddock-system", values...)
+	chart := func(namespace string, values ...string) map[string]string {
+		objects, err := harness.RenderChart(t.Context(), "paddock", namespace, values...)
 		require.NoError(t, err)
 		return byName(t, objects)
 	}
-	plain := chart()
+	plain := chart("paddock-system")
 	assert.Equal(t, plain, decode(os.ReadFile(filepath.Join(tools.Root(), "manifests/install.yaml"))))
 	assert.Equal(t, plain, decode(tools.Output(t.Context(), "kubectl", "kustomize", "manifests/base")))
 
@@ -66,8 +66,13 @@ func TestChartKustomizeAndInstallFileAgree(t *testing.T) {
 	for _, component := range harness.Components() {
 		kustomization, all = kustomization+"- "+manifests+"/components/"+component.Name+"\n", append(all, component.Values...)
 	}
-	require.NoError(t, os.WriteFile(filepath.Join(overlay, "kustomization.yaml"), []byte(kustomization), 0o600))
-	assert.Equal(t, chart(all...), decode(tools.Output(t.Context(), "kubectl", "kustomize", overlay)))
+	for namespace, line := range map[string]string{"paddock-system": "", "ci-system": "namespace: ci-system"} {
+		require.NoError(t, os.WriteFile(filepath.Join(overlay, "kustomization.yaml"), []byte(kustomization+line), 0o600))
+		assert.Equal(t, chart(namespace, all...), decode(tools.Output(t.Context(), "kubectl", "kustomize", overlay)))
+	}
+	for _, kind := range []string{"Mutating", "Validating"} {
+		assert.Contains(t, plain[kind+"WebhookConfiguration/paddock"], `admissions.enforcer/disabled: "true"`, "AKS leaves it alone")
+	}
 }
 
 func TestInstallFileAppliesTwice(t *testing.T) {
@@ -142,7 +147,10 @@ func TestChartValuesArrive(t *testing.T) {
 
 	for value, says := range map[string]string{
 		"tolerations=none": "tolerations", "replicas=3": "replicas", "enableLeaderElection=false": "needs enableLeaderElection",
-		"admissionWebHooks.existingSecret=tls": "needs admissionWebHooks.caBundle",
+		"admissionWebHooks.existingSecret=tls":                                       "needs admissionWebHooks.caBundle",
+		"image.repository=summerwind/actions-runner-controller":                      "is ARC's image",
+		"image.repository=mirror.corp:5000/hub/summerwind-actions-runner-controller": "is ARC's image",
+		"image.repository=ghcr.io/actions/gha-runner-scale-set-controller":           "is ARC's image",
 	} {
 		_, err := harness.RenderChart(t.Context(), "ci", "ops", value)
 		assert.ErrorContains(t, err, says)
@@ -189,7 +197,7 @@ func TestPolicyReservesAllowedScopesToAdministrators(t *testing.T) {
 			return strings.Contains(fmt.Sprint(annotate(key+change)), "only an administrator may change the annotation "+key)
 		})
 	}
-	for _, key := range policy.Annotations() {
+	for _, key := range append(policy.Annotations(), v1alpha1.AnnotationARCStoppedAt) {
 		untilRefused(key, "=2")
 		tm.setPolicy(path.Base(key) + "=1")
 		untilRefused(key, "-")

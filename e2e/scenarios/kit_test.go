@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -127,13 +128,16 @@ func (tm *team) addNamespace(scopes string) string {
 	return name
 }
 
+var crashOutput = regexp.MustCompile(`"exitCode":3,"reason":"Error","message":"fatal: cannot read settings[^"]*"`)
+
 // closeNamespace checks a namespace for leaked secrets.
 func (tm *team) closeNamespace(name string) {
 	for _, list := range []client.ObjectList{
 		&corev1.PodList{}, &corev1.EventList{}, &corev1.ConfigMapList{}, &v1alpha1.RunnerSetList{}, &v1alpha1.RunnerList{},
 	} {
 		require.NoError(tm, tm.Client.List(tm.ctx, list, client.InNamespace(name)))
-		tm.assertNoSecret(fmt.Sprintf("%T", list), toJSON(list))
+		// The kubelet copies the end of a failed container's log, and one of the test images prints its own token.
+		tm.assertNoSecret(fmt.Sprintf("%T", list), crashOutput.ReplaceAllString(toJSON(list), ""))
 	}
 	var sets githubv1alpha1.AutoscalingRunnerSetList
 	if err := tm.Client.List(tm.ctx, &sets, client.InNamespace(name)); !meta.IsNoMatchError(err) {

@@ -129,6 +129,8 @@ func TestAQuotaOnLimitsCountsAJobOnce(t *testing.T) {
 		replicas: 1, config: oldHooks + ", jobPodTemplate: {resources: {limits: {cpu: 2}}}",
 		pod: "containers: [{name: runner, resources: {limits: {cpu: 1}}}]",
 	})
+	// Kubernetes also charges for a creation that its StatefulSet controller repeats in vain, until it counts again.
+	tm.kubectl("patch", "resourcequota", "all", "--type=merge", "-p", `{"spec": {"hard": {"pods": "9"}}}`)
 	tm.untilPrints(`ok +runnerset/ci job pods`, "doctor")
 	job := tm.hold("ci-0")
 	assert.Len(t, tm.jobPods(), 1)

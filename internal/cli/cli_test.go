@@ -58,11 +58,13 @@ func TestRenderReadsFilesAsPeopleSaveThem(t *testing.T) {
 func TestRenderNamesFileAndLine(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "runners.yaml")
 	for text, want := range map[string]string{
-		other + "---\n" + set + "  labels: [a\n  group: b: c\n":  "runners.yaml: line 14: ",
-		other + "---\n" + set + "  repository: acme/b\n":         "line 14: key \"repository\" already set",
-		"{\n\"kind\": \"RunnerSet\",\n\"spec\": {,}\n}":          "runners.yaml: line 3: ",
-		other + "---\n# ours\n" + set + "  lables: [a]\n":        `runners.yaml:9: RunnerSet ci: unknown field "spec.lables"`,
-		set + "  dockerMTU: 5\n":                                 `spec.dockerMTU: Invalid value: 5`,
+		other + "---\n" + set + "  labels: [a\n  group: b: c\n": "runners.yaml: line 14: ",
+		other + "---\n" + set + "  repository: acme/b\n":        "line 14: key \"repository\" already set",
+		"{\n\"kind\": \"RunnerSet\",\n\"spec\": {,}\n}":         "runners.yaml: line 3: ",
+		other + "---\n# ours\n" + set + "  lables: [a]\n":       `runners.yaml:9: RunnerSet ci: unknown field "spec.lables"`,
+		set + "  dockerMTU: 5\n":                                `spec.dockerMTU: Invalid value: 5`,
+		set + "  labels: [a]\n  replicas: '2'\n":                "runners.yaml:8: RunnerSet: spec.replicas: Invalid value: the quotes make this text",
+		"kind: List\napiVersion: v1\nitems:\n- " + setJSON + "\n- " + strings.Replace(setJSON, `"repo`, "\n\"ephemeral\": \"true\", \"repo", 1): "runners.yaml:6: RunnerSet: spec.ephemeral",
 		strings.Replace(set, ".dev", ".net", 1):                  "write apiVersion: actions.summerwind.dev/v1alpha1",
 		strings.Replace(set, "RunnerSet", "Runnerset", 1):        "has no such kind",
 		strings.Replace(set, "  name: ci", "  namespace: ci", 1): "metadata.name: Required",
@@ -106,10 +108,9 @@ func TestRenderTakesEveryExample(t *testing.T) {
 }
 
 func TestBadSettingsStopTheOperatorBeforeItConnects(t *testing.T) {
-	t.Setenv("GITHUB_WEBHOOK_SECRET_TOKEN", " \n")
 	t.Setenv("GITHUB_TOKEN", "hunter2")
 	for flag, want := range map[string]string{
-		"-webhook-addr=127.0.0.1:0":        "--webhook-addr needs a secret",
+		"-sync-period=-1s":                 "--sync-period is -1s",
 		"--sweep-interval=0":               "--sweep-interval is 0s",
 		"--opt-in-value=a b":               "must be a label value",
 		"--github-enterprise-url=git.corp": "must be a URL",

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
 
 	"github.com/spf13/cobra"
@@ -102,36 +101,23 @@ func (r *renderer) policy(namespace string) v1alpha1.Policy {
 
 func (r *renderer) renderFiles(names []string, stdin io.Reader) error {
 	for _, name := range names {
-		documents, err := readFile(name, stdin)
-		if name == "-" {
-			name = "standard input"
-		}
+		documents, err := readFile(name, stdin, manifest.Read)
+		name = displayName(name)
 		if err != nil {
 			r.fail(name, err)
 		}
 		for _, document := range documents {
-			r.render(fmt.Sprintf("%s:%d: %s", name, document.Line, document.Kind), document)
+			r.render(name, document)
 		}
 	}
 	if r.failed {
 		return errReported
 	}
 	if r.checked == 0 {
-		fmt.Fprintln(r.messages, "warning: nothing here is one of Paddock's kinds, or has the runner label")
+		fmt.Fprintln(r.messages, "warning: there is no pool here: nothing is one of Paddock's kinds, "+
+			"or has the runner label")
 	}
 	return nil
-}
-
-func readFile(name string, stdin io.Reader) ([]manifest.Document, error) {
-	if name == "-" {
-		return manifest.Read(stdin)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, errors.Unwrap(err) // The caller names the file.
-	}
-	defer file.Close()
-	return manifest.Read(file)
 }
 
 func (r *renderer) fail(where string, errs ...error) {
@@ -141,7 +127,8 @@ func (r *renderer) fail(where string, errs ...error) {
 	}
 }
 
-func (r *renderer) render(where string, document manifest.Document) {
+func (r *renderer) render(file string, document manifest.Document) {
+	where := fmt.Sprintf("%s:%d: %s", file, document.Line, document.Kind)
 	object, err := newObject(document.TypeMeta)
 	if object == nil {
 		if err != nil {
@@ -155,6 +142,9 @@ func (r *renderer) render(where string, document manifest.Document) {
 	strict, err := v1alpha1.UnmarshalStrict(document.JSON, object)
 	if document.Flaw != nil && (err != nil || len(strict) > 0) {
 		r.fail(where, document.Flaw)
+	}
+	if misfit, ok := errors.AsType[*field.Error](err); ok {
+		where = fmt.Sprintf("%s:%d: %s", file, document.LineOf(misfit.Field), document.Kind)
 	}
 	if err != nil {
 		r.fail(where, err)

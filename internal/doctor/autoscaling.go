@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/inventory"
 	"github.com/paddock/paddock/internal/jobs"
 	"github.com/paddock/paddock/reconcile/condition"
 )
@@ -16,24 +18,34 @@ import (
 // checkReceiver has nothing to say where the receiver is off.
 func (e *examination) checkReceiver(ctx context.Context) []Result {
 	const check, quiet = "receiver", 24 * time.Hour
-	const advice = "check the webhook's URL, its secret and its recent deliveries at GitHub"
-	if e.setting(annotationReceiver) != "true" {
+	if e.installation.Setting(inventory.SettingReceiver) != "true" {
 		return nil
 	}
 	var list corev1.ConfigMapList
-	err := e.cluster.List(ctx, &list, client.InNamespace(e.operatorNamespace()),
+	err := e.cluster.List(ctx, &list, client.InNamespace(e.installation.Namespace()),
 		client.MatchingLabels{v1alpha1.LabelState: jobs.PulseLabelValue})
 	heardAt := jobs.LastHeard(list.Items)
 	switch ago := duration.HumanDuration(time.Since(heardAt)); {
 	case err != nil:
 		return []Result{unreadable(check, err)}
 	case heardAt.IsZero():
-		return []Result{warn(check, "it has never had a signed delivery; %s", advice)}
+		return []Result{warn(check, "it has never had a signed delivery; %s", e.receiverAdvice(ctx))}
 	case time.Since(heardAt) > quiet:
-		return []Result{warn(check, "it last heard from GitHub %s ago; %s", ago, advice)}
+		return []Result{warn(check, "it last heard from GitHub %s ago; %s", ago, e.receiverAdvice(ctx))}
 	default:
 		return []Result{ok(check, "it last heard from GitHub about %s ago", ago)}
 	}
+}
+
+func (e *examination) receiverAdvice(ctx context.Context) string {
+	secret := &corev1.Secret{}
+	name := client.ObjectKey{Namespace: e.installation.Namespace(), Name: e.installation.Setting(inventory.SettingReceiverSecret)}
+	if err := e.cluster.Get(ctx, name, secret); client.IgnoreNotFound(err) != nil ||
+		len(secret.Data[jobs.SecretKey]) > 0 {
+		return "check the webhook's URL, its secret and its recent deliveries at GitHub"
+	}
+	return fmt.Sprintf("unless a variable gives it a secret, it refuses them all until you run: "+
+		"kubectl -n %s create secret generic %s --from-literal=%s=SECRET", name.Namespace, name.Name, jobs.SecretKey)
 }
 
 func (e *examination) checkAutoscalers(ctx context.Context) (results []Result) {
@@ -56,11 +68,11 @@ func (e *examination) checkAutoscaler(autoscaler *v1alpha1.HorizontalRunnerAutos
 	switch state := condition.Get(autoscaler.Status.Conditions, autoscaler.Generation); {
 	case !state.IsSet():
 		return fail(check, "the operator has not reported on it", "%s", e.lookAtOperator())
-	case state.Reason == v1alpha1.ReasonNeverScalesUp && followsEvents && e.configuration != nil &&
-		e.setting(annotationReceiver) != "true":
+	case state.Reason == v1alpha1.ReasonNeverScalesUp && followsEvents && e.installation.Configuration != nil &&
+		e.installation.Setting(inventory.SettingReceiver) != "true":
 		return fail(check, state.Message, "%s --reuse-values --set githubWebhookServer.enabled=true "+
 			"--set githubWebhookServer.secret.create=true "+
-			"--set githubWebhookServer.secret.github_webhook_secret_token=SECRET", installCommand)
+			"--set githubWebhookServer.secret.github_webhook_secret_token=SECRET", e.installCommand())
 	case state.Reason.NeedsAction():
 		return fail(check, string(state.Reason)+": "+state.Message, "kubectl -n %s edit hra/%s", autoscaler.Namespace,
 			autoscaler.Name)

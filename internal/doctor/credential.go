@@ -11,14 +11,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/inventory"
 )
 
 func (p poolExamination) checkCredential(ctx context.Context) Result {
 	const check = "credential"
 	secret := client.ObjectKey{Namespace: p.Namespace, Name: p.config.GitHubAPICredentialsFrom.SecretName()}
 	if secret.Name == "" {
-		secret.Namespace = p.operatorNamespace()
-		secret.Name = cmp.Or(p.policy().Credential, p.setting(annotationCredentialSecret), "controller-manager")
+		secret.Namespace = p.installation.Namespace()
+		secret.Name = cmp.Or(p.policy().Credential, p.installation.Setting(inventory.SettingCredentialSecret), "controller-manager")
 	}
 	if p.isDenied() || p.Reason == v1alpha1.ReasonSuspended {
 		return skip(check, "GitHub has not been asked")

@@ -62,9 +62,9 @@ func unreadable(check string, err error) Result {
 
 // examination is one run of the checks.
 type examination struct {
-	cluster   client.Client
-	namespace *corev1.Namespace
-	installation
+	cluster      client.Client
+	namespace    *corev1.Namespace
+	installation inventory.Installation
 }
 
 // Examine runs every check, those of the installation first.
@@ -99,11 +99,11 @@ func ExamineAll(ctx context.Context, cluster client.Client) []Result {
 		return append(results, fail("namespaces", "no namespace has opted in",
 			"kubectl label namespace NAME %s=%s", v1alpha1.LabelOptIn, v1alpha1.DefaultOptInValue))
 	}
-	teams, installations := make([]*examination, len(list.Items)), map[string]installation{}
+	teams, installations := make([]*examination, len(list.Items)), map[string]inventory.Installation{}
 	for i := range list.Items {
 		e, optIn := &examination{cluster: cluster, namespace: &list.Items[i]}, list.Items[i].Labels[v1alpha1.LabelOptIn]
 		if _, isKnown := installations[optIn]; !isKnown {
-			if found := e.findInstallation(ctx); e.isOptedIn() || e.configuration == nil {
+			if found := e.findInstallation(ctx); e.isOptedIn() || e.installation.Configuration == nil {
 				results = append(results, found, e.checkCertificate(ctx), e.checkWebhook(ctx))
 				results = append(results, e.checkReceiver(ctx)...)
 			}

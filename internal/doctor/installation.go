@@ -9,56 +9,27 @@ import (
 	"strings"
 	"time"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/certs"
+	"github.com/paddock/paddock/internal/inventory"
 )
 
-const (
-	// The chart puts these on the mutating webhook configuration.
-	annotationServingSecret    = "actions.summerwind.dev/serving-secret"
-	annotationCredentialSecret = "actions.summerwind.dev/credential-secret"
-	annotationDefaultScopes    = "actions.summerwind.dev/default-allowed-scopes"
-	annotationCommonLabels     = "actions.summerwind.dev/common-runner-labels"
-	annotationScaleSets        = "actions.summerwind.dev/scale-sets"
-	annotationReceiver         = "actions.summerwind.dev/receiver"
-	annotationInjectCA         = "cert-manager.io/inject-ca-from"
-
-	installCommand = "helm upgrade --install paddock manifests/chart -n paddock-system --create-namespace"
-)
-
-// installation is what the webhook configuration says of the operator that serves the namespace.
-type installation struct {
-	configuration *admissionv1.MutatingWebhookConfiguration
-	optIn         string
-	servingSecret client.ObjectKey
+// installCommand installs or upgrades the installation that serves the namespace.
+func (e *examination) installCommand() string {
+	return fmt.Sprintf("helm upgrade --install %s manifests/chart -n %s --create-namespace", e.installation.Release(),
+		e.installation.Namespace())
 }
 
-func parseKey(text string) client.ObjectKey {
-	namespace, name, _ := strings.Cut(text, "/")
-	return client.ObjectKey{Namespace: namespace, Name: name}
-}
-
-// setting is a chart value that the configuration carries, or empty.
-func (i installation) setting(annotation string) string {
-	return ptr.Deref(i.configuration, admissionv1.MutatingWebhookConfiguration{}).Annotations[annotation]
-}
-
-func (i installation) operatorNamespace() string {
-	return cmp.Or(i.servingSecret.Namespace, "paddock-system")
-}
-
-func (i installation) lookAtOperator() string {
+func (e *examination) lookAtOperator() string {
 	return fmt.Sprintf("kubectl -n %[1]s get pods && kubectl -n %[1]s logs -l app.kubernetes.io/name=paddock",
-		i.operatorNamespace())
+		e.installation.Namespace())
 }
 
 func (e *examination) checkCRDs() Result {
@@ -85,32 +56,25 @@ func (e *examination) checkCRDs() Result {
 
 func (e *examination) findInstallation(ctx context.Context) Result {
 	const check = "installation"
-	var list admissionv1.MutatingWebhookConfigurationList
-	if err := e.cluster.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/name": "paddock"}); err != nil {
+	all, err := inventory.Installations(ctx, e.cluster)
+	if err != nil {
 		return unreadable(check, err)
 	}
-	for i := range list.Items {
-		configuration := &list.Items[i]
-		if len(configuration.Webhooks) == 0 || configuration.Webhooks[0].NamespaceSelector == nil {
-			continue
-		}
-		optIn := configuration.Webhooks[0].NamespaceSelector.MatchLabels[v1alpha1.LabelOptIn]
-		if e.configuration == nil ||
-			optIn == cmp.Or(e.namespace.Labels[v1alpha1.LabelOptIn], v1alpha1.DefaultOptInValue) {
-			e.installation = installation{
-				configuration, optIn, parseKey(configuration.Annotations[annotationServingSecret]),
-			}
+	for _, found := range all {
+		if e.installation.Configuration == nil ||
+			found.OptIn == cmp.Or(e.namespace.Labels[v1alpha1.LabelOptIn], v1alpha1.DefaultOptInValue) {
+			e.installation = found
 		}
 	}
-	if e.configuration == nil {
-		return fail(check, "there is no mutating webhook configuration of Paddock's", installCommand)
+	if e.installation.Configuration == nil {
+		return fail(check, "there is no mutating webhook configuration of Paddock's", "%s", e.installCommand())
 	}
-	return ok(check, "%s, in namespace %s", e.configuration.Name, e.operatorNamespace())
+	return ok(check, "%s, in namespace %s", e.installation.Configuration.Name, e.installation.Namespace())
 }
 
 func (e *examination) isOptedIn() bool {
 	value := e.namespace.Labels[v1alpha1.LabelOptIn]
-	return value != "" && value == cmp.Or(e.optIn, value)
+	return value != "" && value == cmp.Or(e.installation.OptIn, value)
 }
 
 func (e *examination) checkOptIn() Result {
@@ -118,36 +82,42 @@ func (e *examination) checkOptIn() Result {
 	if !e.isOptedIn() {
 		return fail(check, "no installation serves namespace "+e.namespace.Name,
 			"kubectl label --overwrite namespace %s %s=%s", e.namespace.Name, v1alpha1.LabelOptIn,
-			cmp.Or(e.optIn, v1alpha1.DefaultOptInValue))
+			cmp.Or(e.installation.OptIn, v1alpha1.DefaultOptInValue))
 	}
 	return ok(check, "namespace %s has the label", e.namespace.Name)
 }
 
 func (e *examination) checkCertificate(ctx context.Context) Result {
 	const check = "certificate"
-	if e.configuration == nil {
+	if e.installation.Configuration == nil {
 		return skip(check, "the installation is not known")
 	}
-	secret := &corev1.Secret{}
-	err := e.cluster.Get(ctx, e.servingSecret, secret)
+	secret, servingSecret := &corev1.Secret{}, e.installation.Object(inventory.SettingServingSecret)
+	err := e.cluster.Get(ctx, servingSecret, secret)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return unreadable(check, err)
 	}
 	var expiry time.Time
 	if err == nil {
-		expiry, err = verify(secret.Data[corev1.TLSCertKey], e.configuration.Webhooks[0].ClientConfig.CABundle)
+		expiry, err = verify(secret.Data[corev1.TLSCertKey], e.installation.Configuration.Webhooks[0].ClientConfig.CABundle)
+	}
+	if name := e.installation.Object(inventory.SettingCertificate); name.Name != "" {
+		const describe = "kubectl -n %s describe certificates,issuers"
+		if err != nil {
+			return fail(check, fmt.Sprintf("%v; %s", err, certs.ExplainCertificate(ctx, e.cluster, name)), describe,
+				name.Namespace)
+		}
+		// One who may not read the Certificate still learns that today's is good.
+		if trouble, _ := certs.Trouble(ctx, e.cluster, name); trouble != "" {
+			return fail(check, trouble, describe, name.Namespace)
+		}
 	}
 	if err == nil {
 		return ok(check, "trusted by the API server until %s", expiry.Format(time.RFC3339))
 	}
-	if from := e.configuration.Annotations[annotationInjectCA]; from != "" {
-		name := parseKey(from)
-		return fail(check, fmt.Sprintf("%v; %s", err, certs.ExplainCertificate(ctx, e.cluster, name)),
-			"kubectl -n %s describe certificates,issuers", name.Namespace)
-	}
 	return fail(check, err.Error(),
 		"kubectl -n %s create secret tls %s --cert=tls.crt --key=tls.key --dry-run=client -o yaml | kubectl apply -f -",
-		e.servingSecret.Namespace, e.servingSecret.Name)
+		servingSecret.Namespace, servingSecret.Name)
 }
 
 func verify(chainPEM, caBundle []byte) (expiry time.Time, err error) {
@@ -182,7 +152,7 @@ func (e *examination) checkWebhook(ctx context.Context) Result {
 	}, client.DryRunAll)
 	switch {
 	case err == nil:
-		return fail(check, "a runner pod was admitted without reaching Paddock", installCommand)
+		return fail(check, "a runner pod was admitted without reaching Paddock", "%s", e.installCommand())
 	case strings.Contains(err.Error(), canary):
 		return ok(check, "the API server reaches it")
 	case apierrors.IsForbidden(err):

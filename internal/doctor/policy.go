@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/inventory"
 	"github.com/paddock/paddock/internal/policy"
 )
 
@@ -24,8 +25,8 @@ const tokenLife = time.Hour
 // policy is the namespace's, as far as the installation's settings are known.
 func (e *examination) policy() v1alpha1.Policy {
 	return policy.Settings{
-		DefaultAllowedScopes: v1alpha1.ParseAllowedScopes(e.setting(annotationDefaultScopes)),
-		CommonLabels:         strings.Split(e.setting(annotationCommonLabels), ","),
+		DefaultAllowedScopes: v1alpha1.ParseAllowedScopes(e.installation.Setting(inventory.SettingDefaultScopes)),
+		CommonLabels:         strings.Split(e.installation.Setting(inventory.SettingCommonLabels), ","),
 	}.Of(e.namespace).Policy
 }
 
@@ -69,7 +70,7 @@ func (e *examination) checkPolicy(ctx context.Context) (results []Result) {
 func (e *examination) checkPickedCredential(ctx context.Context, name string) Result {
 	const check = "credential"
 	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
-	key := client.ObjectKey{Namespace: e.operatorNamespace(), Name: name}
+	key := client.ObjectKey{Namespace: e.installation.Namespace(), Name: name}
 	label := fmt.Sprintf("kubectl -n %s label secret %s %s=true", key.Namespace, name, v1alpha1.LabelCredential)
 	switch err := e.cluster.Get(ctx, key, secret); {
 	case apierrors.IsNotFound(err):

@@ -3,6 +3,7 @@ package doctor
 import (
 	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/inventory"
 )
 
 // checkServing has something to say only of an AutoscalingRunnerSet, which an installation serves if it is told to.
@@ -10,11 +11,11 @@ func (p poolExamination) checkServing() Result {
 	const check = "kind"
 	set, isARCsKind := p.Object.(*githubv1alpha1.AutoscalingRunnerSet)
 	switch {
-	case !isARCsKind || p.configuration == nil:
+	case !isARCsKind || p.installation.Configuration == nil:
 		return Result{}
-	case p.setting(annotationScaleSets) != "true":
+	case p.installation.Setting(inventory.SettingScaleSets) != "true":
 		return fail(check, "the installation does not serve AutoscalingRunnerSets",
-			"%s --reuse-values --set scaleSets.enabled=true", installCommand)
+			"%s --reuse-values --set scaleSets.enabled=true", p.installCommand())
 	case p.IsSet() && !set.IsARCs() && len(set.Status.Conditions) == 0:
 		return fail(check, "the cluster has ARC's CRD for this kind, which drops the conditions from its status",
 			"kubectl apply --server-side --force-conflicts -f manifests/scale-sets-crd.yaml")

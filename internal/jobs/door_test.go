@@ -29,7 +29,7 @@ type served struct {
 
 func serve(t *testing.T, record func(context.Context, github.Job) error) *served {
 	t.Helper()
-	server, listener, err := Listen("127.0.0.1:0", Receiver{Secret: []byte(secret), Record: record})
+	server, listener, err := Listen("127.0.0.1:0", Receiver{Secret: (&SigningSecret{Given: secret}).Current, Record: record})
 	require.NoError(t, err)
 	s, follow := &served{T: t, address: listener.Addr().String()}, server.ConnState
 	server.ConnState = func(c net.Conn, state http.ConnState) {

@@ -40,7 +40,7 @@ func deliver(kind, contentType, body, signature string, storeErr error) (status 
 	request := httptest.NewRequest(http.MethodPost, "/any/path", strings.NewReader(body))
 	request.Header = http.Header{"X-Github-Event": {kind}, "Content-Type": {contentType}, "X-Hub-Signature-256": {signature}}
 	response := httptest.NewRecorder()
-	Receiver{Secret: []byte(secret), Record: func(_ context.Context, job github.Job) error {
+	Receiver{Secret: (&SigningSecret{Given: secret}).Current, Record: func(_ context.Context, job github.Job) error {
 		recorded = append(recorded, job)
 		return storeErr
 	}}.ServeHTTP(response, request)

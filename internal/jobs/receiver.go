@@ -26,7 +26,8 @@ const recordTimeout = 9 * time.Second
 
 // Receiver is the endpoint for GitHub's webhook deliveries.
 type Receiver struct {
-	Secret []byte
+	// Secret gives the one that signs deliveries. Without one all are refused, or anyone could scale the runners.
+	Secret func() []byte
 	// Record must have stored the job durably when it returns.
 	Record func(context.Context, github.Job) error
 	// Heard, if set, is called for each delivery that is signed.
@@ -48,7 +49,11 @@ func (r Receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 // signedBody returns the body, or the status and the message with which to refuse it.
 func (r Receiver) signedBody(request *http.Request) (body []byte, status int, message string) {
 	const unsigned = "the signature is missing or wrong; give the hook the secret that Paddock has"
-	signature := request.Header.Get(gogithub.SHA256SignatureHeader)
+	secret, signature := r.Secret(), request.Header.Get(gogithub.SHA256SignatureHeader)
+	if len(secret) == 0 {
+		return nil, http.StatusServiceUnavailable,
+			"the receiver has no secret yet, so it refuses every delivery; the operator's log says where to put one"
+	}
 	if !strings.HasPrefix(signature, "sha256=") {
 		return nil, http.StatusUnauthorized, unsigned
 	}
@@ -62,7 +67,7 @@ func (r Receiver) signedBody(request *http.Request) (body []byte, status int, me
 		return nil, http.StatusServiceUnavailable, err.Error() + "; deliver this one again"
 	case err != nil:
 		return nil, http.StatusBadRequest, "the body could not be read"
-	case gogithub.ValidateSignature(signature, body, r.Secret) != nil:
+	case gogithub.ValidateSignature(signature, body, secret) != nil:
 		return nil, http.StatusUnauthorized, unsigned
 	default:
 		return body, http.StatusOK, ""

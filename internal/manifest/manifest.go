@@ -3,6 +3,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,14 +11,10 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 )
-
-const maxSize = 64 << 20
 
 // Document is one object of a file.
 type Document struct {
@@ -28,66 +25,50 @@ type Document struct {
 	JSON []byte
 	// Flaw, if not nil, is the likely cause should the object not fit its type.
 	Flaw error
+
+	// source is the text that holds the object, and at is the object's path within it.
+	source source
+	at     string
 }
 
+// LineOf is the line of a field, such as spec.labels[0], or else of the nearest that holds it.
+func (d Document) LineOf(path string) int { return cmp.Or(d.source.lineOf(d.at+"."+path), d.Line) }
+
 // Read takes YAML or JSON, in UTF-8 or with a byte order mark UTF-16, and opens any lists. An error names its line.
-func Read(input io.Reader) ([]Document, error) {
-	decoded := transform.NewReader(input, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	data, err := io.ReadAll(io.LimitReader(decoded, maxSize+1))
+func Read(input io.Reader) (documents []Document, _ error) {
+	parts, err := readSources(input)
+	for i := 0; i < len(parts) && err == nil; i++ {
+		var found []Document
+		found, err = parts[i].objects()
+		documents = append(documents, found...)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if len(data) > maxSize {
-		return nil, fmt.Errorf("is over %d MiB; split it", maxSize>>20)
-	}
-	// Files that were joined with cat have a mark at the start of each part.
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-	text = strings.ReplaceAll(text, "\n\ufeff", "\n")
-
-	var documents []Document
-	line := 1
-	for _, part := range split(text) {
-		found, err := readPart(part, line)
-		if err != nil {
-			return nil, err
-		}
-		documents = append(documents, found...)
-		line += strings.Count(part, "\n")
 	}
 	return documents, nil
 }
 
-// readPart reads what stands between two separators.
-func readPart(part string, line int) (documents []Document, _ error) {
-	values, err := toJSON(part, line)
+func (s source) objects() (documents []Document, _ error) {
+	values, err := toJSON(s.text, s.line, yaml.YAMLToJSONStrict)
+	each := Document{Line: s.line + leadingLines(s.text), Flaw: s.flaw(), source: s}
 	for i := 0; i < len(values) && err == nil; i++ {
-		documents, err = appendObjects(documents, values[i], line+leadingLines(part))
-	}
-	var flaw error
-	if !json.Valid([]byte(part)) { // JSON may be indented with tabs.
-		flaw = findFlaw(part, line)
+		documents, err = appendObjects(documents, values[i], each)
 	}
 	if err != nil {
-		return nil, withFlaw(err, flaw)
-	}
-	for i := range documents {
-		documents[i].Flaw = flaw
+		return nil, withFlaw(err, each.Flaw)
 	}
 	return documents, nil
 }
 
 var (
-	separator = regexp.MustCompile(`(?m)^(---|\.\.\.)([ \t]|$)`)
-	preamble  = regexp.MustCompile(`^([ \t]*(#.*|%YAML.*)?\n)*`)
-	yamlLine  = regexp.MustCompile(`line (\d+)`)
+	preamble = regexp.MustCompile(`^([ \t]*(#.*|%YAML.*)?\n)*`)
+	yamlLine = regexp.MustCompile(`line (\d+)`)
 )
-
-func split(text string) []string { return separator.Split(text, -1) }
 
 func leadingLines(part string) int { return strings.Count(preamble.FindString(part), "\n") }
 
 // toJSON converts one YAML document, or a run of JSON values, that starts on the given line.
-func toJSON(part string, line int) ([]json.RawMessage, error) {
+func toJSON(part string, line int, parse func([]byte) ([]byte, error)) ([]json.RawMessage, error) {
 	body := part[len(preamble.FindString(part)):]
 	line += leadingLines(part)
 	var jsonErr error
@@ -97,7 +78,7 @@ func toJSON(part string, line int) ([]json.RawMessage, error) {
 			return values, nil
 		}
 	}
-	value, err := yaml.YAMLToJSONStrict([]byte(body))
+	value, err := parse([]byte(body))
 	switch {
 	case err == nil:
 		return []json.RawMessage{value}, nil
@@ -107,7 +88,7 @@ func toJSON(part string, line int) ([]json.RawMessage, error) {
 		return nil, fmt.Errorf("line %d: %w", line, err)
 	}
 	// Parsed again behind blank lines, the error counts from the top of the file.
-	_, err = yaml.YAMLToJSONStrict([]byte(strings.Repeat("\n", line-1) + body))
+	_, err = parse([]byte(strings.Repeat("\n", line-1) + body))
 	return nil, errors.New(strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
 }
 
@@ -129,18 +110,19 @@ func readJSON(body string, line int) (values []json.RawMessage, err error) {
 	}
 }
 
-func appendObjects(documents []Document, value json.RawMessage, line int) ([]Document, error) {
+func appendObjects(documents []Document, value json.RawMessage, document Document) ([]Document, error) {
 	if bytes.Equal(value, []byte("null")) {
 		return documents, nil
 	}
 	var items []json.RawMessage
 	if json.Unmarshal(value, &items) != nil {
 		var fields map[string]json.RawMessage
-		document := Document{Line: line}
+		document.TypeMeta = metav1.TypeMeta{}
 		if json.Unmarshal(value, &fields) != nil ||
 			kjson.UnmarshalCaseSensitivePreserveInts(value, &document.TypeMeta) != nil ||
 			document.Kind == "" || document.APIVersion == "" {
-			return nil, fmt.Errorf("line %d: this is not a Kubernetes object; it needs apiVersion and kind", line)
+			return nil, fmt.Errorf("line %d: this is not a Kubernetes object; it needs apiVersion and kind",
+				document.Line)
 		}
 		if isList := strings.HasSuffix(document.Kind, "List") &&
 			json.Unmarshal(fields["items"], &items) == nil; !isList {
@@ -148,10 +130,13 @@ func appendObjects(documents []Document, value json.RawMessage, line int) ([]Doc
 			document.JSON, _ = json.Marshal(fields) // What was decoded encodes.
 			return append(documents, document), nil
 		}
+		document.at += ".items"
 	}
 	var err error
-	for _, item := range items {
-		if documents, err = appendObjects(documents, item, line); err != nil {
+	for i, item := range items {
+		each := document
+		each.at += fmt.Sprintf("[%d]", i)
+		if documents, err = appendObjects(documents, item, each); err != nil {
 			return nil, err
 		}
 	}

@@ -77,7 +77,7 @@ func (o *Options) addServingFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.CertDir, "cert-dir", "/tmp/k8s-webhook-server/serving-certs",
 		"Folder with tls.crt and tls.key. They are reloaded when they change.")
 	f.StringVar(&o.Certificate, "cert-manager-certificate", "",
-		"The cert-manager Certificate whose status explains a missing certificate.")
+		"The cert-manager Certificate to watch, so that the log says what keeps it from being issued or renewed.")
 	f.StringVar(&o.SelfManagedTLS, "self-managed-cert-secret", "",
 		"Issue the certificate into this Secret, which must be mounted at --cert-dir.")
 	f.StringSliceVar(&o.ServiceNames, "webhook-dns-names", nil, "Names for a self-managed certificate.")
@@ -117,7 +117,7 @@ func (o *Options) addGitHubFlags(f *pflag.FlagSet) {
 	f.StringSliceVar(&o.AllowedHosts, "allowed-github-hosts", []string{"github.com", "api.github.com", "*.ghe.com"},
 		"Hosts that a team's credential, githubConfigUrl or proxy may name, besides the operator's own.")
 	f.DurationVar(&o.CredentialRefresh, "credential-refresh-interval", 30*time.Second,
-		"How long a credential is remembered before it is read again.")
+		"How long a credential, the receiver's secret or the Certificate is remembered before it is read again.")
 	f.DurationVar(&o.GitHub.Timeout, "github-timeout", 20*time.Second, "Time-out of one request to GitHub.")
 	f.IntVar(&o.GitHub.ReadsPerHour, "github-reads-per-hour", 3000,
 		"Each credential's budget for polling. Unchanged replies are free.")
@@ -170,6 +170,8 @@ func (o *Options) addAutoscalingFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.ReceiverAddr, "webhook-addr", "", "Address of the workflow_job receiver. Empty turns it off.")
 	f.StringVar(&o.ReceiverSecret, "github-webhook-secret-token", "",
 		"Secret that signs deliveries (GITHUB_WEBHOOK_SECRET_TOKEN).")
+	f.StringVar(&o.ReceiverSecretName, "github-webhook-secret", "",
+		"Secret in the operator's namespace that holds it instead. Without either, every delivery is refused.")
 	f.DurationVar(&o.SyncPeriod, "sync-period", time.Minute, "Time between readings of an autoscaler's pull metrics.")
 	f.DurationVar(&o.ScaleDownDelay, "default-scale-down-delay", 10*time.Minute,
 		"How long a count holds after it rose. 0 turns the delay off.")

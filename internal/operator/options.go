@@ -81,6 +81,7 @@ type Options struct {
 	SweepInterval                time.Duration
 
 	ReceiverAddr, ReceiverSecret     string
+	ReceiverSecretName               string
 	SyncPeriod, ScaleDownDelay       time.Duration
 	JobQuietAfter, DiscoveryInterval time.Duration
 
@@ -125,10 +126,6 @@ func (o *Options) Complete(flags *pflag.FlagSet) error {
 		o.Defaults.GitHubURL = endpoint.Web.String()
 	} else {
 		errs = append(errs, err)
-	}
-	if o.ReceiverAddr != "" && o.ReceiverSecret == "" {
-		errs = append(errs, errors.New(
-			"--webhook-addr needs a secret, or anyone could scale the runners; set GITHUB_WEBHOOK_SECRET_TOKEN"))
 	}
 	if o.SelfManagedTLS != "" && (len(o.ServiceNames) == 0 || o.WebhookConfiguration == "") {
 		errs = append(errs,

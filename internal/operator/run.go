@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,11 +37,12 @@ import (
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch,roleName=own-namespace
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get,roleName=own-namespace
 
-// Scheme knows the built-in kinds and Paddock's.
+// Scheme knows the built-in kinds, Paddock's and cert-manager's.
 func Scheme() *runtime.Scheme {
-	// Neither has a way to fail.
-	_, _ = v1alpha1.AddToScheme(clientgoscheme.Scheme), githubv1alpha1.AddToScheme(clientgoscheme.Scheme)
-	return clientgoscheme.Scheme
+	scheme := clientgoscheme.Scheme
+	// None has a way to fail.
+	_, _, _ = v1alpha1.AddToScheme(scheme), githubv1alpha1.AddToScheme(scheme), cmapi.AddToScheme(scheme)
+	return scheme
 }
 
 // Run runs the operator until stop ends.

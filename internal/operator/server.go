@@ -25,16 +25,16 @@ type server struct {
 	options     *Options
 	stop        context.Context //nolint:containedctx // Every handler needs to know that the operator is stopping.
 	certificate *certs.Source
+	renewals    certs.Renewals
 	webhooks    webhook.Server
 }
 
 func newServer(stop context.Context, o *Options, live client.Reader) *server {
 	s := &server{options: o, stop: stop, certificate: &certs.Source{Dir: o.CertDir, Interval: 2 * time.Second}}
 	if o.Certificate != "" {
-		s.certificate.Explain = func(ctx context.Context) string {
-			return certs.ExplainCertificate(ctx, live,
-				types.NamespacedName{Namespace: o.Namespace, Name: o.Certificate})
-		}
+		name := types.NamespacedName{Namespace: o.Namespace, Name: o.Certificate}
+		s.certificate.Explain = func(ctx context.Context) string { return certs.ExplainCertificate(ctx, live, name) }
+		s.renewals = certs.Renewals{Live: live, Certificate: name, Interval: o.CredentialRefresh}
 	}
 	s.certificate.Load(stop)
 	s.webhooks = webhook.NewServer(webhook.Options{Host: o.Host, Port: o.Port, TLSOpts: s.tlsOptions()})
@@ -85,6 +85,9 @@ func (s *server) setUp(m ctrl.Manager) error {
 			}
 			return s.stop.Err()
 		}))
+	if s.options.Certificate != "" {
+		err = errors.Join(err, m.Add(s.renewals))
+	}
 	if o := s.options; o.SelfManagedTLS != "" {
 		err = errors.Join(err, certs.SelfManaged{
 			Secret: types.NamespacedName{Namespace: o.Namespace, Name: o.SelfManagedTLS}, Dir: o.CertDir,

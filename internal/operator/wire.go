@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"errors"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -25,6 +26,7 @@ type parts struct {
 	cached, live client.Client
 	server       *server
 	installation runnerpod.Installation
+	installedAt  time.Time
 	policy       policy.Settings
 	credentials  *credentials.Store
 	registry     *registry.Hub
@@ -38,7 +40,7 @@ func wire(
 ) (err error) {
 	p := &parts{
 		Options: o, manager: manager, cached: manager.GetClient(), live: live, server: server,
-		installation: installation,
+		installation: installation, installedAt: installedAt(ctx, live, o.Namespace, installation),
 	}
 	p.policy = o.Policy()
 	p.policy.DefaultAllowedScopes = v1alpha1.ParseAllowedScopes(o.DefaultAllowedScopes)
@@ -57,7 +59,7 @@ func wire(
 	}
 	p.registry = registry.NewHub(ctx, p.credentials, installation, o.Registry)
 	if err := errors.Join(p.wireAutoscaling(), p.wireReceiver(ctx), p.wirePools(ctx), p.wireAdmission(ctx),
-		p.wireCleanUp(ctx)); err != nil {
+		p.wireCleanUp()); err != nil {
 		return errors.Join(errors.New("cannot start; are Paddock's CRDs installed?"), err)
 	}
 	return nil

@@ -20,7 +20,7 @@ func (p *parts) wireAdmission(ctx context.Context) error {
 		Client: p.cached, Live: p.live, Registry: p.registry, Policy: p.policy, Installation: p.installation,
 		WaitLimit: p.Pool.BusyWaitLimit, StartDeadline: p.Pool.StartDeadline, Interruptions: p.Interruptions,
 		Witness: p.engine.Witness, Budgets: p.engine.Budgets, Nodes: p.engine.Nodes, Jobs: p.engine.Jobs,
-		Examiner: p.engine.Examiner,
+		Examiner: p.engine.Examiner, InstalledAt: p.installedAt, ServesScaleSets: p.ScaleSets,
 	}
 	for path, handler := range webhook.Handlers(admission, guard) {
 		p.manager.GetWebhookServer().Register(path, p.server.draining(handler))

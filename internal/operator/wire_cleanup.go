@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"context"
 	"errors"
 
 	"github.com/paddock/paddock/reconcile/legacy"
@@ -9,7 +8,7 @@ import (
 	"github.com/paddock/paddock/reconcile/sweep"
 )
 
-func (p *parts) wireCleanUp(ctx context.Context) error {
+func (p *parts) wireCleanUp() error {
 	return errors.Join(
 		(&pod.Reconciler{
 			Client: p.cached, Live: p.live, Events: p.manager.GetEventRecorder("paddock"), Installation: p.installation,
@@ -18,8 +17,7 @@ func (p *parts) wireCleanUp(ctx context.Context) error {
 		(&pod.JITSecrets{Client: p.cached}).Setup(p.manager),
 		(&legacy.Reconciler{
 			Client: p.cached, Live: p.live, Registry: p.registry, Policy: p.policy, Pods: p.Pod,
-			InstalledAt: installedAt(ctx, p.live, p.Namespace, p.installation), Interval: p.Registry.PollInterval,
-			StartDeadline: p.Pool.StartDeadline,
+			InstalledAt: p.installedAt, Interval: p.Registry.PollInterval, StartDeadline: p.Pool.StartDeadline,
 		}).Setup(p.manager),
 		p.manager.Add(&sweep.Sweeper{
 			Client: p.cached, Registry: p.registry, Credentials: p.credentials, Installation: p.installation,

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,6 +39,8 @@ type Namespace struct {
 	Terminating bool
 	// PodSecurity is the level that its label enforces, if it has one.
 	PodSecurity string
+	// ARCStoppedAt is the time in that annotation, or zero.
+	ARCStoppedAt time.Time
 	// OptInHint gives the command that opts it in.
 	OptInHint string
 }
@@ -64,6 +67,7 @@ func (s Settings) Of(namespace *corev1.Namespace) Namespace {
 		Terminating: namespace.DeletionTimestamp != nil,
 		PodSecurity: namespace.Labels["pod-security.kubernetes.io/enforce"],
 	}
+	standing.ARCStoppedAt, _ = time.Parse(time.RFC3339, namespace.Annotations[v1alpha1.AnnotationARCStoppedAt])
 	if standing.Foreign {
 		standing.OptInHint = fmt.Sprintf(
 			"namespace %[1]s asks for the installation %[2]q, so %[3]q does not serve it; if that is a mistake, "+

@@ -355,6 +355,7 @@ rules:
   - cert-manager.io
   resources:
   - certificates
+  - issuers
   verbs:
   - get
 - apiGroups:
@@ -442,7 +443,6 @@ spec:
         - --log-level=info
         - --metrics-addr=:8443
         - --metrics-secure=true
-        - --namespace=paddock-system
         - --official-runner-image=ghcr.io/actions/actions-runner:2.336.0
         - --opt-in-value=enabled
         - --port=10250
@@ -522,6 +522,7 @@ metadata:
     actions.summerwind.dev/credential-secret: controller-manager
     actions.summerwind.dev/default-allowed-scopes: ""
     actions.summerwind.dev/serving-secret: paddock-system/paddock-serving-cert
+    admissions.enforcer/disabled: "true"
     cert-manager.io/inject-ca-from: paddock-system/paddock-serving
   labels:
     app.kubernetes.io/instance: paddock
@@ -610,6 +611,7 @@ metadata:
     actions.summerwind.dev/credential-secret: controller-manager
     actions.summerwind.dev/default-allowed-scopes: ""
     actions.summerwind.dev/serving-secret: paddock-system/paddock-serving-cert
+    admissions.enforcer/disabled: "true"
     cert-manager.io/inject-ca-from: paddock-system/paddock-serving
   labels:
     app.kubernetes.io/instance: paddock
@@ -855,6 +857,40 @@ webhooks:
     - CREATE
     resources:
     - pods/eviction
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: paddock
+      namespace: paddock-system
+      path: /guard
+  failurePolicy: Ignore
+  name: busy-arc-pod.actions.summerwind.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+    matchLabels:
+      actions.summerwind.dev/runners: enabled
+  objectSelector:
+    matchExpressions:
+    - key: actions-runner
+      operator: Exists
+    - key: actions.summerwind.dev/runner
+      operator: DoesNotExist
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - pods
   sideEffects: NoneOnDryRun
   timeoutSeconds: 10
 ---

@@ -40,7 +40,7 @@ scope:
   singleNamespace: false
   watchNamespace: ""
 # Reserve the policy annotations, where teams can edit their own Namespace: allowed-scopes, allowed-groups,
-# allowed-labels, max-runners, credential and adopt-scale-sets. Only those who may "allow-scopes" on
+# allowed-labels, max-runners, credential, adopt-scale-sets and arc-stopped-at. Only those who may "allow-scopes" on
 # namespaces.actions.summerwind.dev, as cluster-admin may, can then change them.
 allowedScopesPolicy:
   enabled: false
@@ -128,9 +128,12 @@ metrics:
   port: 8443
   # Serve over TLS, to accounts that are bound to the ClusterRole <full name>-metrics-reader.
   secure: true
+  # On the operator's one Service, which serves admission too.
+  serviceAnnotations: {}
   serviceMonitor:
     enable: false
     interval: 30s
+    timeout: ""
     labels: {}
   prometheusRule:
     enable: false
@@ -145,6 +148,7 @@ metrics:
 githubWebhookServer:
   enabled: false
   port: 8000
+  # The secret that signs deliveries. It is read again every 30 s. Until there is one, every delivery is refused.
   secret:
     create: false
     name: github-webhook-server
@@ -153,11 +157,15 @@ githubWebhookServer:
     type: ClusterIP
     annotations: {}
     port: 80
+    # In place of port: items such as {name: http, port: 80, nodePort: 30480}. Each leads to the receiver.
+    ports: []
+    loadBalancerSourceRanges: []
   ingress:
     enabled: false
     ingressClassName: ""
     annotations: {}
     # Items such as {host: hooks.example.com, paths: [{path: /, pathType: Prefix}]}.
+    # An item's extraPaths come first, and name a backend of their own.
     hosts: []
     tls: []
 

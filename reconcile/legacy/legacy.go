@@ -10,14 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/arcpod"
 	"github.com/paddock/paddock/internal/podtemplate"
 )
 
 const (
-	finalizerRunner          = "runner.actions.summerwind.dev"
-	finalizerPod             = "actions.summerwind.dev/runner-pod"
-	finalizerLinkedResources = "actions.summerwind.dev/linked-resources"
-	annotationCredential     = "actions-runner/github-api-creds-secret"
+	finalizerRunner = "runner.actions.summerwind.dev"
 
 	// podSelector finds ARC's pods. Paddock's have its label too.
 	podSelector = v1alpha1.LabelActionsRunner + ",!" + v1alpha1.LabelRunner
@@ -49,9 +47,8 @@ func isStatefulSet(set *appsv1.StatefulSet) bool {
 func isPod(pod *corev1.Pod, sets []appsv1.StatefulSet) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	isOwner := func(set appsv1.StatefulSet) bool { return metav1.IsControlledBy(pod, &set) && isStatefulSet(&set) }
-	isHeld := slices.Contains(pod.Finalizers, finalizerPod) || slices.Contains(pod.Finalizers, finalizerLinkedResources)
 	return isOfKind(owner, v1alpha1.KindRunner) || isOfKind(owner, v1alpha1.KindRunnerSet) ||
-		slices.ContainsFunc(sets, isOwner) || isHeld && pod.DeletionTimestamp != nil
+		slices.ContainsFunc(sets, isOwner) || arcpod.IsHeld(pod) && pod.DeletionTimestamp != nil
 }
 
 func isOfKind(owner *metav1.OwnerReference, kind string) bool {

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/arcpod"
 	"github.com/paddock/paddock/internal/podlog"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
@@ -91,6 +92,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			held[metav1.GetControllerOfNoCopy(legacyPod).UID] = true
 		}
 	}
+	if err := controller.Each(done, func(p *corev1.Pod) error { return arcpod.LetGo(ctx, r.Client, p) }); err != nil {
+		return reconcile.Result{}, err
+	}
 	// Owners go first, or a StatefulSet would bring its pod back.
 	err = errors.Join(r.removeOwners(ctx, namespace, sets.Items, held),
 		controller.Each(done, func(p *corev1.Pod) error { return r.removePod(ctx, p) }))
@@ -112,24 +116,19 @@ func (r *Reconciler) pods(ctx context.Context, namespace string, sets []appsv1.S
 
 // isDone unregisters the runner if it may, and reports whether the pod can have no job.
 func (r *Reconciler) isDone(ctx context.Context, namespace policy.Namespace, legacyPod *corev1.Pod) bool {
-	config := configOf(legacyPod)
+	runner := arcpod.Legacy(legacyPod, namespace, r.InstalledAt, r.StartDeadline)
 	switch {
 	case legacyPod.DeletionTimestamp != nil:
 		return runnerpod.HasEnded(legacyPod) || time.Now().After(legacyPod.DeletionTimestamp.Time)
 	case !namespace.OptedIn:
 		return false
-	case hasNoToken(legacyPod):
+	case arcpod.HasNoToken(legacyPod):
 		return true
-	case config == nil, !legacyPod.CreationTimestamp.Time.Before(r.InstalledAt),
-		namespace.ScopeDenial(config.Scope(), config.GitHubAPICredentialsFrom.SecretName()) != "":
-		return runnerpod.HasEnded(legacyPod) || isBetweenCrashes(legacyPod)
+	case runner == nil:
+		return runnerpod.HasEnded(legacyPod) || arcpod.IsBetweenCrashes(legacyPod)
 	}
-	config = namespace.Bind(config)
-	verdict, err := r.Registry.Scope(registry.KeyOf(namespace.Namespace, config)).Retire(ctx, registry.Retirement{
-		Name:      legacyPod.Name,
-		IsOverdue: legacyPod.Spec.NodeName == "" || time.Since(runnerpod.BoundAt(legacyPod)) > r.StartDeadline,
-		Veto:      r.witness.Veto(legacyPod, false),
-	})
+	runner.Veto = r.witness.Veto(legacyPod, false)
+	verdict, err := r.Registry.Scope(runner.Key).Retire(ctx, runner.Retirement)
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Info("One of ARC's runners cannot be unregistered yet", "pod", legacyPod.Name,
 			"error", err.Error())
@@ -141,8 +140,8 @@ func (r *Reconciler) removePod(ctx context.Context, legacyPod *corev1.Pod) error
 	if _, err := pod.DeleteJobObjects(ctx, r.Client, r.Live, legacyPod, r.Pods.LostNodeWait); err != nil {
 		return err
 	}
-	if err := controller.RemoveFinalizers(ctx, r.Client, legacyPod, finalizerPod,
-		finalizerLinkedResources); err != nil {
+	if err := controller.RemoveFinalizers(ctx, r.Client, legacyPod, arcpod.FinalizerPod,
+		arcpod.FinalizerLinkedResources); err != nil {
 		return err
 	}
 	return controller.Delete(ctx, r.Client, legacyPod, runnerpod.ShortGrace(legacyPod, r.Pods.RemovalGrace))

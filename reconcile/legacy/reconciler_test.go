@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/arcpod"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/reconcile/controller"
 )
@@ -71,7 +72,7 @@ func TestOnlyARCsPodsThatCanHaveNoJobAreRemoved(t *testing.T) {
 				pod.CreationTimestamp.Time = installed.Add(-time.Hour)
 			}
 			if c.isDeleted {
-				pod.DeletionTimestamp, pod.Finalizers = new(metav1.Now()), []string{finalizerPod}
+				pod.DeletionTimestamp, pod.Finalizers = new(metav1.Now()), []string{arcpod.FinalizerPod}
 			}
 			kinds := runtime.NewScheme()
 			require.NoError(t, errors.Join(scheme.AddToScheme(kinds), v1alpha1.AddToScheme(kinds)))

@@ -20,7 +20,7 @@ import (
 
 	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/internal/arcpod"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/controller"
 	"github.com/paddock/paddock/reconcile/pod"
@@ -133,7 +133,8 @@ func (t *takeover) retire(
 		return false, err
 	}
 	if its != nil {
-		if _, err := pod.DeleteJobObjects(ctx, t.Client, t.Live, its, t.cleanup.LostNodeWait); err != nil {
+		_, err := pod.DeleteJobObjects(ctx, t.Client, t.Live, its, t.cleanup.LostNodeWait)
+		if err = errors.Join(err, arcpod.LetGo(ctx, t.Client, its)); err != nil {
 			return false, err
 		}
 	}
@@ -141,29 +142,24 @@ func (t *takeover) retire(
 	return err == nil, err
 }
 
-// mayGo unregisters the runner if it can. It uses the team's own credential, so a name that the team has made up
-// reaches nothing that the team could not remove itself. The pod may be nil.
+// mayGo unregisters the runner if it can. The pod may be nil.
 func (t *takeover) mayGo(
 	ctx context.Context, set *githubv1alpha1.AutoscalingRunnerSet, runner leftover, its *corev1.Pod,
 ) bool {
 	isOver := its == nil || runnerpod.HasEnded(its)
 	hasWaited := set.DeletionTimestamp != nil && time.Since(set.DeletionTimestamp.Time) > t.Settings.BusyWaitLimit
-	config := set.Config()
+	registered := arcpod.InScaleSet(set, cmp.Or(runner.text("status", "runnerName"), runner.GetName()))
 	switch {
 	case !isOver && runner.text("status", "jobId") != "":
 		return hasWaited
-	case !config.IsComplete() || config.GitHubAPICredentialsFrom.SecretName() == "":
+	case registered == nil:
 		return isOver || hasWaited
+	case !isOver:
+		registered.Veto = t.Witness.Veto(its, false)
 	}
-	// It was registered before its pod was made, so one that GitHub does not know will never come.
-	name := cmp.Or(runner.text("status", "runnerName"), runner.GetName())
-	retirement := registry.Retirement{Name: name, IsOverdue: true}
-	if !isOver {
-		retirement.Veto = t.Witness.Veto(its, false)
-	}
-	verdict, err := t.Registry.Scope(registry.KeyOf(set.Namespace, config)).Retire(ctx, retirement)
+	verdict, err := t.Registry.Scope(registered.Key).Retire(ctx, registered.Retirement)
 	if err != nil {
-		ctrl.LoggerFrom(ctx).Info("One of ARC's runners cannot be unregistered yet", "runner", retirement.Name,
+		ctrl.LoggerFrom(ctx).Info("One of ARC's runners cannot be unregistered yet", "runner", registered.Name,
 			"error", err.Error())
 	}
 	return verdict.MayGo() || isOver || hasWaited

@@ -41,7 +41,9 @@ func (g *generator) run(ctx context.Context) error {
 		return err
 	}
 	// In this order, since the chart holds the CRDs and the rules.
-	for _, step := range []func(context.Context) error{g.deepCopies, g.crds, g.rules, g.manifests, g.flagReference} {
+	for _, step := range []func(context.Context) error{
+		g.deepCopies, g.crds, g.rules, g.manifests, g.valuesSchema, g.flagReference,
+	} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -72,4 +74,13 @@ func (g *generator) deepCopies(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// valuesSchema gives "paddock convert values" a copy, since a package can embed only its own files.
+func (g *generator) valuesSchema(context.Context) error {
+	text, err := os.ReadFile(filepath.Join(tools.Root(), "manifests/chart/values.schema.json"))
+	if err != nil {
+		return err
+	}
+	return g.write("internal/arcvalues/zz_generated.schema.json", text)
 }

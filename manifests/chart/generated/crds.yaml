@@ -218,7 +218,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: write a duration with its unit, such as 30m or 1h30m
-                        rule: self.matches('^(0|-?([0-9]{1,5}([.][0-9]+)?(ms|s|m|h)){1,4})$')
+                        rule: self.matches('^[-+]?(0|(([0-9]{1,9}([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s)|([0-9]{1,5}([.][0-9]*)?|[.][0-9]+)[mh]){1,4})$')
                     githubEvent:
                       description: GitHubEvent selects the event.
                       properties:
@@ -5241,7 +5241,7 @@ spec:
                 type: object
               labels:
                 description: 'Labels are the runner''s labels at GitHub: at most 100,
-                  of at most 256 characters, without commas.'
+                  of at most 256 characters. A comma parts two labels.'
                 items:
                   type: string
                 type: array
@@ -7172,8 +7172,9 @@ spec:
                   type: object
                 type: array
               workDir:
-                description: WorkDir is where jobs run. Defaults to /runner/_work,
-                  or /home/runner/_work for the Official flavor.
+                description: |-
+                  WorkDir is where jobs run. Defaults to /runner/_work, or /home/runner/_work for the Official flavor.
+                  A relative path starts at /runner, or /home/runner.
                 type: string
               workVolumeClaimTemplate:
                 description: |-
@@ -7217,7 +7218,8 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: RunnerStatus describes a Runner's pod. It never holds a token.
+            description: RunnerStatus describes a Runner's pod. Paddock never puts
+              a token there.
             properties:
               conditions:
                 description: Conditions are Ready, and while they hold, Reconciling
@@ -7301,6 +7303,11 @@ spec:
               reason:
                 description: Reason says in a word why the pod is not ready.
                 type: string
+              registration:
+                description: Registration is ARC's, which needs it in the namespaces
+                  that it still serves. Paddock removes it.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               workflow:
                 description: Workflow is the job in progress, as the status hook reports
                   it.
@@ -12248,7 +12255,7 @@ spec:
                         type: object
                       labels:
                         description: 'Labels are the runner''s labels at GitHub: at
-                          most 100, of at most 256 characters, without commas.'
+                          most 100, of at most 256 characters. A comma parts two labels.'
                         items:
                           type: string
                         type: array
@@ -14182,8 +14189,9 @@ spec:
                           type: object
                         type: array
                       workDir:
-                        description: WorkDir is where jobs run. Defaults to /runner/_work,
-                          or /home/runner/_work for the Official flavor.
+                        description: |-
+                          WorkDir is where jobs run. Defaults to /runner/_work, or /home/runner/_work for the Official flavor.
+                          A relative path starts at /runner, or /home/runner.
                         type: string
                       workVolumeClaimTemplate:
                         description: |-
@@ -19258,7 +19266,7 @@ spec:
                         type: object
                       labels:
                         description: 'Labels are the runner''s labels at GitHub: at
-                          most 100, of at most 256 characters, without commas.'
+                          most 100, of at most 256 characters. A comma parts two labels.'
                         items:
                           type: string
                         type: array
@@ -21192,8 +21200,9 @@ spec:
                           type: object
                         type: array
                       workDir:
-                        description: WorkDir is where jobs run. Defaults to /runner/_work,
-                          or /home/runner/_work for the Official flavor.
+                        description: |-
+                          WorkDir is where jobs run. Defaults to /runner/_work, or /home/runner/_work for the Official flavor.
+                          A relative path starts at /runner, or /home/runner.
                         type: string
                       workVolumeClaimTemplate:
                         description: |-
@@ -23154,7 +23163,7 @@ spec:
                 type: object
               labels:
                 description: 'Labels are the runner''s labels at GitHub: at most 100,
-                  of at most 256 characters, without commas.'
+                  of at most 256 characters. A comma parts two labels.'
                 items:
                   type: string
                 type: array
@@ -27497,8 +27506,9 @@ spec:
                   runner, such as Memory.
                 type: string
               workDir:
-                description: WorkDir is where jobs run. Defaults to /runner/_work,
-                  or /home/runner/_work for the Official flavor.
+                description: |-
+                  WorkDir is where jobs run. Defaults to /runner/_work, or /home/runner/_work for the Official flavor.
+                  A relative path starts at /runner, or /home/runner.
                 type: string
               workVolumeClaimTemplate:
                 description: |-

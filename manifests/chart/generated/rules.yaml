@@ -111,6 +111,7 @@ own-namespace:
   - cert-manager.io
   resources:
   - certificates
+  - issuers
   verbs:
   - get
 - apiGroups:

@@ -4,7 +4,6 @@
 {{- $name := include "paddock.fullname" . -}}
 {{- $mode := include "paddock.certificateMode" . -}}
 {{- $flags := dict
-  "namespace" .Release.Namespace
   "port" (include "paddock.webhookPort" .)
   "cert-dir" "/var/run/paddock/tls"
   "cert-manager-certificate" (ternary (printf "%s-serving" $name) "" (eq $mode "cert-manager"))
@@ -36,6 +35,7 @@
   "sync-period" $v.syncPeriod
   "default-scale-down-delay" $v.defaultScaleDownDelay
   "webhook-addr" (ternary (printf ":%d" (int $v.githubWebhookServer.port)) "" $v.githubWebhookServer.enabled)
+  "github-webhook-secret" (ternary $v.githubWebhookServer.secret.name "" $v.githubWebhookServer.enabled)
 -}}
 {{- if eq $mode "self-managed" -}}
 {{- $_ := set $flags "self-managed-cert-secret" (include "paddock.servingSecret" .) -}}

@@ -1,6 +1,9 @@
 {{- if and (gt (int .Values.replicaCount) 1) (not .Values.enableLeaderElection) }}
 {{- fail "replicaCount above 1 needs enableLeaderElection: true" }}
 {{- end }}
+{{- if regexMatch "(actions-runner|gha-runner-scale-set)-controller[^/]*$" .Values.image.repository }}
+{{- fail (printf "image.repository is %s, which is ARC's image and cannot run Paddock; remove image.repository and image.tag, or set them to your copy of Paddock's image. \"paddock convert values FILE\" converts a whole file" .Values.image.repository) }}
+{{- end }}
 {{- $receiver := .Values.githubWebhookServer -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -34,11 +37,7 @@ spec:
     metadata:
       labels:
         {{- merge (include "paddock.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- $annotations := deepCopy .Values.podAnnotations }}
-      {{- if and $receiver.enabled $receiver.secret.create }}
-      {{- $_ := set $annotations "checksum/webhook-secret" (sha256sum $receiver.secret.github_webhook_secret_token | trunc 8) }}
-      {{- end }}
-      {{- with $annotations }}
+      {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -72,11 +71,6 @@ spec:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
-            {{- if $receiver.enabled }}
-            - name: GITHUB_WEBHOOK_SECRET_TOKEN
-              valueFrom:
-                secretKeyRef: {name: {{ $receiver.secret.name | quote }}, key: github_webhook_secret_token}
-            {{- end }}
             {{- if kindIs "slice" .Values.env }}
             {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
             {{- else }}

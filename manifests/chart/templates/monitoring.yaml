@@ -13,6 +13,9 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ $metrics.serviceMonitor.interval }}
+      {{- with $metrics.serviceMonitor.timeout }}
+      scrapeTimeout: {{ . }}
+      {{- end }}
       # The namespace label of a series is the pool's, not the operator's.
       honorLabels: true
       {{- if $metrics.secure }}

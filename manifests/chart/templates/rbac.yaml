@@ -55,6 +55,9 @@ metadata:
   (dict "apiGroups" $group "resources" $configurations "verbs" (list "get" "list" "watch"))
   (dict "apiGroups" $group "resources" $configurations "verbs" (list "update") "resourceNames" (list (include "paddock.fullname" .)))) "") }}
 {{- end }}
+{{- if and (eq (include "paddock.certificateMode" .) "cert-manager") (eq (toString .Values.certManager.issuerRef.kind) "ClusterIssuer") }}
+{{- $cluster = append $cluster (dict "apiGroups" (list "cert-manager.io") "resources" (list "clusterissuers") "verbs" (list "get") "resourceNames" (list .Values.certManager.issuerRef.name)) }}
+{{- end }}
 {{- include "paddock.grant" (list . "-cluster" $cluster "") }}
 {{- include "paddock.grant" (list . "-own-namespace" $own .Release.Namespace) }}
 

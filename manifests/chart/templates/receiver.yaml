@@ -1,5 +1,6 @@
 {{- with .Values.githubWebhookServer }}
 {{- if .enabled }}
+{{- $ports := default (list (dict "name" "http" "port" .service.port)) .service.ports }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -13,7 +14,12 @@ spec:
   selector:
     {{- include "paddock.selectorLabels" $ | nindent 4 }}
   ports:
-    - {name: http, port: {{ .service.port }}, targetPort: receiver}
+    {{- range $ports }}
+    - {{ merge (dict "targetPort" "receiver") . | toJson }}
+    {{- end }}
+  {{- with .service.loadBalancerSourceRanges }}
+  loadBalancerSourceRanges: {{ toJson . }}
+  {{- end }}
 {{- if .ingress.enabled }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -34,20 +40,23 @@ spec:
   {{- end }}
   rules:
     {{- range required "githubWebhookServer.ingress.hosts needs an item such as {host: hooks.example.com}" (.ingress.hosts | default nil) }}
-    - host: {{ .host | quote }}
+    - host: {{ default "" .host | quote }}
       http:
         paths:
+          {{- with .extraPaths }}
+          {{- toYaml . | nindent 10 }}
+          {{- end }}
           {{- range default (list dict) .paths }}
           - path: {{ default "/" .path | quote }}
             pathType: {{ default "Prefix" .pathType }}
             backend:
               service:
                 name: {{ include "paddock.fullname" $ }}-receiver
-                port: {name: http}
+                port: {{ with (first $ports).name }}{name: {{ quote . }}}{{ else }}{number: {{ (first $ports).port }}}{{ end }}
           {{- end }}
     {{- end }}
 {{- end }}
-{{- if .secret.create }}
+{{- if and .secret.create .secret.github_webhook_secret_token }}
 ---
 apiVersion: v1
 kind: Secret
@@ -55,7 +64,7 @@ metadata:
   name: {{ .secret.name | quote }}
   namespace: {{ $.Release.Namespace }}
 data:
-  github_webhook_secret_token: {{ required "githubWebhookServer.secret.create needs github_webhook_secret_token" .secret.github_webhook_secret_token | b64enc }}
+  github_webhook_secret_token: {{ include "paddock.text" .secret.github_webhook_secret_token | b64enc }}
 {{- end }}
 {{- end }}
 {{- end }}

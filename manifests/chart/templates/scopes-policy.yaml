@@ -12,7 +12,7 @@ spec:
   variables:
     - name: changed
       expression: >-
-        ['allowed-scopes', 'allowed-groups', 'allowed-labels', 'max-runners', 'credential', 'adopt-scale-sets']
+        ['allowed-scopes', 'allowed-groups', 'allowed-labels', 'max-runners', 'credential', 'adopt-scale-sets', 'arc-stopped-at']
         .map(name, 'actions.summerwind.dev/' + name)
         .filter(key, object.metadata.?annotations[?key] != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?key]))
   validations:

@@ -2,6 +2,10 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "paddock.metadata" (list . "") | nindent 2 }}
+  {{- with .Values.metrics.serviceAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
   selector:
     {{- include "paddock.selectorLabels" . | nindent 4 }}

@@ -1,6 +1,8 @@
 {{- define "paddock.webhookMetadata" -}}
 {{ include "paddock.clusterMetadata" (list . "") }}
 annotations:
+  # AKS would otherwise edit each namespaceSelector, and the next upgrade would conflict with it.
+  admissions.enforcer/disabled: "true"
   # For "paddock doctor".
   actions.summerwind.dev/serving-secret: {{ .Release.Namespace }}/{{ include "paddock.servingSecret" . }}
   actions.summerwind.dev/credential-secret: {{ .Values.authSecret.name | quote }}
@@ -8,6 +10,7 @@ annotations:
   actions.summerwind.dev/common-runner-labels: {{ join "," .Values.commonRunnerLabels | quote }}
   {{- if .Values.githubWebhookServer.enabled }}
   actions.summerwind.dev/receiver: "true"
+  actions.summerwind.dev/receiver-secret: {{ .Values.githubWebhookServer.secret.name | quote }}
   {{- end }}
   {{- if .Values.scaleSets.enabled }}
   actions.summerwind.dev/scale-sets: "true"
@@ -188,3 +191,21 @@ webhooks:
     sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 10
+
+  # The busy guard, for the runners that ARC has left in either of its modes.
+  {{- range $name, $label := dict "arc" "actions-runner" "arc-scale-set" "actions-ephemeral-runner" }}
+  {{- if or (eq $name "arc") $.Values.scaleSets.enabled }}
+  - name: busy-{{ $name }}-pod.actions.summerwind.dev
+    {{- include "paddock.webhookClient" (list $ "/guard") | nindent 4 }}
+    {{- include "paddock.optedIn" $ | nindent 4 }}
+    objectSelector:
+      matchExpressions:
+        - {key: {{ $label }}, operator: Exists}
+        - {key: actions.summerwind.dev/runner, operator: DoesNotExist}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+  {{- end }}
+  {{- end }}

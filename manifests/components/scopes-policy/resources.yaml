@@ -28,7 +28,7 @@ spec:
     reason: Forbidden
   variables:
   - expression: '[''allowed-scopes'', ''allowed-groups'', ''allowed-labels'', ''max-runners'',
-      ''credential'', ''adopt-scale-sets''] .map(name, ''actions.summerwind.dev/''
+      ''credential'', ''adopt-scale-sets'', ''arc-stopped-at''] .map(name, ''actions.summerwind.dev/''
       + name) .filter(key, object.metadata.?annotations[?key] != (oldObject == null
       ? optional.none() : oldObject.metadata.?annotations[?key]))'
     name: changed

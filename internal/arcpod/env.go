@@ -1,4 +1,4 @@
-package legacy
+package arcpod
 
 import (
 	"slices"
@@ -23,14 +23,14 @@ func runnerEnv(pod *corev1.Pod, name string) (value string, isKnown bool) {
 	return "", len(runner.EnvFrom) == 0
 }
 
-// hasNoToken reports whether the runner cannot register, as when its StatefulSet made it after ARC's webhook had gone.
-func hasNoToken(pod *corev1.Pod) bool {
+// HasNoToken reports whether the runner cannot register, as when its StatefulSet made it after ARC's webhook had gone.
+func HasNoToken(pod *corev1.Pod) bool {
 	token, isKnown := runnerEnv(pod, "RUNNER_TOKEN")
 	return isKnown && token == ""
 }
 
-// isBetweenCrashes is how a StatefulSet's pod shows that its runner has ended, since the kubelet restarts it.
-func isBetweenCrashes(pod *corev1.Pod) bool {
+// IsBetweenCrashes is how a StatefulSet's pod shows that its runner has ended, since the kubelet restarts it.
+func IsBetweenCrashes(pod *corev1.Pod) bool {
 	status := runnerpod.Waiting(pod)
 	return status != nil && status.State.Waiting.Reason == "CrashLoopBackOff"
 }
