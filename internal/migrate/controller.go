@@ -1,0 +1,176 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/arcvalues"
+	"github.com/paddock/paddock/internal/jobs"
+)
+
+// Mode is one of ARC's two.
+type Mode string
+
+// The modes.
+const (
+	Legacy    Mode = "legacy"
+	ScaleSets Mode = "scale sets"
+)
+
+// Controller is a Deployment of ARC's.
+type Controller struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Mode      Mode   `json:"mode"`
+	// Release is empty unless Helm has installed it, and has its values.
+	Release string `json:"release,omitempty"`
+	// Watches is the one namespace that it is limited to, or empty.
+	Watches string `json:"watches,omitempty"`
+
+	isRunning bool
+	// values are in the form of ARC's chart.
+	values               arcvalues.Values
+	credential, receiver Secret
+	// remove names what must be deleted beside it, if Helm cannot do that.
+	remove []string
+}
+
+// Secret is one in a controller's namespace. Its name is empty if there is none.
+type Secret struct {
+	Name string
+	// GoesWithARC is true of one that ARC's chart has made.
+	GoesWithARC bool
+}
+
+func (c *Controller) serves(namespace string) bool { return c.Watches == "" || c.Watches == namespace }
+
+func (c *Controller) String() string { return c.Namespace + "/" + c.Name }
+
+func (s *Survey) readControllers(ctx context.Context, cluster client.Reader) error {
+	var list appsv1.DeploymentList
+	if err := cluster.List(ctx, &list); err != nil {
+		return err
+	}
+	for i := range list.Items {
+		deployment := &list.Items[i]
+		manager, mode := managerOf(deployment)
+		if manager == nil {
+			continue
+		}
+		c := Controller{
+			Namespace: deployment.Namespace, Name: deployment.Name, Mode: mode, isRunning: deployment.Status.Replicas > 0,
+			Watches: cmp.Or(flagOf(manager, "watch-namespace"), flagOf(manager, "watch-single-namespace")),
+		}
+		if err := c.readSettings(ctx, cluster, deployment, manager, list.Items); err != nil {
+			return err
+		}
+		s.Controllers = append(s.Controllers, c)
+	}
+	return nil
+}
+
+// managerOf goes by the program's flags as well as by its image, which a mirror can rename.
+func managerOf(deployment *appsv1.Deployment) (*corev1.Container, Mode) {
+	containers := deployment.Spec.Template.Spec.Containers
+	for i := range containers {
+		switch c, image := &containers[i], path.Base(containers[i].Image); {
+		case deployment.Labels["app.kubernetes.io/name"] == "paddock", isOtherProgram(c):
+		case slices.Contains(c.Args, "--auto-scaling-runner-set-only"),
+			strings.HasPrefix(image, "gha-runner-scale-set-controller"):
+			return c, ScaleSets
+		case strings.HasPrefix(image, "actions-runner-controller"),
+			slices.Contains(c.Command, "/manager") && flagOf(c, "runner-image") != "":
+			return c, Legacy
+		}
+	}
+	return nil, ""
+}
+
+const webhookServer = "github-webhook-server"
+
+// isOtherProgram is true of those that share the controller's image.
+func isOtherProgram(c *corev1.Container) bool {
+	return runs(c, webhookServer) || runs(c, "actions-metrics-server")
+}
+
+func runs(c *corev1.Container, program string) bool {
+	return c.Name == program || slices.Contains(c.Command, "/"+program)
+}
+
+func flagsOf(c *corev1.Container, name string) (values []string) {
+	for i, arg := range c.Args {
+		key, value, isJoined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		switch {
+		case key != name || !strings.HasPrefix(arg, "-"):
+		case isJoined:
+			values = append(values, value)
+		case i+1 < len(c.Args) && !strings.HasPrefix(c.Args[i+1], "-"):
+			values = append(values, c.Args[i+1])
+		default:
+			values = append(values, "true")
+		}
+	}
+	return values
+}
+
+func flagOf(c *corev1.Container, name string) string {
+	values := append([]string{""}, flagsOf(c, name)...)
+	return values[len(values)-1]
+}
+
+// secretOf names the Secret from which a container reads any of these keys.
+func secretOf(c *corev1.Container, keys ...string) string {
+	for _, variable := range c.Env {
+		if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil &&
+			slices.Contains(keys, from.SecretKeyRef.Key) {
+			return from.SecretKeyRef.Name
+		}
+	}
+	return ""
+}
+
+func (c *Controller) readSettings(
+	ctx context.Context, cluster client.Reader, own *appsv1.Deployment, manager *corev1.Container, all []appsv1.Deployment,
+) (err error) {
+	c.Release = own.Annotations["meta.helm.sh/release-name"]
+	if c.values, err = releaseValues(ctx, cluster, c.Namespace, c.Release); err != nil {
+		return err
+	}
+	if c.values == nil {
+		c.Release, c.values = "", deploymentValues(own, manager)
+	}
+	if c.Mode == ScaleSets {
+		return nil
+	}
+	c.credential.Name = secretOf(manager, "github_token", "github_app_id", "github_app_private_key")
+	for i := range all {
+		server := v1alpha1.FindContainer(all[i].Spec.Template.Spec.Containers, webhookServer)
+		if server != nil && all[i].Namespace == c.Namespace {
+			c.receiver.Name, c.remove = secretOf(server, jobs.SecretKey), append(c.remove, "deployment/"+all[i].Name)
+			arcvalues.Set(c.values, "githubWebhookServer.enabled", true)
+		}
+	}
+	webhooks, err := readWebhooks(ctx, cluster, c.Namespace)
+	c.remove = append(c.remove, webhooks...)
+	return errors.Join(err, c.credential.read(ctx, cluster, c.Namespace), c.receiver.read(ctx, cluster, c.Namespace))
+}
+
+// read forgets a Secret that does not exist, which ARC allows.
+func (s *Secret) read(ctx context.Context, cluster client.Reader, namespace string) error {
+	if s.Name == "" {
+		return nil
+	}
+	stored := &corev1.Secret{}
+	err := cluster.Get(ctx, client.ObjectKey{Namespace: namespace, Name: s.Name}, stored)
+	*s = Secret{Name: stored.Name, GoesWithARC: stored.Labels["app.kubernetes.io/managed-by"] == "Helm"}
+	return client.IgnoreNotFound(err)
+}

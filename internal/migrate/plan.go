@@ -1,0 +1,159 @@
+package migrate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/arcvalues"
+	"github.com/paddock/paddock/internal/policy"
+)
+
+// Plan holds no credential. The JSON form is the output of "paddock migrate -o json".
+type Plan struct {
+	Controllers []Controller `json:"controllers"`
+	Namespaces  []Namespace  `json:"namespaces"`
+	// Values are for Paddock's chart. For an installation that exists, they are only what it lacks.
+	Values   arcvalues.Values `json:"values"`
+	Notes    []string         `json:"notes"`
+	Findings []Finding        `json:"findings"`
+	Steps    []Step           `json:"steps"`
+}
+
+// Request says what is to move.
+type Request struct {
+	// Settings are the operator's defaults. Their OptIn picks the installation.
+	policy.Settings
+	// Teams are the namespaces that move. Empty means all.
+	Teams []string
+}
+
+type planner struct {
+	*Survey
+	Request
+	plan *Plan
+	// leaving are the controllers that are removed, and home is Paddock's namespace.
+	leaving []*Controller
+	home    string
+	// copies are the commands that keep ARC's Secrets for Paddock.
+	copies []string
+}
+
+// NewPlan fails only if those teams cannot move without the others.
+func NewPlan(survey *Survey, request Request, now time.Time) (*Plan, error) {
+	p := &planner{Survey: survey, Request: request, plan: &Plan{
+		Controllers: append([]Controller{}, survey.Controllers...), Namespaces: []Namespace{}, Notes: []string{},
+		Findings: []Finding{}, Steps: []Step{},
+	}}
+	if err := p.chooseControllers(); err != nil {
+		return nil, err
+	}
+	for _, name := range p.namespacesOf("") {
+		p.plan.Namespaces = append(p.plan.Namespaces, p.planNamespace(p.Survey.Namespaces[name], now))
+	}
+	p.planValues()
+	p.examineObjects()
+	p.planSteps()
+	return p.plan, nil
+}
+
+func (p *planner) note(format string, args ...any) {
+	p.plan.Notes = append(p.plan.Notes, fmt.Sprintf(format, args...))
+}
+
+func (p *planner) objectsIn(namespace string) (objects []client.Object) {
+	for _, object := range p.Objects {
+		if object.GetNamespace() == namespace {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+// namespacesOf are those with objects of that mode, or of any.
+func (p *planner) namespacesOf(mode Mode) (names []string) {
+	for _, object := range p.Objects {
+		stored := p.Survey.Namespaces[object.GetNamespace()]
+		if stored != nil && stored.DeletionTimestamp == nil && (mode == "" || modeOf(object) == mode) {
+			names = append(names, stored.Name)
+		}
+	}
+	return slices.Compact(names)
+}
+
+func (p *planner) labelOf(namespace string) string {
+	return p.Survey.Namespaces[namespace].Labels[v1alpha1.LabelOptIn]
+}
+
+func (p *planner) moves(namespace string) bool {
+	isAsked := len(p.Teams) == 0 || slices.Contains(p.Teams, namespace)
+	return isAsked && slices.Contains([]string{"", StaysWithARC, p.OptIn}, p.labelOf(namespace))
+}
+
+// moving are the objects of the namespaces that move.
+func (p *planner) moving() (objects []client.Object) {
+	for _, n := range p.plan.Namespaces {
+		if n.Moves {
+			objects = append(objects, p.objectsIn(n.Name)...)
+		}
+	}
+	return objects
+}
+
+func (p *planner) legacyControllerOf(namespace string) *Controller {
+	for i := range p.Controllers {
+		if c := &p.Controllers[i]; c.Mode == Legacy && c.serves(namespace) {
+			return c
+		}
+	}
+	return nil
+}
+
+func (p *planner) chooseControllers() error {
+	for _, team := range p.Teams {
+		if all := p.namespacesOf(""); !slices.Contains(all, team) {
+			return fmt.Errorf("namespace %s has none of ARC's objects; those that do are: %s", team,
+				strings.Join(all, ", "))
+		}
+	}
+	for i := range p.Controllers {
+		c := &p.Controllers[i]
+		served := slices.DeleteFunc(p.namespacesOf(c.Mode), func(name string) bool { return !c.serves(name) })
+		if len(p.Teams) > 0 && !slices.ContainsFunc(served, p.moves) {
+			continue
+		}
+		isStranded := func(name string) bool {
+			return !p.moves(name) && (p.labelOf(name) == "" || p.labelOf(name) == StaysWithARC)
+		}
+		if j := slices.IndexFunc(served, isStranded); j >= 0 {
+			return fmt.Errorf("ARC's controller %s serves every namespace, so %s would be left without one; "+
+				"move them all at once, or first give each team that stays a controller that watches only its namespace",
+				c, served[j])
+		}
+		p.leaving = append(p.leaving, c)
+	}
+	return nil
+}
+
+func (p *planner) examineObjects() {
+	settings := p.Settings
+	settings.ProvideServiceAccount = true // The values see to that.
+	if image := arcvalues.Get[string](p.plan.Values, "image.actionsRunnerRepositoryAndTag"); image != "" {
+		settings.DefaultImage = image
+	}
+	for _, n := range p.plan.Namespaces {
+		rules := settings.Of(n.after(p.Survey.Namespaces[n.Name])).Policy
+		for _, object := range p.objectsIn(n.Name) {
+			if !n.Moves || !isWritten(object) {
+				continue
+			}
+			if finding := examine(object, rules); len(finding.Refusals)+len(finding.Differences) > 0 {
+				p.plan.Findings = append(p.plan.Findings, finding)
+			}
+		}
+	}
+}
