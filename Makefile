@@ -8,11 +8,15 @@ SEED ?= 0
 CHAOS_TIME ?= 5m
 GUARD ?= true
 FUZZ_TIME ?= 30s
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
 RUN := go -C e2e run
 
+# Kubernetes releases its servers for Linux alone.
+need-linux = $(if $(filter Linux,$(shell uname -s)),,$(error make $@ needs Linux; on this machine, $(1)))
+
 .PHONY: help build demo test test-race chaos chaos-race fuzz e2e-upgrade e2e-node bench
-.PHONY: generate record-release lint verify image push package
+.PHONY: generate record-release lint verify cross image push package downloads
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-15s %s\n", $$1, $$2}' Makefile
@@ -21,11 +25,13 @@ build: ## Build bin/paddock
 	go build -o bin/paddock .
 
 demo: ## Run Paddock on a local cluster until Ctrl-C; with DEMO_ONCE=1, exit after the jobs
+	$(call need-linux,follow docs/getting-started.md with kind)
 	@echo "Building. The first run compiles the Kubernetes libraries, which takes some minutes."
 	@go -C e2e build -o ../bin/demo ./cmd/demo
 	@exec bin/demo
 
-test: ## Run the unit and end-to-end tests
+test: ## Run the unit and end-to-end tests; KUBERNETES_VERSION, such as 1.30.3, picks the cluster's
+	$(call need-linux,run the unit tests with go test ./...)
 	go test ./...
 	go -C e2e test -count=1 -parallel=10 -timeout=30m ./...
 
@@ -74,6 +80,11 @@ lint: ## Run go vet, golangci-lint, helm lint and actionlint
 	bin/helm lint --strict --kube-version=1.34.0 manifests/chart
 	bin/actionlint
 
+cross: ## Build the command, and vet all of its code and unit tests, for macOS and Windows
+	GOOS=darwin GOARCH=arm64 go vet ./...
+	GOOS=windows GOARCH=amd64 go vet ./...
+	$(MAKE) downloads PLATFORMS="darwin/arm64 windows/amd64"
+
 image: ## Write the image for amd64 and arm64 to dist/: IMAGE, VERSION
 	$(RUN) ./cmd/image -repository=$(IMAGE) -version=$(VERSION)
 
@@ -85,3 +96,6 @@ package: ## Write the chart and the install file of a release to dist/: VERSION,
 	bin/helm package manifests/chart --destination=dist --version=$(VERSION:v%=%) --app-version=$(VERSION)
 	sed 's|image: ghcr.io/paddock/paddock:dev$$|image: $(IMAGE):$(VERSION)|' manifests/install.yaml > dist/install.yaml
 	grep -q 'image: $(IMAGE):$(VERSION)$$' dist/install.yaml
+
+downloads: ## Write the command's archives, their checksums and a Krew manifest to dist/: VERSION, PLATFORMS
+	$(RUN) ./cmd/downloads -version=$(VERSION) $(PLATFORMS)

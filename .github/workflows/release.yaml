@@ -24,12 +24,13 @@ jobs:
         with:
           go-version-file: go.mod
           cache-dependency-path: "**/go.sum"
-      - name: Package the chart and the install file
-        run: make package VERSION="$VERSION"
+      - name: Package the chart, the install file and the command
+        run: make package downloads VERSION="$VERSION"
       - name: Publish
         run: |
           echo "$GH_TOKEN" | docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin
           echo "$GH_TOKEN" | bin/helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin
           make push VERSION="$VERSION"
           bin/helm push "dist/paddock-${VERSION#v}.tgz" oci://ghcr.io/paddock/charts
-          gh release create "$VERSION" --verify-tag --generate-notes dist/install.yaml "dist/paddock-${VERSION#v}.tgz"
+          gh release create "$VERSION" --verify-tag --generate-notes dist/install.yaml "dist/paddock-${VERSION#v}.tgz" \
+            dist/paddock_* dist/checksums.txt dist/krew.yaml

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +18,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/e2e/cluster"
@@ -47,10 +45,10 @@ type Options struct {
 // processes. They run with the chart's flags, RBAC and webhook configurations.
 type Installation struct {
 	*World
-	// Name is that of the release, its namespace and its Service.
-	Name, OptIn string
-	GitHub      *githubsim.Server
-	GitHubURL   string
+	// Name is that of the release and its Service. Install gives it to the namespace too.
+	Name, Namespace, OptIn string
+	GitHub                 *githubsim.Server
+	GitHubURL              string
 	// Token is the operator's credential. It reaches the owner acme and the enterprise big.
 	Token string
 	// Hook delivers to the receiver, if the chart's values turn that on.
@@ -65,23 +63,28 @@ type Installation struct {
 	objects                []*unstructured.Unstructured
 }
 
+// Prepare makes an installation's GitHub, and puts nothing into the cluster.
+func (w *World) Prepare(release, namespace string, options Options) *Installation {
+	i := &Installation{
+		World: w, Name: release, Namespace: namespace, OptIn: cmp.Or(options.OptIn, release), GitHub: githubsim.New(),
+		version: cmp.Or(options.Version, Today()), extraArgs: options.Args, env: options.Env,
+		admission: NewService(), receiver: NewService(),
+	}
+	w.Network.Add(i.githubHost(), i.GitHub)
+	i.GitHubURL, i.Token = "http://"+i.githubHost(), i.GitHub.AddToken("acme", "enterprises/big")
+	i.Hook = githubsim.Hook{URL: "http://" + i.receiver.Address(), Secret: "hook-secret-" + release}
+	return i
+}
+
 // Install applies the chart. It starts no replica.
 func (w *World) Install(ctx context.Context, options Options) (i *Installation, err error) {
 	name := "paddock-" + strconv.FormatInt(w.installations.Add(1), 10)
-	i = &Installation{
-		World: w, Name: name, OptIn: cmp.Or(options.OptIn, name), GitHub: githubsim.New(), env: options.Env,
-	}
-	i.version, i.extraArgs = cmp.Or(options.Version, Today()), options.Args
-	i.admission, i.receiver = NewService(), NewService()
-	w.Network.Add(i.githubHost(), i.GitHub)
-	i.GitHubURL, i.Token = "http://"+i.githubHost(), i.GitHub.AddToken("acme", "enterprises/big")
-	i.Hook = githubsim.Hook{URL: "http://" + i.receiver.Address(), Secret: "hook-secret-" + name}
+	i = w.Prepare(name, name, options)
 	values := []string{
 		"crds.enabled=false", "optInValue=" + i.OptIn, "githubEnterpriseServerURL=" + i.GitHubURL,
 		"authSecret.create=true", "authSecret.github_token=" + i.Token, "replicaCount=1", "enableLeaderElection=false",
 	}
-	err = errors.Join(os.MkdirAll(i.CertDir(), 0o700),
-		w.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	err = w.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	if err == nil && !options.OwnCertificate {
 		var bundle []byte
 		bundle, err = i.SupplyCertificate(ctx)
@@ -102,47 +105,47 @@ func (w *World) Install(ctx context.Context, options Options) (i *Installation, 
 
 func (i *Installation) githubHost() string { return "github." + i.Name + ".test" }
 
-// CertDir is where the replicas look for their certificate.
-func (i *Installation) CertDir() string { return i.Path(i.Name + "-tls") }
-
 func (i *Installation) kubeconfig() string { return i.Path(i.Name + ".kubeconfig") }
-
-// SupplyCertificate makes and mounts a serving Secret, as a user without cert-manager might, and returns its CA.
-func (i *Installation) SupplyCertificate(ctx context.Context) ([]byte, error) {
-	chain, key, err := cert.GenerateSelfSignedCertKey(i.Name+"."+i.Name+".svc", nil, nil)
-	if err != nil {
-		return nil, err
-	}
-	err = i.Client.Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: i.Name, Name: i.Name + "-serving-cert"},
-		Data:       map[string][]byte{corev1.TLSCertKey: chain, corev1.TLSPrivateKeyKey: key},
-	})
-	return chain, errors.Join(err, i.MountCertificate(ctx))
-}
-
-// MountCertificate copies the serving Secret to CertDir, as the kubelet does from time to time.
-func (i *Installation) MountCertificate(ctx context.Context) error {
-	secret := &corev1.Secret{}
-	if err := i.Client.Get(ctx, client.ObjectKey{Namespace: i.Name, Name: i.Name + "-serving-cert"},
-		secret); err != nil {
-		return err
-	}
-	if len(secret.Data[corev1.TLSCertKey]) == 0 {
-		return errors.New("the serving Secret is still empty")
-	}
-	var err error
-	for name, data := range secret.Data {
-		err = errors.Join(err, os.WriteFile(filepath.Join(i.CertDir(), name), data, 0o600))
-	}
-	return err
-}
 
 // applyChart applies on the server, as helm does, so that it serves an upgrade too.
 func (i *Installation) applyChart(ctx context.Context) error {
-	objects, err := i.version.renderChart(ctx, i.Name, i.Name, i.values)
+	objects, err := i.version.renderChart(ctx, i.Name, i.Namespace, i.values)
 	if err != nil {
 		return err
 	}
+	return i.apply(ctx, objects)
+}
+
+// Adopt starts the replica of a release that a user's own helm command has installed or upgraded.
+// On the simulated nodes, the release's pods run no program.
+func (i *Installation) Adopt(ctx context.Context) error {
+	for _, replica := range slices.Clone(i.Replicas) {
+		replica.Terminate()
+	}
+	text, err := i.Command(ctx, "helm", "get", "manifest", i.Name, "-n", i.Namespace).Output()
+	if err != nil {
+		return fmt.Errorf("read the release: %w", err)
+	}
+	objects, err := Decode(text)
+	objects = slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
+		return !slices.Contains([]string{"Deployment", "Service"}, object.GetKind()) &&
+			!strings.HasSuffix(object.GetKind(), "WebhookConfiguration")
+	})
+	if err := errors.Join(err, i.apply(ctx, objects), i.writeKubeconfig(ctx)); err != nil {
+		return err
+	}
+	replica, err := i.Launch()
+	if err == nil {
+		err = replica.WaitUntil(ctx, func() error { return i.MountCertificate(ctx) })
+	}
+	if err != nil {
+		return err
+	}
+	return replica.Serve(ctx)
+}
+
+// apply leaves out the Deployment, and aims the webhooks at the local replicas.
+func (i *Installation) apply(ctx context.Context, objects []*unstructured.Unstructured) error {
 	for _, object := range objects {
 		switch kind := object.GetKind(); {
 		case kind == "Deployment":
@@ -165,7 +168,7 @@ func (i *Installation) applyChart(ctx context.Context) error {
 		}
 		// The server refuses an unknown field in what is applied.
 		applied := client.ApplyConfigurationFromUnstructured(object)
-		if err := i.Client.Apply(ctx, applied, client.FieldOwner("helm")); err != nil {
+		if err := i.Client.Apply(ctx, applied, client.FieldOwner("helm"), client.ForceOwnership); err != nil {
 			return fmt.Errorf("apply %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 		i.objects = append(i.objects, object)
@@ -174,7 +177,7 @@ func (i *Installation) applyChart(ctx context.Context) error {
 }
 
 func (i *Installation) writeKubeconfig(ctx context.Context) error {
-	token, err := i.Clientset.CoreV1().ServiceAccounts(i.Name).CreateToken(ctx, i.Name,
+	token, err := i.Clientset.CoreV1().ServiceAccounts(i.Namespace).CreateToken(ctx, i.Name,
 		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(
 			int64(30 * 24 * time.Hour / time.Second))}}, metav1.CreateOptions{})
 	if err != nil {

@@ -43,7 +43,7 @@ func (i *Installation) Launch() (r *Replica, err error) {
 	// Nothing is inherited, so a developer's own GITHUB_TOKEN or proxy cannot leak in.
 	command.Env = append([]string{
 		"KUBECONFIG=" + i.kubeconfig(), "GITHUB_WEBHOOK_SECRET_TOKEN=" + i.Hook.Secret,
-		"HTTP_PROXY=" + i.Network.ProxyURL(), "POD_NAMESPACE=" + i.Name,
+		"HTTP_PROXY=" + i.Network.ProxyURL(), "POD_NAMESPACE=" + i.Namespace,
 	}, i.env...)
 	if r.Process, err = cluster.StartProcess(command, i.Path(i.Name+".log")); err == nil {
 		i.Replicas = append(i.Replicas, r)

@@ -22,7 +22,7 @@ import (
 	"github.com/paddock/paddock/e2e/tools"
 )
 
-// World is a cluster with Paddock's CRDs and two simulated nodes.
+// World is a cluster with two simulated nodes.
 type World struct {
 	*cluster.Cluster
 	Nodes *nodesim.Nodes
@@ -35,8 +35,21 @@ type World struct {
 	AddScaleSetsCRD func() error
 }
 
-// Start builds the operator and starts the cluster.
+// Start builds the operator, and starts a cluster that has Paddock's CRDs.
 func Start(ctx context.Context, options cluster.Options) (*World, error) {
+	w, err := StartEmpty(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.ApplyCRDs(ctx, Today().CRDs()); err != nil {
+		w.Stop()
+		return nil, err
+	}
+	return w, nil
+}
+
+// StartEmpty is Start without the CRDs, as a new user's cluster is.
+func StartEmpty(ctx context.Context, options cluster.Options) (*World, error) {
 	ctrl.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	if err := tools.Build(ctx, "paddock", ".", "."); err != nil {
@@ -49,7 +62,7 @@ func Start(ctx context.Context, options cluster.Options) (*World, error) {
 	nodesCtx, stopNodes := context.WithCancel(context.WithoutCancel(ctx))
 	w := &World{Cluster: c, Network: network.New(), stopNodes: stopNodes}
 	w.AddScaleSetsCRD = sync.OnceValue(func() error { return w.ApplyCRDs(nodesCtx, Today().ScaleSetsCRD()) })
-	if err := errors.Join(w.startNodes(nodesCtx), w.ApplyCRDs(ctx, Today().CRDs())); err != nil {
+	if err := w.startNodes(nodesCtx); err != nil {
 		w.Stop()
 		return nil, err
 	}

@@ -4,13 +4,8 @@ package image
 import (
 	"archive/tar"
 	"bytes"
-	"context"
 	"encoding/pem"
-	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -21,8 +16,6 @@ import (
 
 	"github.com/paddock/paddock/e2e/tools"
 )
-
-const module = "github.com/paddock/paddock"
 
 // File is a file, a folder if its path ends in a slash, or a symbolic link.
 type File struct {
@@ -75,23 +68,6 @@ func NewLayer(files []File) (v1.Layer, error) {
 	}, tarball.WithCompressedCaching)
 }
 
-// Compile builds the operator as a static program.
-func Compile(ctx context.Context, arch, version string) ([]byte, error) {
-	dir, err := os.MkdirTemp("", "paddock-image-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	program := filepath.Join(dir, "paddock")
-	command := exec.CommandContext(ctx, "go", "build", "-trimpath",
-		"-ldflags=-s -w -X "+module+"/internal/version.release="+version, "-o", program, ".")
-	command.Dir, command.Env = tools.Root(), append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
-	if output, err := command.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("compile for %s: %w\n%s", arch, err, output)
-	}
-	return os.ReadFile(program)
-}
-
 // Operator is Paddock's image: the program and Mozilla's CA roots, run by a user that is not root.
 func Operator(arch, version string, program []byte) (v1.Image, error) {
 	var roots []byte
@@ -103,7 +79,7 @@ func Operator(arch, version string, program []byte) (v1.Image, error) {
 	return New(arch, v1.Config{
 		User: "65532:65532", Entrypoint: []string{"/paddock"},
 		Labels: map[string]string{
-			"org.opencontainers.image.source": "https://" + module, "org.opencontainers.image.version": version,
+			"org.opencontainers.image.source": "https://" + tools.Module, "org.opencontainers.image.version": version,
 			"org.opencontainers.image.licenses": "Apache-2.0",
 		},
 	}, []File{

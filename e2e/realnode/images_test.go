@@ -201,7 +201,7 @@ func buildImages(t *testing.T) map[string]v1.Image {
 		return build(v1.Config{User: "runner", Entrypoint: []string{"/bin/bash", "-c"}, Cmd: []string{"entrypoint.sh"}, Env: append(env, "HOME=/home/runner")},
 			append([]v1.Layer{system, summerwind, files.build()}, more...)...)
 	}
-	program, err := image.Compile(t.Context(), runtime.GOARCH, version)
+	program, err := tools.CompileRelease(t.Context(), "linux", runtime.GOARCH, version)
 	require.NoError(t, err)
 	operator, err := image.Operator(runtime.GOARCH, version, program)
 	require.NoError(t, err)

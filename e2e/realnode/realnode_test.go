@@ -55,6 +55,7 @@ func TestOnARealNode(t *testing.T) {
 	}{
 		{"one-job and persistent runners", site.plainRunners},
 		{"Docker", site.docker},
+		{"the examples for builds", site.buildExamples},
 		{"JIT configs in every mode", site.jitConfigs},
 		{"a scale set from zero", site.scaleSet},
 		{"kubernetes mode", site.kubernetesMode},

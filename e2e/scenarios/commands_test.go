@@ -91,11 +91,8 @@ func (tm *team) diagnose(check, says string) (fix string) {
 // runFix runs a command as a user would.
 func (tm *team) runFix(fix string) {
 	tm.Helper()
-	shell := tm.Command(tm.ctx, "kubectl")
-	shell.Path, shell.Args = "/bin/sh", []string{"sh", "-c", fix}
-	shell.Env = append(shell.Env, "PATH="+tools.Path(""))
-	output, err := shell.CombinedOutput()
-	require.NoError(tm, err, string(output))
+	output, err := tm.shell(tools.Root(), fix)
+	require.NoError(tm, err, output)
 }
 
 // cure runs a fix, and waits for a clean bill.

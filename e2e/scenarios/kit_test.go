@@ -72,12 +72,18 @@ func (tm *team) refusedRequests() (lines []string) {
 	return lines
 }
 
-// install makes an installation without starting it. When the test ends, it checks the promises that hold for every test.
+// install makes an installation without starting it.
 func install(t *testing.T, options harness.Options) *team {
 	t.Helper()
 	options.Args = slices.Concat(quick, options.Args)
 	installation, err := world.Install(t.Context(), options)
 	require.NoError(t, err)
+	return newTeam(t, installation)
+}
+
+// newTeam checks, when the test ends, the promises that hold for every test.
+func newTeam(t *testing.T, installation *harness.Installation) *team {
+	t.Helper()
 	installation.GitHub.Configure(func(s *githubsim.Settings) { s.RateLimit, s.ZombieTime = 1000000, time.Second })
 	tm := &team{T: t, Installation: installation, ctx: context.WithoutCancel(t.Context()), closed: &[]string{}}
 	t.Cleanup(func() {

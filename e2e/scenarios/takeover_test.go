@@ -19,13 +19,20 @@ import (
 
 const arcAPI = "actions.github.com/v1alpha1"
 
+var otherKindsOfARC = []string{"EphemeralRunnerSet", "EphemeralRunner", "AutoscalingListener"}
+
+// looseCRD stands for one of ARC's, and keeps any field.
+func looseCRD(group, kind string) string {
+	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.%[2]s},
+		spec: {group: %[2]s, scope: Namespaced, names: {kind: %[3]s, plural: %[1]ss}, versions: [{name: v1alpha1, served: true, storage: true,
+		subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, strings.ToLower(kind), group, kind)
+}
+
 // installOtherCRDs adds ARC's three other kinds of that group for the length of the test.
 func (a arc) installOtherCRDs() {
-	for _, kind := range []string{"EphemeralRunnerSet", "EphemeralRunner", "AutoscalingListener"} {
+	for _, kind := range otherKindsOfARC {
 		plural := strings.ToLower(kind) + "s"
-		a.create(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %s.actions.github.com},
-			spec: {group: actions.github.com, scope: Namespaced, names: {kind: %s, plural: %[1]s}, versions: [
-			{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, plural, kind))
+		a.create(looseCRD("actions.github.com", kind))
 		a.until(func() error { _, err := a.tryKubectl("get", plural); return err })
 		a.Cleanup(func() { a.kubectl("delete", "crd", plural+".actions.github.com", "--wait=false") })
 	}
@@ -62,7 +69,7 @@ func (a arc) listener(set string, id int64) {
 }
 
 // ephemeralRunner registers a runner with GitHub's own client, as ARC does, and starts its pod.
-func (a arc) ephemeralRunner(name string, setID int64, owned string) {
+func (a arc) ephemeralRunner(name, set string, setID int64, owned string) {
 	api, err := scaleset.NewClientWithPersonalAccessToken(
 		scaleset.NewClientWithPersonalAccessTokenConfig{GitHubConfigURL: a.GitHubURL + "/acme/app", PersonalAccessToken: a.Token},
 		scaleset.WithProxy(func(*http.Request) (*url.URL, error) { return url.Parse(a.Network.ProxyURL()) }))
@@ -72,7 +79,7 @@ func (a arc) ephemeralRunner(name string, setID int64, owned string) {
 	owned = a.store(arcAPI, "EphemeralRunner", name, owned+", finalizers: [ephemeralrunner.actions.github.com/finalizer, "+
 		"ephemeralrunner.actions.github.com/runner-registration-finalizer]", "{}")
 	a.create(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, %s}, stringData: {jitToken: %s}}", name, owned, config.EncodedJITConfig))
-	a.store("v1", "Pod", name, owned, "{restartPolicy: Never, containers: ["+
+	a.store("v1", "Pod", name, owned+", labels: {actions-ephemeral-runner: 'True', actions.github.com/scale-set-name: "+set+"}", "{restartPolicy: Never, containers: ["+
 		chartRunner("env: [{name: ACTIONS_RUNNER_INPUT_JITCONFIG, valueFrom: {secretKeyRef: {name: "+name+", key: jitToken}}}]")+"]}")
 }
 
@@ -97,11 +104,11 @@ func TestPaddockTakesScaleSetsOverFromARC(t *testing.T) {
 	id, owned := a.scaleSet("ci")
 	a.listener("ci", id)
 	owned = a.store(arcAPI, "EphemeralRunnerSet", "ci-abcde", owned+", finalizers: [ephemeralrunner.actions.github.com/finalizer]", "{}")
-	a.ephemeralRunner("ci-abcde-runner-busy", id, owned)
+	a.ephemeralRunner("ci-abcde-runner-busy", "ci", id, owned)
 	tm.GitHub.SetCapacity(id, 5)
 	job := tm.queueFor("ci", githubsim.Held)
 	tm.untilTrue("the job runs", func() bool { return tm.GitHub.Job(job).Worked })
-	a.ephemeralRunner("ci-abcde-runner-idle", id, owned)
+	a.ephemeralRunner("ci-abcde-runner-idle", "ci", id, owned)
 	tm.untilOnline("", 2)
 	assert.Contains(t, tm.untilEvent(v1alpha1.ReasonServedByARC), tm.namespace+"/arc")
 	assert.Equal(t, []string{githubv1alpha1.FinalizerARC}, tm.autoscalingSet().Finalizers)
@@ -120,6 +127,7 @@ func TestPaddockTakesScaleSetsOverFromARC(t *testing.T) {
 		return []int{len(tm.pods()), int(tm.autoscalingSet().Status.RunningEphemeralRunners)}
 	})
 	tm.diagnose("kind", "ARC's CRD")
+	tm.requireRefusal(tm.evict("ci-abcde-runner-busy"), "is running a job")
 
 	restoreCRD()
 	tm.finish(job)

@@ -14,7 +14,10 @@ import (
 	"syscall"
 )
 
-const kubernetesVersion = "1.34.3"
+// KubernetesVersion is that of the local cluster. The variable KUBERNETES_VERSION picks another.
+func KubernetesVersion() string {
+	return strings.TrimPrefix(cmp.Or(os.Getenv("KUBERNETES_VERSION"), "1.34.3"), "v")
+}
 
 // GitHub's runner agent, which is installed as a folder, and its version.
 const (
@@ -55,8 +58,8 @@ func programs() []Program {
 		return Program{Name: name, Version: version, CondaPackage: condaPackage, URL: url, ChecksumURL: checksumURL}
 	}
 	kubernetes := func(name, condaPackage string) Program {
-		url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/linux/%s/%s", kubernetesVersion, arch, name)
-		return binary(name, kubernetesVersion, condaPackage, url, url+".sha256")
+		url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/linux/%s/%s", KubernetesVersion(), arch, name)
+		return binary(name, KubernetesVersion(), condaPackage, url, url+".sha256")
 	}
 	const helm, lint, actionlint = "4.2.0", "2.12.2", "1.7.12"
 	helmURL := "https://get.helm.sh/helm-v" + helm + "-linux-" + arch + ".tar.gz"
@@ -155,22 +158,6 @@ func fetch(ctx context.Context, program Program, prefix, target string) error {
 		}
 	}
 	return Download(ctx, program, target)
-}
-
-// Build compiles a Go package, named from the given folder of the repository, into the bin folder.
-func Build(ctx context.Context, name, dir, pkg string) error {
-	return build(ctx, dir, "CGO_ENABLED=0", "-o", Path(name), pkg)
-}
-
-// BuildWithRaceDetector is Build for a program that reports data races. It needs a C compiler.
-func BuildWithRaceDetector(ctx context.Context, name, dir, pkg string) error {
-	return build(ctx, dir, "CGO_ENABLED=1", "-race", "-o", Path(name), pkg)
-}
-
-func build(ctx context.Context, dir, cgo string, args ...string) error {
-	command := exec.CommandContext(ctx, "go", append([]string{"build", "-trimpath"}, args...)...)
-	command.Dir, command.Env = filepath.Join(Root(), dir), append(os.Environ(), cgo)
-	return run(command)
 }
 
 // Output runs an installed program in the repository's top folder.

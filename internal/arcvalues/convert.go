@@ -83,8 +83,9 @@ func (c *conversion) hasAny(paths ...string) bool {
 }
 
 func (c *conversion) detectMode() {
-	switch {
-	case strings.Contains(Get[string](c.Values, "image.repository"), scaleSetChart),
+	switch image := Get[string](c.Values, "image.repository"); {
+	case strings.Contains(image, legacyChart):
+	case strings.Contains(image, scaleSetChart),
 		c.hasAny("flags", "pprof", "volumes", "volumeMounts", "controller.manager", "controller.pod",
 			"controller.replicaCount", "metrics.controllerManagerAddr", "metrics.listenerAddr"):
 		Set(c.Values, "scaleSets.enabled", true)

@@ -62,9 +62,9 @@ func TestRenderNamesFileAndLine(t *testing.T) {
 		other + "---\n" + set + "  repository: acme/b\n":        "line 14: key \"repository\" already set",
 		"{\n\"kind\": \"RunnerSet\",\n\"spec\": {,}\n}":         "runners.yaml: line 3: ",
 		other + "---\n# ours\n" + set + "  lables: [a]\n":       `runners.yaml:9: RunnerSet ci: unknown field "spec.lables"`,
-		set + "  dockerMTU: 5\n":                                `spec.dockerMTU: Invalid value: 5`,
+		set + "  replicas: -5\n":                                `spec.replicas: Invalid value: -5`,
 		set + "  labels: [a]\n  replicas: '2'\n":                "runners.yaml:8: RunnerSet: spec.replicas: Invalid value: the quotes make this text",
-		"kind: List\napiVersion: v1\nitems:\n- " + setJSON + "\n- " + strings.Replace(setJSON, `"repo`, "\n\"ephemeral\": \"true\", \"repo", 1): "runners.yaml:6: RunnerSet: spec.ephemeral",
+		"kind: List\napiVersion: v1\nitems:\n- {apiVersion: v1, kind: Secret}\n- " + strings.Replace(setJSON, `"repo`, "\n\"ephemeral\": \"true\", \"repo", 1): "runners.yaml:6: RunnerSet: spec.ephemeral",
 		strings.Replace(set, ".dev", ".net", 1):                  "write apiVersion: actions.summerwind.dev/v1alpha1",
 		strings.Replace(set, "RunnerSet", "Runnerset", 1):        "has no such kind",
 		strings.Replace(set, "  name: ci", "  namespace: ci", 1): "metadata.name: Required",
@@ -97,14 +97,16 @@ func TestRenderWarnsAndAppliesPolicy(t *testing.T) {
 func TestRenderTakesEveryExample(t *testing.T) {
 	paths, err := filepath.Glob("../../manifests/examples/*.yaml")
 	require.NoError(t, err)
-	args := []string{"render", "--provide-service-account", "-f", "../../manifests/examples/scale-sets/autoscalingrunnerset.yaml"}
-	for _, path := range paths {
+	nested, err := filepath.Glob("../../manifests/examples/*/*.yaml")
+	require.NoError(t, err)
+	args := []string{"render", "--provide-service-account"}
+	for _, path := range append(paths, nested...) {
 		args = append(args, "-f", path)
 	}
 	code, out, messages := run(t, "", args...)
 	assert.Zero(t, code)
 	assert.Empty(t, messages)
-	assert.Equal(t, 10, strings.Count(out, "\nkind: Pod\n"))
+	assert.Equal(t, 15, strings.Count(out, "\nkind: Pod\n"))
 }
 
 func TestBadSettingsStopTheOperatorBeforeItConnects(t *testing.T) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -44,6 +45,7 @@ func convertValues(name string, stdin io.Reader, out io.Writer, messages output)
 	if len(file.Values) > 0 {
 		result = arcvalues.Convert(file.Values)
 	}
+	slices.SortStableFunc(result.Notes, func(a, b arcvalues.Note) int { return file.LineOf(a.Path) - file.LineOf(b.Path) })
 	hasFailed := false
 	for _, note := range result.Notes {
 		level, where := "warning", name

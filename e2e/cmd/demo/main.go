@@ -52,7 +52,7 @@ kind: RunnerSet
 metadata: {name: refused}
 spec:
   repository: https://github.com/acme/app.git
-  containerMode: Kubernetes
+  organization: acme
 `
 )
 

@@ -27,7 +27,7 @@ func main() {
 func run(ctx context.Context, reference, version string, push bool) error {
 	archs, images := []string{"amd64", "arm64"}, map[string]v1.Image{}
 	for _, arch := range archs {
-		program, err := image.Compile(ctx, arch, version)
+		program, err := tools.CompileRelease(ctx, "linux", arch, version)
 		if err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ func (a arc) pod(name, organization, metadata string) {
 }
 
 func (a arc) runner(name, organization, metadata string) {
-	owned := a.store("actions.summerwind.dev/v1alpha1", "Runner", name, strings.Trim("finalizers: [runner.actions.summerwind.dev], "+metadata, ", "),
+	owned := a.store(legacyAPI, "Runner", name, strings.Trim("finalizers: [runner.actions.summerwind.dev], "+metadata, ", "),
 		"{organization: "+organization+", dockerdContainerResources: {}, resources: {}, image: ''}")
 	a.kubectl("patch", "runner", name, "--subresource=status", "--type=merge", "-p",
 		`{"status": {"phase": "Running", "ready": true, "registration": {"token": "SECRET", "expiresAt": "2030-01-01T00:00:00Z"}, "lastRegistrationCheckTime": null}}`)
@@ -47,7 +47,6 @@ func (a arc) runner(name, organization, metadata string) {
 
 func TestPaddockTakesOverFromARC(t *testing.T) {
 	// Not parallel: the namespace has no label while ARC's objects are made.
-	const api = "actions.summerwind.dev/v1alpha1"
 	tm := install(t, harness.Options{})
 	tm.namespace = newNamespaceName()
 	tm.kubectl("create", "namespace", tm.namespace)
@@ -56,15 +55,15 @@ func TestPaddockTakesOverFromARC(t *testing.T) {
 	a := arc{tm}
 
 	const spec = "{replicas: 2, effectiveTime: null, selector: null, template: {metadata: {}, spec: {organization: acme, labels: [new]}}}"
-	owned := a.store(api, "RunnerDeployment", "deploy", "", spec)
-	owned = a.store(api, "RunnerReplicaSet", "deploy-abcde", owned+", labels: {runner-deployment-name: deploy, runner-template-hash: 5f7}", spec)
+	owned := a.store(legacyAPI, "RunnerDeployment", "deploy", "", spec)
+	owned = a.store(legacyAPI, "RunnerReplicaSet", "deploy-abcde", owned+", labels: {runner-deployment-name: deploy, runner-template-hash: 5f7}", spec)
 	a.runner("deploy-abcde-busy", "acme", owned)
 	a.runner("deploy-abcde-idle", "acme", owned)
 	a.runner("single", "acme", "")
 	a.runner("deleted", "acme", "")
 	a.runner("forbidden", "rival", "")
 
-	owned = a.store(api, "RunnerSet", "set", "", "{organization: acme, labels: [new], selector: {matchLabels: {app: set}}, serviceName: set, template: {metadata: {labels: {app: set}}}}")
+	owned = a.store(legacyAPI, "RunnerSet", "set", "", "{organization: acme, labels: [new], selector: {matchLabels: {app: set}}, serviceName: set, template: {metadata: {labels: {app: set}}}}")
 	for _, name := range []string{"set-busy", "set-idle"} {
 		a.pod(name+"-0", "acme", "annotations: {sync-time: now}") // ARC's webhook gave it its token. The StatefulSet adopts it.
 		a.store("apps/v1", "StatefulSet", name, owned, fmt.Sprintf(`{updateStrategy: {type: OnDelete}, selector: {matchLabels: {app: %[1]s-0}}, template: {metadata: {labels: {app: %[1]s-0, actions-runner: ''}},
@@ -93,6 +92,8 @@ func TestPaddockTakesOverFromARC(t *testing.T) {
 	untilEqual(tm, "ARC's runners", []string{"deleted", "deploy-abcde-busy", "forbidden", "set-busy-0", "someone-elses"}, left)
 	tm.untilOnline("new", 3)
 	untilEqual(tm, "the standalone Runner's new pod", 1, func() int { return len(tm.GitHub.Runners("single-")) })
+	tm.requireRefusal(tm.evict("deploy-abcde-busy"), "is running a job")
+	tm.requireRefusal(tm.deletePod("set-busy-0"), "is running a job")
 
 	tm.finish(jobs...)
 	tm.kubectl("wait", "--for=condition=Ready", "rdeploy/deploy", "runnerset/set", "--timeout=90s")

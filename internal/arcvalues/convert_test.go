@@ -1,0 +1,70 @@
+package arcvalues
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+)
+
+func parse(t *testing.T, text string) Values {
+	t.Helper()
+	data, err := yaml.YAMLToJSON([]byte("{" + text + "}"))
+	require.NoError(t, err)
+	values, err := decode(data)
+	require.NoError(t, err)
+	return values
+}
+
+func TestEachSettingArrivesOrIsNamed(t *testing.T) {
+	const on = "enabled: true, secret: {github_webhook_secret_token: a}"
+	for _, c := range []struct {
+		arc, paddock string
+		named        []string
+	}{
+		{"image: {repository: mirror.test/arc, tag: v0.27.6, pullPolicy: Always}", "image: {pullPolicy: Always}", []string{"image.repository", "image.tag"}},
+		{"image: {repository: mirror.test/paddock, tag: v1}", "image: {repository: mirror.test/paddock, tag: v1}", nil},
+		{"metrics: {serviceMonitor: true, proxy: {enabled: false, image: {tag: v1}}}", "metrics: {serviceMonitor: {enable: true}, secure: false}", []string{"metrics.proxy"}},
+		{"syncPeriod: '0', dockerGID: 121, nodeSelector: {ci: ''}, affinity: {}", "syncPeriod: 0s, dockerGID: 121, nodeSelector: {ci: ''}", nil},
+		{"authSecret: {github_token: a}", "authSecret: {github_token: a, create: true}", []string{"authSecret"}},
+		{"enableLeaderElection: false", "enableLeaderElection: false, replicaCount: 1", nil},
+		{"resources: {limits: {cpu: 10m}}, securityContext: {runAsUser: 0}", "resources: {limits: {cpu: 10m}, requests: {cpu: 10m}}", []string{"securityContext.runAsUser"}},
+		{
+			"flags: {logLevel: debug, watchSingleNamespace: ci, k8sClientRateLimiterQPS: 50, updateStrategy: eventual}, metrics: {controllerManagerAddr: ':8080'}",
+			"scaleSets: {enabled: true}, logLevel: debug, scope: {singleNamespace: true, watchNamespace: ci}, " +
+				"extraArgs: [--k8s-client-rate-limiter-qps=50], metrics: {port: 8080, secure: false}", []string{"flags.updateStrategy"},
+		},
+		{
+			"env: {A: 1}, githubWebhookServer: {" + on + ", replicaCount: 2, env: [{name: A, value: '2'}, {name: B, value: b}, {name: GITHUB_TOKEN, value: c}]}",
+			"env: [{name: A, value: '1'}, {name: B, value: b}], githubWebhookServer: {" + on + "}",
+			[]string{"githubWebhookServer.env", "githubWebhookServer.env", "githubWebhookServer.replicaCount", "githubWebhookServer"},
+		},
+		{
+			"githubWebhookServer: {" + on + ", service: {type: NodePort, ports: [{port: 80, targetPort: http, nodePort: 30080}]}, " +
+				"ingress: {enabled: true, hosts: [{host: a.test, paths: [/hook]}]}}",
+			"githubWebhookServer: {" + on + ", service: {type: NodePort, ports: [{port: 80, nodePort: 30080}]}, " +
+				"ingress: {enabled: true, hosts: [{host: a.test, paths: [{path: /hook, pathType: ImplementationSpecific}]}]}}", nil,
+		},
+		{"githubConfigUrl: 'https://github.com/acme', minRunners: 1", "", nil},
+	} {
+		result := Convert(parse(t, c.arc))
+		assert.Equal(t, parse(t, c.paddock), result.Values, c.arc)
+		var named []string
+		for _, note := range result.Notes {
+			if assert.False(t, note.IsError, note); note.Path != "" {
+				named = append(named, note.Path)
+			}
+		}
+		assert.Equal(t, c.named, named, c.arc)
+		assert.Equal(t, result.Values, Convert(Clone(result.Values)).Values, "converting again changes nothing")
+	}
+}
+
+func TestWhatMayBeACredentialIsRemoved(t *testing.T) {
+	const harmless = "image: {dindSidecarRepositoryAndTag: 'docker:dind@sha256:abc'}"
+	values := parse(t, harmless+", authSecret: {name: own, github_token: a}, githubWebhookServer: {secret: {github_webhook_secret_token: a}}, "+
+		"env: {HTTPS_PROXY: 'me:a@proxy:3128', VAULT_TOKEN: a, TZ: UTC}, dockerRegistryMirror: 'https://a@mirror.test', extraArgs: [--github-token=ghp_0123456789abcdefgh]")
+	assert.Equal(t, []string{"env.HTTPS_PROXY", "env.VAULT_TOKEN", "dockerRegistryMirror", "extraArgs"}, RemoveSecrets(values))
+	assert.Equal(t, parse(t, harmless+", authSecret: {name: own}, env: [{name: TZ, value: UTC}]"), values)
+}

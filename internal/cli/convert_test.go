@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+)
+
+func indented(text string, by int) string {
+	margin := strings.Repeat(" ", by)
+	return margin + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n"+margin) + "\n"
+}
+
+func TestConvertFindsValuesWhereverPeopleKeepThem(t *testing.T) {
+	const values = "authSecret:\n  create: true\n  github_app_id: 12345678901\nsyncPeriod: 2m\n"
+	const application = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec:\n  source:\n    chart: actions-runner-controller\n    helm:\n"
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(values)
+	require.NoError(t, err)
+	for name, text := range map[string]string{
+		"plain": values, "CRLF and a mark": "\ufeff" + strings.ReplaceAll(values, "\n", "\r\n"), "UTF-16": utf16,
+		"helm get values": "USER-SUPPLIED VALUES:\n" + values,
+		"two documents":   "syncPeriod: 9m\n---\n" + values,
+		"a parent chart":  "other: {a: b}\nactions-runner-controller:\n" + indented(values, 2),
+		"Flux": other + "---\napiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n" +
+			"  chart: {spec: {chart: actions-runner-controller}}\n  values:\n" + indented(values, 4),
+		"Argo CD's text":   application + "      values: |\n" + indented(values, 8),
+		"Argo CD's object": application + "      valuesObject:\n" + indented(values, 8),
+	} {
+		code, out, messages := run(t, text, "convert", "values", "-")
+		assert.Zero(t, code, name)
+		assert.Empty(t, messages, name)
+		assert.Equal(t, values, out, name)
+	}
+}
+
+func TestConvertNamesCauseAndLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"scope:\n\tsingleNamespace: true\n":          "line 2: .*tab",
+		"scope:\n\u00a0\u00a0singleNamespace: true":  "line 2: .*non-breaking space",
+		"```yaml\nsyncPeriod: 1m\n```\n":             "line 1: .*code fence",
+		"logLevel: info\nsyncPeriod: soon\n":         ":2: syncPeriod: write a duration",
+		"syncPeriod: 1m\nreplicaCount: two\n":        ":2: replicaCount: write a whole number",
+		"syncPeriod: 1m\ntolerations: {key: hunter}": ":2: tolerations: write a list",
+	} {
+		code, out, messages := run(t, text, "convert", "values", "-")
+		assert.Equal(t, 1, code, want)
+		assert.Empty(t, out, want)
+		assert.Regexp(t, want, messages)
+		assert.NotContains(t, messages, "hunter", "a value may be a secret")
+	}
+}
+
+func TestConvertWarnsInTheOrderOfTheFile(t *testing.T) {
+	code, out, messages := run(t, "syncPeriodd: 1m\nreplicaCount: '3'\nimage: {repository: summerwind/actions-runner-controller}\n", "convert", "values", "-")
+	assert.Zero(t, code)
+	assert.Equal(t, "replicaCount: 3\n", out)
+	assert.Regexp(t, `^warning: .*:1: syncPeriodd: .*did you mean syncPeriod\?\n.*:2: replicaCount: the quotes.*\n.*:3: image.repository: left out.*\n$`, messages)
+}
+
+func TestAFileWithNothingForTheCommandSaysSo(t *testing.T) {
+	for _, text := range []string{"", "# soon\n", other} {
+		code, _, messages := run(t, text, "convert", "values", "-")
+		assert.Zero(t, code)
+		assert.Contains(t, messages, "no values for ARC's controller")
+		code, _, messages = run(t, text, "render")
+		assert.Zero(t, code)
+		assert.Contains(t, messages, "no pool")
+	}
+}
