@@ -72,6 +72,7 @@ linters:
             - k8s.io/api/core/v1
             - k8s.io/apimachinery/pkg/types
             - github.com/paddock/paddock/api/v1alpha1
+            - github.com/paddock/paddock/internal/pause
             - github.com/paddock/paddock/internal/podlog
             - github.com/paddock/paddock/internal/policy
             - github.com/paddock/paddock/internal/redact

@@ -29,6 +29,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/paddock/paddock/e2e/cluster"
@@ -83,7 +84,9 @@ func startInjector(ctx context.Context, c *cluster.Cluster) error {
 		return err
 	}
 	manager, err := ctrl.NewManager(config,
-		ctrl.Options{Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}})
+		ctrl.Options{Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"},
+			// One process may run it for several clusters.
+			Controller: ctrlconfig.Controller{SkipNameValidation: new(true)}})
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 
 func TestWhatARCMakesSenseOfRunsJobs(t *testing.T) {
 	t.Parallel()
-	tm := start(t, harness.Options{})
+	tm := start(t, args("--sync-period=1s"))
 	output, err := tm.tryApply(`{apiVersion: ` + legacyAPI + `, kind: RunnerDeployment, metadata: {name: ci}, spec: {template: {spec:
 		{repository: acme/app, labels: ["one,two"], containerMode: docker, dockerMTU: 0}}}}
 ---

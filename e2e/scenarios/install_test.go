@@ -30,6 +30,9 @@ func byName(t *testing.T, objects []*unstructured.Unstructured) map[string]strin
 	t.Helper()
 	texts := map[string]string{}
 	for _, object := range objects {
+		if strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy") {
+			object.SetNamespace("") // Kustomize does not know that these have none, and the API server ignores it.
+		}
 		text, err := yaml.Marshal(object.Object)
 		require.NoError(t, err)
 		if object.GetKind() == "Deployment" {

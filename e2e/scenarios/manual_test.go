@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -85,8 +86,13 @@ func (u newUser) expect(command, printed string) {
 	}
 	u.until(func() error {
 		output, err := u.try(strings.Replace(command, "=TOKEN", "="+u.Token, 1))
-		if err != nil || !shows(printed, output) {
-			err = fmt.Errorf("$ %s\nThe page shows:\n%s\nIt prints:\n%s\nIts error: %w", command, printed, output, err)
+		if err == nil && !shows(printed, output) {
+			err = errors.New("the page shows:\n" + printed)
+		}
+		if err != nil {
+			err = fmt.Errorf("$ %s\n%s\n%w", command, output, err)
+		} else {
+			u.Logf("$ %s\n%s", command, output)
 		}
 		if !onlyRead.MatchString(command) {
 			require.NoError(u, err)
@@ -120,7 +126,7 @@ var wholes = map[string]string{
 
 func TestEveryManifestInTheDocsApplies(t *testing.T) {
 	t.Parallel()
-	tm := start(t, values(provideAccount))
+	tm := start(t, withReceiver(values(provideAccount)))
 	pages, err := filepath.Glob(filepath.Join(tools.Root(), "docs/*.md"))
 	require.NoError(t, err)
 	applied := 0
@@ -177,7 +183,7 @@ func TestEachBuildExampleNeedsTheLevelThatItsPageSays(t *testing.T) {
 		}
 		stricter := teams[levels[slices.Index(levels, level)+1]]
 		stricter.kubectl("apply", "-f", path)
-		stricter.untilPrints(`runnerset/`+name+` .*violates PodSecurity`, "status")
+		stricter.untilPrints(`violates PodSecurity`, "status", name)
 		assert.Error(t, tm.Client.Get(tm.ctx, client.ObjectKey{Namespace: stricter.namespace, Name: pod.Name}, pod))
 	}
 }

@@ -161,6 +161,7 @@ func TestMigrateOneTeamAtATime(t *testing.T) {
 	jobs = append(jobs, second.deploy("later", ""))
 	u.afterLists()
 	assert.Empty(t, second.pods(), "Paddock leaves ARC's team alone")
+	assert.Contains(t, u.enter("paddock doctor -n other"), "is left to ARC")
 
 	u.carryOut(u.enter("paddock migrate other"))
 	second.requireRefusal(second.evict("later-abcde-fghij"), "is running a job")
@@ -195,6 +196,6 @@ func TestMigrateFromScaleSetsAndBack(t *testing.T) {
 	assert.Equal(t, fmt.Sprint(id), u.kubectl("get", autoscalingSet, "build", "-o=jsonpath={.metadata.annotations.runner-scale-set-id}{.metadata.finalizers}{.spec.suspend}"))
 	require.Len(t, u.GitHub.ScaleSets(), 1)
 	assert.Equal(t, id, u.GitHub.ScaleSets()[0].ID)
-	assert.Empty(t, u.kubectl("get", "pods,ephemeralrunners", "-o=name"))
+	untilEqual(u.team, "what is left", "", func() string { return u.kubectl("get", "pods,ephemeralrunners", "-o=name") })
 	assert.Empty(t, u.GitHub.Runners(""))
 }

@@ -130,6 +130,9 @@ func ExamineAll(ctx context.Context, cluster client.Client) []Result {
 
 // checkTeam checks the namespace's policy and its pools, or gives ifEmpty.
 func (e *examination) checkTeam(ctx context.Context, ifEmpty Result) []Result {
+	if e.staysWithARC() {
+		return nil
+	}
 	results := append(e.checkPolicy(ctx), e.checkAutoscalers(ctx)...)
 	pools, err := inventory.Read(ctx, e.cluster, e.namespace.Name)
 	switch {

@@ -19,6 +19,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/certs"
 	"github.com/paddock/paddock/internal/inventory"
+	"github.com/paddock/paddock/internal/policy"
 )
 
 // installCommand installs or upgrades the installation that serves the namespace.
@@ -77,8 +78,16 @@ func (e *examination) isOptedIn() bool {
 	return value != "" && value == cmp.Or(e.installation.OptIn, value)
 }
 
+// staysWithARC is true of a namespace that must not simply be opted in, since two controllers would then serve it.
+func (e *examination) staysWithARC() bool {
+	return !e.isOptedIn() && e.namespace.Labels[v1alpha1.LabelOptIn] == policy.StaysWithARC
+}
+
 func (e *examination) checkOptIn() Result {
 	const check = "opt-in"
+	if e.staysWithARC() {
+		return skip(check, "the namespace is left to ARC; to move it, run: paddock migrate "+e.namespace.Name)
+	}
 	if !e.isOptedIn() {
 		return fail(check, "no installation serves namespace "+e.namespace.Name,
 			"kubectl label --overwrite namespace %s %s=%s", e.namespace.Name, v1alpha1.LabelOptIn,

@@ -48,6 +48,14 @@ func InvalidCredential(format string, args ...any) *Error {
 	return &Error{Reason: v1alpha1.ReasonCredentialInvalid, Message: fmt.Sprintf(format, args...)}
 }
 
+// ClusterTrouble keeps an error of the API server's, if there is one, from being reported as GitHub's.
+func ClusterTrouble(consequence string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Reason: v1alpha1.ReasonWaitingForToken, Message: consequence + ": " + err.Error()}
+}
+
 // AsError finds the *Error in err. Anything else, such as a time-out, means that GitHub is unavailable.
 func AsError(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {

@@ -125,12 +125,6 @@ func (i *Issuer) hasLeftGate(ctx context.Context, pod *corev1.Pod) (bool, error)
 	return current.UID == pod.UID && !runnerpod.IsGated(&current.Spec), nil
 }
 
-// clusterTrouble keeps an error of the API server's from being reported as GitHub's.
 func clusterTrouble(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &github.Error{
-		Reason: v1alpha1.ReasonWaitingForToken, Message: "a pod's JIT config cannot be stored: " + err.Error(),
-	}
+	return github.ClusterTrouble("a pod's JIT config cannot be stored", err)
 }

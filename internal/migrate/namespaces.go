@@ -14,10 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/policy"
 )
-
-// StaysWithARC is a value of the opt-in label that no installation has, so that Paddock leaves the namespace alone.
-const StaysWithARC = "arc"
 
 // Namespace is one that has objects of ARC's API.
 type Namespace struct {
@@ -36,7 +34,7 @@ type Namespace struct {
 }
 
 // isHeld is true of one that moves only once ARC has gone.
-func (n Namespace) isHeld() bool { return n.Moves && n.Label == StaysWithARC }
+func (n Namespace) isHeld() bool { return n.Moves && n.Label == policy.StaysWithARC }
 
 func (p *planner) planNamespace(stored *corev1.Namespace, now time.Time) Namespace {
 	label, allowed := stored.Labels[v1alpha1.LabelOptIn], p.allowedScopes(stored)
@@ -46,10 +44,10 @@ func (p *planner) planNamespace(stored *corev1.Namespace, now time.Time) Namespa
 	}
 	controller := p.legacyControllerOf(n.Name)
 	switch {
-	case label != "" && label != StaysWithARC:
+	case label != "" && label != policy.StaysWithARC:
 	// Both would make runners for the same objects. Of scale sets Paddock sees for itself that ARC still has them.
 	case !n.Moves, p.Paddock != nil && controller != nil && controller.isRunning:
-		n.Label = StaysWithARC
+		n.Label = policy.StaysWithARC
 	case p.Paddock != nil:
 		n.Label, n.annotations[v1alpha1.AnnotationARCStoppedAt] = p.OptIn, now.UTC().Format(time.RFC3339)
 	default:

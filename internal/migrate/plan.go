@@ -91,7 +91,7 @@ func (p *planner) labelOf(namespace string) string {
 
 func (p *planner) moves(namespace string) bool {
 	isAsked := len(p.Teams) == 0 || slices.Contains(p.Teams, namespace)
-	return isAsked && slices.Contains([]string{"", StaysWithARC, p.OptIn}, p.labelOf(namespace))
+	return isAsked && slices.Contains([]string{"", policy.StaysWithARC, p.OptIn}, p.labelOf(namespace))
 }
 
 // moving are the objects of the namespaces that move.
@@ -127,7 +127,7 @@ func (p *planner) chooseControllers() error {
 			continue
 		}
 		isStranded := func(name string) bool {
-			return !p.moves(name) && (p.labelOf(name) == "" || p.labelOf(name) == StaysWithARC)
+			return !p.moves(name) && (p.labelOf(name) == "" || p.labelOf(name) == policy.StaysWithARC)
 		}
 		if j := slices.IndexFunc(served, isStranded); j >= 0 {
 			return fmt.Errorf("ARC's controller %s serves every namespace, so %s would be left without one; "+

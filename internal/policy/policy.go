@@ -13,6 +13,9 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 )
 
+// StaysWithARC is a value of the opt-in label that no installation has, so that Paddock leaves the namespace alone.
+const StaysWithARC = "arc"
+
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch,roleName=cluster
 
 // Settings are the parts of policy that hold for a whole installation.

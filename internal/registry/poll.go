@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/pause"
 	"github.com/paddock/paddock/internal/runnerpod"
 )
 
@@ -39,7 +40,7 @@ func (s *Scope) refresh(ctx context.Context) (earliest, latest time.Duration) {
 	failures := s.store(client, all, started, err)
 	if err != nil {
 		// GitHub's pause is kept by the client, which refuses calls until it ends.
-		wait := min(settings.FastPollInterval<<min(failures-1, 8), 2*settings.PollInterval)
+		wait := pause.Doubled(settings.FastPollInterval, failures-1, 2*settings.PollInterval)
 		return wait, wait
 	}
 	// Even unchanged pages count against the secondary limit, so long lists are read less often.

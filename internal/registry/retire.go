@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/pause"
 )
 
 // Retirement asks that a runner take no more jobs.
@@ -178,7 +179,7 @@ func (s *Scope) noteVerdict(name string, verdict Verdict, err error) answer {
 	if last := s.answers[name]; last.verdict == verdict {
 		next.count = last.count + 1
 	}
-	wait := min(s.hub.settings.FastPollInterval<<min(next.count, 12), maxAnswerAge)
+	wait := pause.Doubled(s.hub.settings.FastPollInterval, next.count, maxAnswerAge)
 	switch {
 	case verdict == Removed:
 		// The deletion that follows may fail and be asked for again, and "starting" would then hold the pod.

@@ -127,12 +127,6 @@ func (c *Claims) Remove(ctx context.Context, claim *Claim) error {
 		client.Preconditions{UID: &claim.stored.UID}))
 }
 
-// notKept keeps an error of the API server's from being reported as GitHub's.
 func notKept(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &github.Error{
-		Reason: v1alpha1.ReasonWaitingForToken, Message: "the claim to the scale set cannot be kept: " + err.Error(),
-	}
+	return github.ClusterTrouble("the claim to the scale set cannot be kept", err)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/pause"
 	"github.com/paddock/paddock/internal/registry"
 )
 
@@ -104,10 +105,10 @@ func (l *listener) run(ctx context.Context) {
 		if time.Since(began) > longestPause {
 			failures = 0
 		}
-		pause := min(time.Second<<min(failures, 5), longestPause)
+		delay := pause.Doubled(time.Second, failures, longestPause)
 		if err != nil {
 			failure := explain(err)
-			pause = max(pause, time.Until(failure.RetryAt))
+			delay = max(delay, time.Until(failure.RetryAt))
 			l.publish(ctx, func(s *Status) {
 				s.IsCounted, s.Reason = false, failure.Reason
 				s.Message = fmt.Sprintf("%s %s: %v", l.key.Scope.Kind, l.key.Scope.Name, failure)
@@ -117,7 +118,7 @@ func (l *listener) run(ctx context.Context) {
 			})
 		}
 		waiting, _ := l.interruptible(ctx)
-		wait(waiting, pause)
+		wait(waiting, delay)
 	}
 }
 

@@ -28,8 +28,7 @@ func (l limits) Cap(claim decide.Claim) (start, yield int) {
 		}
 	}
 	portion, err := l.engine.caps.Take(l.spec.Pool, *l.namespace.MaxRunners, allowance.Claim{
-		Ready: claim.Ready, Removed: claim.Removed, Target: claim.Target, Spare: claim.Spare,
-		IsRolling: claim.IsRolling, Family: family, Demand: demand,
+		Claim: claim, Family: family, Demand: demand,
 	}, func() ([]corev1.Pod, error) {
 		var pods corev1.PodList
 		err := l.engine.Client.List(l.ctx, &pods, client.InNamespace(l.spec.Pool.Namespace),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/pause"
 	"github.com/paddock/paddock/internal/policy"
 	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/reconcile/condition"
@@ -96,7 +97,7 @@ func (k *Keeper) accept(key registry.Key, current issue, result fetched) issue {
 	if result.err != nil {
 		current.fetch, current.problem = nil, condition.FromGitHub(key.Scope, result.err)
 		current.movedTo = cmp.Or(result.movedTo, current.movedTo)
-		current.renewAt = time.Now().Add(min(time.Second<<min(current.failures, 8), k.Credentials.Refresh))
+		current.renewAt = time.Now().Add(pause.Doubled(time.Second, current.failures, k.Credentials.Refresh))
 		current.failures++
 		return current
 	}

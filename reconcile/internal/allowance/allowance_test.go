@@ -17,6 +17,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/internal/decide"
 )
 
 func poolNamed(name string) runnerpod.Pool {
@@ -64,7 +65,7 @@ func TestAPlaceIsHeldUntilTheCacheShowsItsPodReleased(t *testing.T) {
 		pods[i].Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: v1alpha1.SchedulingGate}}
 	}
 	take := func(i int, ready ...types.UID) int {
-		portion, err := caps.Take(runnerpod.PoolOf(&pods[i]), 1, Claim{Ready: ready, Family: runnerpod.PoolOf(&pods[i]), Target: len(ready), Demand: func() Demand { return Demand{} }},
+		portion, err := caps.Take(runnerpod.PoolOf(&pods[i]), 1, Claim{Claim: decide.Claim{Ready: ready, Target: len(ready)}, Family: runnerpod.PoolOf(&pods[i]), Demand: func() Demand { return Demand{} }},
 			func() ([]corev1.Pod, error) { return pods, nil })
 		require.NoError(t, err)
 		return portion.Start

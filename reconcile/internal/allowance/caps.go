@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/reconcile/internal/decide"
 )
 
 // Demand is what an autoscaler knows of a pool. It is zero for a pool that has none.
@@ -19,18 +20,11 @@ type Demand struct {
 	Priority int32
 }
 
-// Claim is what a pool asks of its namespace's cap.
+// Claim is what a pool asks of its namespace's cap, and what decides its turn.
 type Claim struct {
-	// Ready are the gated pods that it would release now.
-	Ready []types.UID
-	// Removed are the pods that it has let go, which the cache may not show yet.
-	Removed []types.UID
-	// Target is how many runners it would have, with the pods that are about to come. Spare are those it could give up.
-	Target, Spare int
-	// IsRolling says that it has given up a runner to replace it. So may the pools of one Family, which are one
-	// RunnerDeployment's sets, for each other.
-	IsRolling bool
-	Family    runnerpod.Pool
+	decide.Claim
+	// Family is the same for one RunnerDeployment's sets, which may roll for each other.
+	Family runnerpod.Pool
 	// Demand answers from memory. It is asked again whenever another pool claims.
 	Demand func() Demand
 }

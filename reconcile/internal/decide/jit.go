@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/pause"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/plan"
@@ -17,7 +18,9 @@ type issuing struct {
 }
 
 // pause doubles from a second to half a minute.
-func (i issuing) pause() time.Duration { return min(time.Second<<min(i.failures-1, 5), 30*time.Second) }
+func (i issuing) pause() time.Duration {
+	return pause.Doubled(time.Second, i.failures-1, 30*time.Second)
+}
 
 // learnFromRefusal counts the pods that failed in one step as one failure.
 func (d *Decision) learnFromRefusal(pod *Pod) {

@@ -23,7 +23,8 @@ type Limits interface {
 
 // Claim is what a pool asks of its namespace's cap.
 type Claim struct {
-	// Ready are the pods that it would release now, and Removed those that it has let go.
+	// Ready are the pods that it would release now, and Removed those that it has let go,
+	// which the cache may not show yet.
 	Ready, Removed []types.UID
 	// Target is how many runners it would have without the cap, and Spare how many it could give up.
 	Target, Spare int

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/pause"
 	"github.com/paddock/paddock/reconcile/condition"
 	"github.com/paddock/paddock/reconcile/plan"
 )
@@ -23,7 +24,7 @@ func (l losses) pause() time.Duration {
 	if l.count < 2 {
 		return 0
 	}
-	return min(time.Second<<min(l.count-2, 6), time.Minute)
+	return pause.Doubled(time.Second, l.count-2, time.Minute)
 }
 
 // countLoss reports a pod that a node or a job has ended. It is no failure to start, and feeds no back-off.
