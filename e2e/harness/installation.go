@@ -119,9 +119,6 @@ func (i *Installation) applyChart(ctx context.Context) error {
 // Adopt starts the replica of a release that a user's own helm command has installed or upgraded.
 // On the simulated nodes, the release's pods run no program.
 func (i *Installation) Adopt(ctx context.Context) error {
-	for _, replica := range slices.Clone(i.Replicas) {
-		replica.Terminate()
-	}
 	text, err := i.Command(ctx, "helm", "get", "manifest", i.Name, "-n", i.Namespace).Output()
 	if err != nil {
 		return fmt.Errorf("read the release: %w", err)

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -96,8 +97,13 @@ func (u newUser) save(name, text string) {
 
 var installsPaddock = regexp.MustCompile(`helm (install|upgrade) (--install )?paddock `)
 
-// try runs a command, and starts the operator if that has installed or upgraded it.
+// try runs a command, and starts or stops the operator as that command does its pods.
 func (u newUser) try(command string) (string, error) {
+	if strings.HasPrefix(command, "helm uninstall paddock ") || installsPaddock.MatchString(command) {
+		for _, replica := range slices.Clone(u.Replicas) {
+			replica.Terminate()
+		}
+	}
 	output, err := u.shell(u.clone, command, "IMAGE=registry.example.com/paddock", "GOBIN="+filepath.Join(u.clone, "installed"))
 	u.assertNoSecret("the output of a command", output)
 	if err == nil && installsPaddock.MatchString(command) {
