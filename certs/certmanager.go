@@ -26,7 +26,8 @@ func ExplainCertificate(ctx context.Context, live client.Reader, name client.Obj
 	if err != nil {
 		return fmt.Sprintf("Certificate %s cannot be read: %v", name, err)
 	}
-	return cmp.Or(trouble, fmt.Sprintf("Certificate %s is ready; the kubelet can take a minute to mount its Secret", name))
+	return cmp.Or(trouble,
+		fmt.Sprintf("Certificate %s is ready; the kubelet can take a minute to mount its Secret", name))
 }
 
 // Trouble says what keeps cert-manager from issuing or renewing a Certificate, or is empty if nothing does.

@@ -107,8 +107,9 @@ func fits(raw []byte, t reflect.Type) bool {
 // isQuotedScalar reports whether a number or a boolean would fit without its quotes.
 func isQuotedScalar(raw []byte, t reflect.Type) bool {
 	bare, isQuoted := bytes.CutPrefix(bytes.TrimSuffix(raw, []byte(`"`)), []byte(`"`))
-	return isQuoted && string(bare) != "null" && slices.Contains([]reflect.Kind{reflect.Int32, reflect.Int64, reflect.Bool},
-		t.Kind()) && fits(bare, t)
+	return isQuoted && string(bare) != "null" &&
+		slices.Contains([]reflect.Kind{reflect.Int32, reflect.Int64, reflect.Bool},
+			t.Kind()) && fits(bare, t)
 }
 
 func misfit(t reflect.Type, at *field.Path) *field.Error {

@@ -51,7 +51,8 @@ func Files(version string, license []byte, programs []Program) (map[string][]byt
 		if err != nil {
 			return nil, err
 		}
-		name, sum := fmt.Sprintf("paddock_%s_%s_%s.%s", version, program.OS, program.Arch, extension), sha256.Sum256(archive)
+		name := fmt.Sprintf("paddock_%s_%s_%s.%s", version, program.OS, program.Arch, extension)
+		sum := sha256.Sum256(archive)
 		files[name] = archive
 		fmt.Fprintf(&checksums, "%x  %s\n", sum, name)
 		fmt.Fprintf(&platforms, krewPlatform, program.OS, program.Arch, version, name, sum, program.name())

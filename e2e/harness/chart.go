@@ -20,7 +20,7 @@ func RenderChart(
 func (v Version) renderChart(
 	ctx context.Context, release, namespace string, values []string,
 ) ([]*unstructured.Unstructured, error) {
-	args := []string{"template", release, v.chart(), "--namespace", namespace, "--kube-version", tools.KubernetesVersion()}
+	args := []string{"template", release, v.chart(), "-n", namespace, "--kube-version", tools.KubernetesVersion()}
 	for _, value := range values {
 		args = append(args, "--set", value)
 	}

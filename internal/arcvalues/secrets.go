@@ -8,7 +8,8 @@ import (
 )
 
 var (
-	secretName = regexp.MustCompile(`(?i)token|password|passwd|private.?key|secret|credential|api.?key|access.?key|auth`)
+	secretName = regexp.MustCompile(
+		`(?i)token|password|passwd|private.?key|secret|credential|api.?key|access.?key|auth`)
 	// secretText matches a URL with a user, a key in PEM form, and GitHub's tokens.
 	secretText = regexp.MustCompile(`[^\s/]*:[^\s/]*@|://[^\s/]+@|PRIVATE KEY|gh[opsur]_\w{16,}|github_pat_`)
 )

@@ -88,7 +88,8 @@ func Merge(base, over Values) {
 func isEmpty(value any) bool {
 	switch value := value.(type) {
 	case Values:
-		return !slices.ContainsFunc(slices.Collect(maps.Values(value)), func(member any) bool { return !isEmpty(member) })
+		return !slices.ContainsFunc(slices.Collect(maps.Values(value)),
+			func(member any) bool { return !isEmpty(member) })
 	case []any:
 		return len(value) == 0
 	default:

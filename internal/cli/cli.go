@@ -65,7 +65,8 @@ func newRoot(isPlugin bool) *cobra.Command {
 		Long:  "Without a subcommand, paddock is the operator.",
 		Args:  cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(newRender(), newStatus(), newDoctor(), newWhy(), newJobs(), newRestart(), newConvert(), newMigrate())
+	root.AddCommand(newRender(), newStatus(), newDoctor(), newWhy(), newJobs(), newRestart(),
+		newConvert(), newMigrate())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {

@@ -23,7 +23,8 @@ func newConvert() *cobra.Command {
 		Example: "  helm get values arc -n arc-system | paddock convert values - > paddock-values.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return convertValues(args[0], command.InOrStdin(), command.OutOrStdout(), output{Writer: command.ErrOrStderr()})
+			return convertValues(args[0], command.InOrStdin(), command.OutOrStdout(),
+				output{Writer: command.ErrOrStderr()})
 		},
 	})
 	return convert
@@ -45,7 +46,9 @@ func convertValues(name string, stdin io.Reader, out io.Writer, messages output)
 	if len(file.Values) > 0 {
 		result = arcvalues.Convert(file.Values)
 	}
-	slices.SortStableFunc(result.Notes, func(a, b arcvalues.Note) int { return file.LineOf(a.Path) - file.LineOf(b.Path) })
+	slices.SortStableFunc(result.Notes, func(a, b arcvalues.Note) int {
+		return file.LineOf(a.Path) - file.LineOf(b.Path)
+	})
 	hasFailed := false
 	for _, note := range result.Notes {
 		level, where := "warning", name

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -9,25 +10,23 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-func indented(text string, by int) string {
-	margin := strings.Repeat(" ", by)
-	return margin + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n"+margin) + "\n"
-}
-
 func TestConvertFindsValuesWhereverPeopleKeepThem(t *testing.T) {
 	const values = "authSecret:\n  create: true\n  github_app_id: 12345678901\nsyncPeriod: 2m\n"
 	const application = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec:\n  source:\n    chart: actions-runner-controller\n    helm:\n"
+	indented := func(by int) string {
+		return regexp.MustCompile(`(?m)^.`).ReplaceAllString(values, strings.Repeat(" ", by)+"$0")
+	}
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(values)
 	require.NoError(t, err)
 	for name, text := range map[string]string{
 		"plain": values, "CRLF and a mark": "\ufeff" + strings.ReplaceAll(values, "\n", "\r\n"), "UTF-16": utf16,
 		"helm get values": "USER-SUPPLIED VALUES:\n" + values,
 		"two documents":   "syncPeriod: 9m\n---\n" + values,
-		"a parent chart":  "other: {a: b}\nactions-runner-controller:\n" + indented(values, 2),
+		"a parent chart":  "other: {a: b}\nactions-runner-controller:\n" + indented(2),
 		"Flux": other + "---\napiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n" +
-			"  chart: {spec: {chart: actions-runner-controller}}\n  values:\n" + indented(values, 4),
-		"Argo CD's text":   application + "      values: |\n" + indented(values, 8),
-		"Argo CD's object": application + "      valuesObject:\n" + indented(values, 8),
+			"  chart: {spec: {chart: actions-runner-controller}}\n  values:\n" + indented(4),
+		"Argo CD's text":   application + "      values: |\n" + indented(8),
+		"Argo CD's object": application + "      valuesObject:\n" + indented(8),
 	} {
 		code, out, messages := run(t, text, "convert", "values", "-")
 		assert.Zero(t, code, name)

@@ -39,7 +39,9 @@ func (e *examination) checkReceiver(ctx context.Context) []Result {
 
 func (e *examination) receiverAdvice(ctx context.Context) string {
 	secret := &corev1.Secret{}
-	name := client.ObjectKey{Namespace: e.installation.Namespace(), Name: e.installation.Setting(inventory.SettingReceiverSecret)}
+	name := client.ObjectKey{
+		Namespace: e.installation.Namespace(), Name: e.installation.Setting(inventory.SettingReceiverSecret),
+	}
 	if err := e.cluster.Get(ctx, name, secret); client.IgnoreNotFound(err) != nil ||
 		len(secret.Data[jobs.SecretKey]) > 0 {
 		return "check the webhook's URL, its secret and its recent deliveries at GitHub"

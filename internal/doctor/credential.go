@@ -19,7 +19,8 @@ func (p poolExamination) checkCredential(ctx context.Context) Result {
 	secret := client.ObjectKey{Namespace: p.Namespace, Name: p.config.GitHubAPICredentialsFrom.SecretName()}
 	if secret.Name == "" {
 		secret.Namespace = p.installation.Namespace()
-		secret.Name = cmp.Or(p.policy().Credential, p.installation.Setting(inventory.SettingCredentialSecret), "controller-manager")
+		secret.Name = cmp.Or(p.policy().Credential, p.installation.Setting(inventory.SettingCredentialSecret),
+			"controller-manager")
 	}
 	if p.isDenied() || p.Reason == v1alpha1.ReasonSuspended {
 		return skip(check, "GitHub has not been asked")

@@ -108,7 +108,8 @@ func (e *examination) checkCertificate(ctx context.Context) Result {
 	}
 	var expiry time.Time
 	if err == nil {
-		expiry, err = verify(secret.Data[corev1.TLSCertKey], e.installation.Configuration.Webhooks[0].ClientConfig.CABundle)
+		expiry, err = verify(secret.Data[corev1.TLSCertKey],
+			e.installation.Configuration.Webhooks[0].ClientConfig.CABundle)
 	}
 	if name := e.installation.Object(inventory.SettingCertificate); name.Name != "" {
 		const describe = "kubectl -n %s describe certificates,issuers"

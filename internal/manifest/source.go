@@ -77,7 +77,8 @@ func step(node *yamlv3.Node, path string) (at, value *yamlv3.Node, rest string) 
 			name, content = member.Value, node.Content[i+1]
 		}
 		for _, spelling := range []string{"." + name, "[" + name + "]"} {
-			if after, ok := strings.CutPrefix(path, spelling); ok && (after == "" || after[0] == '.' || after[0] == '[') {
+			after, ok := strings.CutPrefix(path, spelling)
+			if ok && (after == "" || after[0] == '.' || after[0] == '[') {
 				at, value, rest = member, content, after // Of two with one name, the last counts.
 			}
 		}

@@ -67,8 +67,9 @@ func (s *Survey) readControllers(ctx context.Context, cluster client.Reader) err
 			continue
 		}
 		c := Controller{
-			Namespace: deployment.Namespace, Name: deployment.Name, Mode: mode, isRunning: deployment.Status.Replicas > 0,
-			Watches: cmp.Or(flagOf(manager, "watch-namespace"), flagOf(manager, "watch-single-namespace")),
+			Namespace: deployment.Namespace, Name: deployment.Name, Mode: mode,
+			isRunning: deployment.Status.Replicas > 0,
+			Watches:   cmp.Or(flagOf(manager, "watch-namespace"), flagOf(manager, "watch-single-namespace")),
 		}
 		if err := c.readSettings(ctx, cluster, deployment, manager, list.Items); err != nil {
 			return err
@@ -139,7 +140,8 @@ func secretOf(c *corev1.Container, keys ...string) string {
 }
 
 func (c *Controller) readSettings(
-	ctx context.Context, cluster client.Reader, own *appsv1.Deployment, manager *corev1.Container, all []appsv1.Deployment,
+	ctx context.Context, cluster client.Reader, own *appsv1.Deployment, manager *corev1.Container,
+	all []appsv1.Deployment,
 ) (err error) {
 	c.Release = own.Annotations["meta.helm.sh/release-name"]
 	if c.values, err = releaseValues(ctx, cluster, c.Namespace, c.Release); err != nil {

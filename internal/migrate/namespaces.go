@@ -93,9 +93,11 @@ func (p *Plan) Apply(ctx context.Context, cluster client.Writer) error {
 		if n.IsCurrent {
 			continue
 		}
-		patch, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ // Plain data always encodes.
-			ResourceVersion: n.version, Labels: map[string]string{v1alpha1.LabelOptIn: n.Label}, Annotations: n.annotations,
-		}})
+		change := metav1.ObjectMeta{
+			ResourceVersion: n.version, Annotations: n.annotations,
+			Labels: map[string]string{v1alpha1.LabelOptIn: n.Label},
+		}
+		patch, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: change}) // Plain data always encodes.
 		target := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}
 		if err := cluster.Patch(ctx, target, client.RawPatch(types.MergePatchType, patch)); err != nil {
 			return fmt.Errorf("namespace %s could not be changed; it is safe to run this again: %w", n.Name, err)

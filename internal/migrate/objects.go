@@ -72,7 +72,8 @@ func sharedScopes(objects []client.Object) (scopes []v1alpha1.Scope) {
 		if autoscaler, ok := object.(*v1alpha1.HorizontalRunnerAutoscaler); ok && len(autoscaler.Spec.Metrics) > 0 {
 			// It does not inherit its target's credential.
 			if i := slices.IndexFunc(objects, func(target client.Object) bool {
-				return kindOf(target) == autoscaler.Spec.TargetKind() && target.GetName() == autoscaler.Spec.ScaleTargetRef.Name
+				return kindOf(target) == autoscaler.Spec.TargetKind() &&
+					target.GetName() == autoscaler.Spec.ScaleTargetRef.Name
 			}); i >= 0 {
 				config = configOf(objects[i])
 			}

@@ -53,7 +53,7 @@ func NewPlan(survey *Survey, request Request, now time.Time) (*Plan, error) {
 		return nil, err
 	}
 	for _, name := range p.namespacesOf("") {
-		p.plan.Namespaces = append(p.plan.Namespaces, p.planNamespace(p.Survey.Namespaces[name], now))
+		p.plan.Namespaces = append(p.plan.Namespaces, p.planNamespace(p.Namespaces[name], now))
 	}
 	p.planValues()
 	p.examineObjects()
@@ -77,7 +77,7 @@ func (p *planner) objectsIn(namespace string) (objects []client.Object) {
 // namespacesOf are those with objects of that mode, or of any.
 func (p *planner) namespacesOf(mode Mode) (names []string) {
 	for _, object := range p.Objects {
-		stored := p.Survey.Namespaces[object.GetNamespace()]
+		stored := p.Namespaces[object.GetNamespace()]
 		if stored != nil && stored.DeletionTimestamp == nil && (mode == "" || modeOf(object) == mode) {
 			names = append(names, stored.Name)
 		}
@@ -86,7 +86,7 @@ func (p *planner) namespacesOf(mode Mode) (names []string) {
 }
 
 func (p *planner) labelOf(namespace string) string {
-	return p.Survey.Namespaces[namespace].Labels[v1alpha1.LabelOptIn]
+	return p.Namespaces[namespace].Labels[v1alpha1.LabelOptIn]
 }
 
 func (p *planner) moves(namespace string) bool {
@@ -131,8 +131,8 @@ func (p *planner) chooseControllers() error {
 		}
 		if j := slices.IndexFunc(served, isStranded); j >= 0 {
 			return fmt.Errorf("ARC's controller %s serves every namespace, so %s would be left without one; "+
-				"move them all at once, or first give each team that stays a controller that watches only its namespace",
-				c, served[j])
+				"move them all at once, or first give each team that stays a controller "+
+				"that watches only its namespace", c, served[j])
 		}
 		p.leaving = append(p.leaving, c)
 	}
@@ -146,7 +146,7 @@ func (p *planner) examineObjects() {
 		settings.DefaultImage = image
 	}
 	for _, n := range p.plan.Namespaces {
-		rules := settings.Of(n.after(p.Survey.Namespaces[n.Name])).Policy
+		rules := settings.Of(n.after(p.Namespaces[n.Name])).Policy
 		for _, object := range p.objectsIn(n.Name) {
 			if !n.Moves || !isWritten(object) {
 				continue

@@ -32,7 +32,8 @@ func releaseValues(ctx context.Context, cluster client.Reader, namespace, releas
 	stored := struct {
 		Config arcvalues.Values `json:"config"`
 	}{}
-	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(list.Items[0].Data["release"])))
+	encoded := bytes.NewReader(list.Items[0].Data["release"])
+	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, encoded))
 	if err == nil {
 		decoder := json.NewDecoder(io.LimitReader(unzipped, 64<<20))
 		decoder.UseNumber()
@@ -52,7 +53,8 @@ var flagValues = map[string]string{
 	"runner-image": "image.actionsRunnerRepositoryAndTag", "docker-image": "image.dindSidecarRepositoryAndTag",
 	"docker-registry-mirror": "dockerRegistryMirror", "docker-gid": "dockerGID", "sync-period": "syncPeriod",
 	"default-scale-down-delay": "defaultScaleDownDelay", "log-format": "logFormat",
-	"github-enterprise-url": "githubEnterpriseServerURL", "github-url": "githubURL", "runner-github-url": "runnerGithubURL",
+	"github-enterprise-url": "githubEnterpriseServerURL", "github-url": "githubURL",
+	"runner-github-url": "runnerGithubURL",
 }
 
 // variableValues does the same for its variables.

@@ -39,7 +39,7 @@ func (p *planner) planSteps() {
 		// In YAML that is written out, no line of a value stands at the margin, so none can end the text.
 		p.step("Save the values for Paddock's chart.", "cat > "+valuesFile+" <<'EOF'\n"+string(text)+"EOF")
 	}
-	if len(p.copies) > 0 && p.Survey.Namespaces[p.home] == nil {
+	if len(p.copies) > 0 && p.Namespaces[p.home] == nil {
 		p.copies = slices.Insert(p.copies, 0, "kubectl create namespace "+p.home)
 	}
 	if len(p.copies) > 0 {

@@ -170,7 +170,8 @@ func (p *planner) addressesOf(object client.Object) (addresses []*url.URL) {
 		github, _ := url.Parse(set.Config().Route.URL)
 		addresses = append(addresses, github)
 		for _, variable := range set.Spec.Proxy.Variables() {
-			addresses = append(addresses, cmp.Or(set.Spec.Proxy.Server(variable), &githubv1alpha1.ProxyServer{}).Address())
+			server := cmp.Or(set.Spec.Proxy.Server(variable), &githubv1alpha1.ProxyServer{})
+			addresses = append(addresses, server.Address())
 		}
 	}
 	return slices.DeleteFunc(addresses, func(address *url.URL) bool { return address == nil || address.Host == "" })
