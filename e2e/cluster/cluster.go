@@ -203,6 +203,9 @@ func (c *Cluster) Command(ctx context.Context, program string, args ...string) *
 
 // Kubectl runs kubectl with the given standard input, and returns all that it printed.
 func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (string, error) {
+	if strings.HasPrefix(stdin, "{") {
+		stdin = "---\n" + stdin // Or kubectl 1.30 takes YAML in flow style for JSON.
+	}
 	command := c.Command(ctx, "kubectl", args...)
 	command.Stdin = strings.NewReader(stdin)
 	output, err := command.CombinedOutput()

@@ -61,7 +61,7 @@ func TestOneRestrictedTeamGetsNothingOfTheOthers(t *testing.T) {
 		"group: web":                           "set registration: JIT",
 		own + ", imageFlavor: Summerwind":      "cannot take a JIT config",
 		own + ", ephemeral: false":             "good for one job",
-		jit + ", group: web, labels: ['web-a,deploy']": "split it at the comma",
+		jit + ", group: web, labels: ['web-a,deploy']": `may not use label "deploy"`,
 	}
 	for config, refusal := range attempts {
 		for _, kind := range []string{runnerSet, statefulSet, deployment} {

@@ -97,6 +97,8 @@ func (c *connection) classify(response *http.Response, data []byte, token string
 		Message: redact.Text(cmp.Or(body.Message, http.StatusText(status)), token),
 	}
 	switch {
+	case HasKind(failure, KindSetNotFound):
+		failure.Reason = v1alpha1.ReasonScaleSetLost
 	case status >= http.StatusInternalServerError:
 		failure.Reason = v1alpha1.ReasonGitHubUnavailable
 	case status == http.StatusTooManyRequests:

@@ -44,6 +44,9 @@ func (l *listener) establish(ctx context.Context, service *github.Service, host 
 			return nil, err
 		}
 	}
+	if !exists && l.hasSet() {
+		return nil, errLost // Only the session's end was heard of. The loss is told before it is made good.
+	}
 	if claim.ID = set.ID; earlier != nil {
 		if claim.stored = earlier.stored; exists && earlier.ID == set.ID {
 			claim.Session = earlier.Session

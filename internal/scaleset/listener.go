@@ -72,6 +72,12 @@ func (l *listener) update(wish Wish) bool {
 	return true
 }
 
+func (l *listener) hasSet() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.status.ID != 0
+}
+
 // interruptible returns the wish, and a context that ends when that changes.
 func (l *listener) interruptible(ctx context.Context) (context.Context, Wish) {
 	l.mu.Lock()
@@ -131,6 +137,10 @@ func wait(ctx context.Context, duration time.Duration) {
 	}
 }
 
+var errLost = &github.Error{
+	Reason: v1alpha1.ReasonScaleSetLost, Message: "GitHub has dropped the scale set; Paddock makes it again",
+}
+
 // explain gives the service's own errors a reason, and says what becomes of them.
 func explain(err error) *github.Error {
 	switch {
@@ -138,9 +148,7 @@ func explain(err error) *github.Error {
 		return &github.Error{Reason: v1alpha1.ReasonSessionConflict, Message: "another session reads the scale set's " +
 			"queue; stop any other controller that uses the set, and Paddock takes over once that session has ended"}
 	case github.HasKind(err, github.KindSetNotFound):
-		return &github.Error{
-			Reason: v1alpha1.ReasonScaleSetLost, Message: "GitHub has dropped the scale set; Paddock makes it again",
-		}
+		return errLost
 	case github.HasKind(err, github.KindSessionExpired, github.KindAdmin):
 		return &github.Error{
 			Reason: v1alpha1.ReasonGitHubUnavailable, Message: "GitHub has ended the session; Paddock opens another",

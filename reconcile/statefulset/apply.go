@@ -74,7 +74,7 @@ func (o *runnerSetOwner) applyTemplate(ctx context.Context) error {
 		// The old set is not drained for a new one that would be refused.
 		trial := o.desired.DeepCopy()
 		if err = o.Client.Create(ctx, trial, client.DryRunAll); apierrors.IsAlreadyExists(err) {
-			err = nil
+			err = o.checkPod(ctx)
 		}
 	case last.generation != o.runnerSet.Generation || last.set.Generation != o.set.Generation:
 		err = o.update(ctx)
@@ -99,7 +99,26 @@ func (o *runnerSetOwner) create(ctx context.Context, allowed bool) error {
 	return nil
 }
 
+// checkPod returns the API server's own objections to a pod of a new template. Older versions of Kubernetes, such as
+// 1.30, store a StatefulSet without checking its template, and good runners would make way for pods that cannot come.
+func (o *runnerSetOwner) checkPod(ctx context.Context) error {
+	if podtemplate.Hash(&o.desired.Spec.Template) == podtemplate.Hash(&o.set.Spec.Template) {
+		return nil
+	}
+	set := o.desired.DeepCopy()
+	set.UID = o.set.UID
+	err := o.Client.Create(ctx, podtemplate.StatefulSetPod(set, 0), client.DryRunAll)
+	// A webhook's or a policy's refusal starts otherwise, and the pool reports that one itself.
+	if apierrors.IsInvalid(err) && strings.HasPrefix(err.Error(), `Pod "`) {
+		return err
+	}
+	return nil
+}
+
 func (o *runnerSetOwner) update(ctx context.Context) error {
+	if err := o.checkPod(ctx); err != nil {
+		return err
+	}
 	spec := o.desired.Spec
 	err := o.patch(ctx,
 		setField("/spec/template", spec.Template),

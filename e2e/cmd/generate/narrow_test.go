@@ -135,7 +135,7 @@ func TestEveryFieldReadsWhatItsSchemaAccepts(t *testing.T) {
 	accepted := map[string][][]byte{}
 	for _, p := range shippedPlaces(t) {
 		if p.schema.XPreserveUnknownFields != nil {
-			require.Regexp(t, `"(listenerTemplate|vaultConfig)":$`, p.before, "only a field that is never read may take anything")
+			require.Regexp(t, `"(listenerTemplate|vaultConfig|registration)":$`, p.before, "only a field that is never read may take anything")
 			require.NoError(t, p.decode(t, []byte(`{"spec": {"containers": 1e30}}`)), p.String())
 		}
 		if !isScalar(p.schema) {
