@@ -46,6 +46,10 @@ func TestEachSettingArrivesOrIsNamed(t *testing.T) {
 			"githubWebhookServer: {" + on + ", service: {type: NodePort, ports: [{port: 80, nodePort: 30080}]}, " +
 				"ingress: {enabled: true, hosts: [{host: a.test, paths: [{path: /hook, pathType: ImplementationSpecific}]}]}}", nil,
 		},
+		{
+			"serviceAccount: {create: false}, labels: {app.kubernetes.io/name: arc, team: ci}, metrics: {port: 8081}",
+			"labels: {team: ci}, metrics: {port: 8081}, healthProbeBindAddress: ':8082'", []string{"serviceAccount.create", "labels"},
+		},
 		{"githubConfigUrl: 'https://github.com/acme', minRunners: 1", "", nil},
 	} {
 		result := Convert(parse(t, c.arc))

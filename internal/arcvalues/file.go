@@ -1,7 +1,10 @@
 package arcvalues
 
 import (
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/manifest"
@@ -10,7 +13,9 @@ import (
 // File is the values for ARC's charts that a file holds.
 type File struct {
 	Values Values
-	parts  []part
+	// Notes name what the file only refers to.
+	Notes []Note
+	parts []part
 }
 
 // part is a document, and the path at which it has values.
@@ -18,6 +23,8 @@ type part struct {
 	manifest.Document
 	at     string
 	values Values
+	// unread is the path of values that are kept elsewhere, or in a form that is not read.
+	unread string
 }
 
 // Find takes plain values, the output of "helm get values", a parent chart's values,
@@ -30,6 +37,10 @@ func Find(documents []manifest.Document) (File, error) {
 			return file, fmt.Errorf("line %d: %w", document.Line, err)
 		}
 		for _, p := range found {
+			if p.unread != "" {
+				file.Notes = append(file.Notes, Note{Text: fmt.Sprintf("line %d: %s is not read; to convert all of "+
+					`a release's values, give the output of "helm get values"`, p.LineOf(p.unread), p.unread)})
+			}
 			file.parts = append(file.parts, p)
 			Merge(file.Values, Clone(p.values))
 		}
@@ -42,7 +53,7 @@ func (f File) LineOf(path string) (line int) {
 	plain, _, _ := strings.Cut(path, "[")
 	top, _, _ := strings.Cut(plain, ".")
 	for _, p := range f.parts {
-		if _, isThere := p.values[top]; has(p.values, plain) || isThere && line == 0 {
+		if _, isThere := p.values[top]; has(p.values, plain) || p.values[plain] != nil || isThere && line == 0 {
 			line = p.LineOf(p.at + path)
 		}
 	}
@@ -54,44 +65,74 @@ func findIn(document manifest.Document) (found []part, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	delete(values, "USER-SUPPLIED VALUES")
-	delete(values, "COMPUTED VALUES")
 	if has(values, "apiVersion") && has(values, "kind") {
 		return findInObject(document, values)
 	}
-	for _, chart := range []string{legacyChart, scaleSetChart} {
-		if own := Get[Values](values, chart); own != nil {
-			found = append(found, part{document, chart + ".", withMode(own, chart)})
+	for _, key := range sortedKeys(values) {
+		own, _ := values[key].(Values)
+		if _, isValue := chartSchema().Properties[key]; own != nil && (isARC(key) || !isValue && looksLikeARCs(own)) {
+			found = append(found, part{Document: document, at: key + ".", values: withMode(own, key)})
 		}
 	}
 	if len(found) == 0 {
-		found = []part{{document, "", values}}
+		found = []part{{Document: document, values: values}}
 	}
 	return found, nil
 }
 
+func isARC(chart string) bool {
+	return strings.Contains(chart, legacyChart) || strings.Contains(chart, scaleSetChart)
+}
+
+// looksLikeARCs finds a chart that has an alias, by the settings that hardly any other has.
+func looksLikeARCs(values Values) bool {
+	return slices.ContainsFunc([]string{
+		"authSecret", "githubWebhookServer", "githubEnterpriseServerURL", "image.actionsRunnerRepositoryAndTag",
+		"flags.logLevel", "flags.updateStrategy", "flags.watchSingleNamespace",
+	}, func(path string) bool { return has(values, path) })
+}
+
 func findInObject(document manifest.Document, object Values) (found []part, _ error) {
-	places := map[string]Values{"spec.": Get[Values](object, "spec")}
-	places["spec.source.helm."] = Get[Values](object, "spec.source.helm")
-	chart := Get[string](object, "spec.chart.spec.chart") + Get[string](object, "spec.chartRef.name") +
-		Get[string](object, "spec.source.chart")
+	chart := Get[string](object, "spec.chart.spec.chart") + Get[string](object, "spec.chartRef.name")
+	found, err := findAt(document, "spec.", chart, Get[Values](object, "spec"))
+	sources := map[string]Values{"spec.source.": Get[Values](object, "spec.source")}
 	for i, source := range itemsOf(object, "spec.sources") {
-		if name := Get[string](source, "chart"); name != "" && chart == "" {
-			chart, places[fmt.Sprintf("spec.sources[%d].helm.", i)] = name, Get[Values](source, "helm")
-		}
+		sources[fmt.Sprintf("spec.sources[%d].", i)] = source
 	}
-	if !strings.Contains(chart, legacyChart) && !strings.Contains(chart, scaleSetChart) {
-		return nil, nil
+	for _, at := range slices.Sorted(maps.Keys(sources)) {
+		chart := Get[string](sources[at], "chart") + Get[string](sources[at], "path")
+		more, failure := findAt(document, at+"helm.", chart, Get[Values](sources[at], "helm"))
+		found, err = append(found, more...), errors.Join(err, failure)
 	}
-	found = []part{{document, "", withMode(Values{}, chart)}}
+	return found, err
+}
+
+// findAt reads the place at which Flux or Argo CD keeps one chart's values, if those are ARC's.
+func findAt(document manifest.Document, at, chart string, place Values) ([]part, error) {
+	found := []part{{Document: document, values: withMode(Values{}, chart)}}
 	for _, key := range []string{"values", "valuesObject"} {
-		for at, place := range places {
-			values, err := valuesIn(place[key])
-			if err != nil {
-				return nil, fmt.Errorf("in %s%s: %w", at, key, err)
-			}
-			found = append(found, part{document, at + key + ".", values})
+		values, err := valuesIn(place[key])
+		if err != nil && isARC(chart) {
+			return nil, fmt.Errorf("in %s%s: %w", at, key, err)
 		}
+		found = append(found, part{Document: document, at: at + key + ".", values: values})
+	}
+	for i, parameter := range itemsOf(place, "parameters") {
+		p := part{Document: document, at: fmt.Sprintf("%sparameters[%d].", at, i), values: Values{}}
+		if name := Get[string](parameter, "name"); strings.ContainsAny(name, `[\`) {
+			p.unread = p.at + "name"
+		} else {
+			Set(p.values, name, parameter["value"])
+		}
+		found = append(found, p)
+	}
+	for _, key := range []string{"valuesFrom", "valueFiles"} {
+		if has(place, key) {
+			found = append(found, part{Document: document, unread: at + key})
+		}
+	}
+	if !isARC(chart) && !slices.ContainsFunc(found, func(p part) bool { return looksLikeARCs(p.values) }) {
+		return nil, nil
 	}
 	return found, nil
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/agnivade/levenshtein"
 	"k8s.io/kube-openapi/pkg/validation/spec"
@@ -17,11 +18,11 @@ import (
 //go:embed zz_generated.schema.json
 var schemaText []byte
 
-func chartSchema() *spec.Schema {
+var chartSchema = sync.OnceValue(func() *spec.Schema {
 	schema := &spec.Schema{}
 	_ = json.Unmarshal(schemaText, schema) // Helm reads the same text in every test.
 	return schema
-}
+})
 
 // fit leaves only what the chart's schema takes, in the types that it asks for.
 func (c *conversion) fit(values Values, schema *spec.Schema, at string) {

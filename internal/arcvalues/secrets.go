@@ -8,8 +8,9 @@ import (
 )
 
 var (
-	secretName = regexp.MustCompile(
-		`(?i)token|password|passwd|private.?key|secret|credential|api.?key|access.?key|auth`)
+	// harmlessName matches the variables that are known to hold no secret. Any other might.
+	harmlessName = regexp.MustCompile(`(?i)^((https?|no|all)_proxy|tz|ssl_cert_(dir|file)|go(maxprocs|memlimit|gc)|` +
+		`github_(\w+_)?url|github_app_(installation_)?id)$`)
 	// secretText matches a URL with a user, a key in PEM form, and GitHub's tokens.
 	secretText = regexp.MustCompile(`[^\s/]*:[^\s/]*@|://[^\s/]+@|PRIVATE KEY|gh[opsur]_\w{16,}|github_pat_`)
 )
@@ -27,7 +28,7 @@ func RemoveSecrets(values Values) (paths []string) {
 	all := variables(values["env"])
 	setVariables(values, slices.DeleteFunc(all, func(variable Values) bool {
 		name, value := Get[string](variable, "name"), variable["value"]
-		isSecret := value != nil && (secretName.MatchString(name) || secretText.MatchString(fmt.Sprint(value)))
+		isSecret := value != nil && (!harmlessName.MatchString(name) || secretText.MatchString(fmt.Sprint(value)))
 		if isSecret {
 			paths = append(paths, "env."+name)
 		}

@@ -2,6 +2,7 @@ package arcvalues
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -11,6 +12,7 @@ func (c *conversion) keepWorking() {
 	c.convertCredential()
 	c.convertReplicas()
 	c.convertPod()
+	c.avoidClashes()
 	if Get[string](c.Values, "admissionWebHooks.existingSecret") == "" {
 		c.drop("admissionWebHooks.caBundle", "its certificate names ARC's Service; Paddock issues one of its own")
 	}
@@ -68,5 +70,21 @@ func (c *conversion) convertPod() {
 		if Get[json.Number](c.Values, path) == "0" {
 			c.drop(path, "Paddock does not run as root")
 		}
+	}
+}
+
+// avoidClashes mends the values that ARC's chart had room for, and Paddock's has not.
+func (c *conversion) avoidClashes() {
+	if Get[any](c.Values, "serviceAccount.create") == false && !has(c.Values, "serviceAccount.name") {
+		c.drop("serviceAccount.create", "it names no account, and Paddock's rights must not go to the default one")
+	}
+	for _, key := range []string{"app.kubernetes.io/name", "app.kubernetes.io/instance"} {
+		if labels := Get[Values](c.Values, "labels"); labels[key] != nil {
+			delete(labels, key)
+			c.note("labels", "%s is left out: Paddock's Services find its pods by that label", key)
+		}
+	}
+	if fmt.Sprint(Get[any](c.Values, "metrics.port")) == "8081" && !has(c.Values, "healthProbeBindAddress") {
+		c.Values["healthProbeBindAddress"] = ":8082"
 	}
 }

@@ -89,6 +89,10 @@ func TestRenderWarnsAndAppliesPolicy(t *testing.T) {
 	_, _, messages = run(t, set+"---\n{apiVersion: apps/v1, kind: Statefulset, metadata: {annotations: {actions.summerwind.dev/runner-config: a}}}", "render")
 	assert.Contains(t, messages, "Statefulset: has a runner config but is not checked")
 
+	code, _, messages = run(t, set+"  labels: [a,\u00a0b]\n", "render")
+	assert.Zero(t, code)
+	assert.Contains(t, messages, "line 7: this has a non-breaking space")
+
 	code, _, messages = run(t, set, "render", "--allowed-scopes=other")
 	assert.Equal(t, 1, code)
 	assert.Contains(t, messages, "may not use the shared GitHub credential")

@@ -46,6 +46,7 @@ func convertValues(name string, stdin io.Reader, out io.Writer, messages output)
 	if len(file.Values) > 0 {
 		result = arcvalues.Convert(file.Values)
 	}
+	result.Notes = append(result.Notes, file.Notes...)
 	slices.SortStableFunc(result.Notes, func(a, b arcvalues.Note) int {
 		return file.LineOf(a.Path) - file.LineOf(b.Path)
 	})

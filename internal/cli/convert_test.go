@@ -20,9 +20,13 @@ func TestConvertFindsValuesWhereverPeopleKeepThem(t *testing.T) {
 	require.NoError(t, err)
 	for name, text := range map[string]string{
 		"plain": values, "CRLF and a mark": "\ufeff" + strings.ReplaceAll(values, "\n", "\r\n"), "UTF-16": utf16,
-		"helm get values": "USER-SUPPLIED VALUES:\n" + values,
-		"two documents":   "syncPeriod: 9m\n---\n" + values,
-		"a parent chart":  "other: {a: b}\nactions-runner-controller:\n" + indented(2),
+		"helm get values":  "USER-SUPPLIED VALUES:\n" + values,
+		"an alias":         "arc:\n" + indented(2),
+		"Flux's reference": "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n  chartRef: {name: arc}\n  values:\n" + indented(4),
+		"Argo CD's parameters": strings.Replace(application, "chart: ", "path: charts/", 1) + "      parameters: [{name: syncPeriod, value: 2m}]\n" +
+			"      valuesObject: {authSecret: {create: true, github_app_id: 12345678901}}\n",
+		"two documents":  "syncPeriod: 9m\n---\n" + values,
+		"a parent chart": "other: {a: b}\nactions-runner-controller:\n" + indented(2),
 		"Flux": other + "---\napiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n" +
 			"  chart: {spec: {chart: actions-runner-controller}}\n  values:\n" + indented(4),
 		"Argo CD's text":   application + "      values: |\n" + indented(8),
@@ -40,6 +44,7 @@ func TestConvertNamesCauseAndLine(t *testing.T) {
 		"scope:\n\tsingleNamespace: true\n":          "line 2: .*tab",
 		"scope:\n\u00a0\u00a0singleNamespace: true":  "line 2: .*non-breaking space",
 		"```yaml\nsyncPeriod: 1m\n```\n":             "line 1: .*code fence",
+		"logLevel: info\nreplicaCount: {{ .n }}\n":   "line 2: this is a template[^{]*$",
 		"logLevel: info\nsyncPeriod: soon\n":         ":2: syncPeriod: write a duration",
 		"syncPeriod: 1m\nreplicaCount: two\n":        ":2: replicaCount: write a whole number",
 		"syncPeriod: 1m\ntolerations: {key: hunter}": ":2: tolerations: write a list",
@@ -68,4 +73,13 @@ func TestAFileWithNothingForTheCommandSaysSo(t *testing.T) {
 		assert.Zero(t, code)
 		assert.Contains(t, messages, "no pool")
 	}
+}
+
+func TestConvertNamesValuesThatItCannotReach(t *testing.T) {
+	_, _, messages := run(t, "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n  chart: {spec: {chart: actions-runner-controller}}\n"+
+		"  valuesFrom: [{kind: Secret, name: arc}]\n", "convert", "values", "-")
+	assert.Contains(t, messages, "line 5: spec.valuesFrom is not read")
+	code, out, _ := run(t, "USER-SUPPLIED VALUES:\nnull\n", "convert", "values", "-")
+	assert.Zero(t, code)
+	assert.Equal(t, "{}\n", out)
 }

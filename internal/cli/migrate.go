@@ -41,7 +41,10 @@ func newMigrate() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		plan, err := migrate.NewPlan(survey, migrate.Request{Settings: defaults.Policy(), Teams: teams}, time.Now())
+		plan, err := migrate.NewPlan(survey, migrate.Request{
+			Settings: defaults.Policy(), Teams: teams,
+			Kubeconfig: flags.rules.ExplicitPath, Context: flags.overrides.CurrentContext,
+		}, time.Now())
 		if err == nil && *apply {
 			err = plan.Apply(command.Context(), cluster)
 		}

@@ -37,8 +37,8 @@ type renderer struct {
 	annotations   map[string]string
 	out, messages io.Writer
 
-	checked int
-	failed  bool
+	pools  int
+	failed bool
 }
 
 func newRender() *cobra.Command {
@@ -113,8 +113,8 @@ func (r *renderer) renderFiles(names []string, stdin io.Reader) error {
 	if r.failed {
 		return errReported
 	}
-	if r.checked == 0 {
-		fmt.Fprintln(r.messages, "warning: there is no pool here: nothing is one of Paddock's kinds, "+
+	if r.pools == 0 {
+		fmt.Fprintln(r.messages, "warning: there is no pool here: nothing is of a kind that makes runners, "+
 			"or has the runner label")
 	}
 	return nil
@@ -131,7 +131,9 @@ func (r *renderer) render(file string, document manifest.Document) {
 	where := fmt.Sprintf("%s:%d: %s", file, document.Line, document.Kind)
 	object, err := newObject(document.TypeMeta)
 	if object == nil {
-		if err != nil {
+		if err != nil && document.HasHardSpace() {
+			r.fail(where, document.Flaw, err)
+		} else if err != nil {
 			r.fail(where, err)
 		} else if bytes.Contains(document.JSON, []byte(`"`+v1alpha1.AnnotationConfig+`":`)) {
 			fmt.Fprintf(r.messages, "warning: %s: has a runner config but is not checked, "+
@@ -142,6 +144,8 @@ func (r *renderer) render(file string, document manifest.Document) {
 	strict, err := v1alpha1.UnmarshalStrict(document.JSON, object)
 	if document.Flaw != nil && (err != nil || len(strict) > 0) {
 		r.fail(where, document.Flaw)
+	} else if document.HasHardSpace() {
+		fmt.Fprintf(r.messages, "warning: %s: %v\n", where, document.Flaw)
 	}
 	if misfit, ok := errors.AsType[*field.Error](err); ok {
 		where = fmt.Sprintf("%s:%d: %s", file, document.LineOf(misfit.Field), document.Kind)
@@ -154,7 +158,9 @@ func (r *renderer) render(file string, document manifest.Document) {
 	if pod == nil && document.Kind != v1alpha1.KindAutoscaler {
 		return
 	}
-	r.checked++
+	if pod != nil {
+		r.pools++
+	}
 	where += " " + object.GetName()
 	strict = append(strict, checkMetadata(object, pod)...)
 	r.fail(where, strict...)

@@ -14,6 +14,8 @@ var flaws = []struct {
 	{regexp.MustCompile("(?m)^(```|~~~)"), "this is a Markdown code fence; remove it, and its partner"},
 	{regexp.MustCompile(`(?m)^([ -]*|[ -]*[\w./-]+:)\x{a0}`), "this has a non-breaking space; type a plain one"},
 	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "this is indented with a tab; YAML needs spaces"},
+	{regexp.MustCompile(`(?m)(^ *|[:-] +)\{\{`), "this is a template; give the text that it renders to"},
+	{regexp.MustCompile(`(?m)^[^#\n]*\x{a0}`), "this has a non-breaking space; type a plain one"},
 }
 
 // findFlaw is the likely cause if the text, which starts on the given line, cannot be read. It may be nil.

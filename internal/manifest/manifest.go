@@ -31,6 +31,9 @@ type Document struct {
 	at     string
 }
 
+// HasHardSpace reports whether the object holds a non-breaking space. Even in a value, that is seldom meant.
+func (d Document) HasHardSpace() bool { return d.Flaw != nil && bytes.ContainsRune(d.JSON, '\u00a0') }
+
 // LineOf is the line of a field, such as spec.labels[0], or else of the nearest that holds it.
 func (d Document) LineOf(path string) int { return cmp.Or(d.source.lineOf(d.at+"."+path), d.Line) }
 
@@ -65,6 +68,8 @@ var (
 	yamlLine = regexp.MustCompile(`line (\d+)`)
 )
 
+var errMapAsKey = errors.New("a map or a list stands where a name must; put text with braces in quotes")
+
 func leadingLines(part string) int { return strings.Count(preamble.FindString(part), "\n") }
 
 // toJSON converts one YAML document, or a run of JSON values, that starts on the given line.
@@ -84,6 +89,8 @@ func toJSON(part string, line int, parse func([]byte) ([]byte, error)) ([]json.R
 		return []json.RawMessage{value}, nil
 	case jsonErr != nil:
 		return nil, jsonErr
+	case strings.Contains(err.Error(), "invalid map key"):
+		return nil, fmt.Errorf("line %d or below: %w", line, errMapAsKey)
 	case !yamlLine.MatchString(err.Error()):
 		return nil, fmt.Errorf("line %d: %w", line, err)
 	}

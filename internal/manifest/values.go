@@ -5,11 +5,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
 )
+
+// helmsHeading is the line with which "helm get values" starts.
+var helmsHeading = regexp.MustCompile(`\A(USER-SUPPLIED|COMPUTED) VALUES:`)
 
 // ReadValues is Read for a chart's values, which need no kind. As in Helm, the last of two equal keys counts.
 func ReadValues(input io.Reader) (documents []Document, _ error) {
@@ -18,6 +22,7 @@ func ReadValues(input io.Reader) (documents []Document, _ error) {
 		return nil, err
 	}
 	for _, part := range parts {
+		part.text = helmsHeading.ReplaceAllString(part.text, "")
 		values, err := toJSON(part.text, part.line, yaml.YAMLToJSON)
 		document := Document{Line: part.line + leadingLines(part.text), Flaw: part.flaw(), source: part}
 		if err != nil {

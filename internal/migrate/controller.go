@@ -31,12 +31,15 @@ type Controller struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Mode      Mode   `json:"mode"`
-	// Release is empty unless Helm has installed it, and has its values.
+	// Release is empty unless Helm has installed it from ARC's own chart.
 	Release string `json:"release,omitempty"`
 	// Watches is the one namespace that it is limited to, or empty.
 	Watches string `json:"watches,omitempty"`
 
 	isRunning bool
+	// parent is the release of another chart that holds it, and flux the HelmRelease that would put it back.
+	parent string
+	flux   client.ObjectKey
 	// values are in the form of ARC's chart.
 	values               arcvalues.Values
 	credential, receiver Secret
@@ -142,26 +145,33 @@ func secretOf(c *corev1.Container, keys ...string) string {
 func (c *Controller) readSettings(
 	ctx context.Context, cluster client.Reader, own *appsv1.Deployment, manager *corev1.Container,
 	all []appsv1.Deployment,
-) (err error) {
-	c.Release = own.Annotations["meta.helm.sh/release-name"]
-	if c.values, err = releaseValues(ctx, cluster, c.Namespace, c.Release); err != nil {
+) error {
+	name := own.Annotations["meta.helm.sh/release-name"]
+	stored, err := readRelease(ctx, cluster, c.Namespace, name)
+	if err != nil {
 		return err
 	}
-	if c.values == nil {
-		c.Release, c.values = "", deploymentValues(own, manager)
+	if stored.isARCsChart() {
+		c.Release, c.values = name, stored.Values
+	} else {
+		c.parent, c.values = name, deploymentValues(own, manager)
 	}
+	c.flux.Namespace = own.Labels["helm.toolkit.fluxcd.io/namespace"]
+	c.flux.Name = own.Labels["helm.toolkit.fluxcd.io/name"]
 	if c.Mode == ScaleSets {
 		return nil
 	}
-	c.credential.Name = secretOf(manager, "github_token", "github_app_id", "github_app_private_key")
+	c.credential.Name = secretOf(manager, "github_token", "github_app_id", "github_app_private_key",
+		"github_basicauth_password")
+	const instance = "app.kubernetes.io/instance" // It tells apart several teams' programs in one namespace.
 	for i := range all {
 		server := v1alpha1.FindContainer(all[i].Spec.Template.Spec.Containers, webhookServer)
-		if server != nil && all[i].Namespace == c.Namespace {
+		if server != nil && all[i].Namespace == c.Namespace && all[i].Labels[instance] == own.Labels[instance] {
 			c.receiver.Name, c.remove = secretOf(server, jobs.SecretKey), append(c.remove, "deployment/"+all[i].Name)
 			arcvalues.Set(c.values, "githubWebhookServer.enabled", true)
 		}
 	}
-	webhooks, err := readWebhooks(ctx, cluster, c.Namespace)
+	webhooks, err := readWebhooks(ctx, cluster, own)
 	c.remove = append(c.remove, webhooks...)
 	return errors.Join(err, c.credential.read(ctx, cluster, c.Namespace), c.receiver.read(ctx, cluster, c.Namespace))
 }

@@ -60,7 +60,7 @@ func (p *planner) planNamespace(stored *corev1.Namespace, now time.Time) Namespa
 				n.annotations[v1alpha1.AnnotationAllowedScopes] = strings.Join(n.Scopes, ",")
 			}
 		}
-		if _, hasPicked := stored.Annotations[v1alpha1.AnnotationCredential]; !hasPicked && p.isTeams(controller) {
+		if _, hasPicked := stored.Annotations[v1alpha1.AnnotationCredential]; !hasPicked && p.isPicked(controller) {
 			n.annotations[v1alpha1.AnnotationCredential] = controller.pickedSecret()
 		}
 	}

@@ -30,6 +30,8 @@ type Request struct {
 	policy.Settings
 	// Teams are the namespaces that move. Empty means all.
 	Teams []string
+	// Kubeconfig and Context are those that were named, if any.
+	Kubeconfig, Context string
 }
 
 type planner struct {

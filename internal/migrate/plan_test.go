@@ -1,6 +1,11 @@
 package migrate
 
 import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +29,20 @@ const (
 		env: [{name: GITHUB_TOKEN, valueFrom: {secretKeyRef: {name: own, key: github_token}}}, {name: GITHUB_APP_PRIVATE_KEY, value: hunter2}]}]}}}`
 )
 
+func script(plan *Plan) string {
+	var commands []string
+	for _, step := range plan.Steps {
+		commands = append(commands, step.Commands...)
+	}
+	return strings.Join(commands, "\n")
+}
+
 func planFor(t *testing.T, objects ...string) *Plan {
+	t.Helper()
+	return planOf(t, surveyOf(t, objects...))
+}
+
+func surveyOf(t *testing.T, objects ...string) *Survey {
 	t.Helper()
 	cluster := fake.NewClientBuilder().WithScheme(operator.Scheme()).Build()
 	for _, text := range objects {
@@ -34,7 +52,12 @@ func planFor(t *testing.T, objects ...string) *Plan {
 	}
 	survey, err := Read(t.Context(), cluster, v1alpha1.DefaultOptInValue)
 	require.NoError(t, err)
-	plan, err := NewPlan(survey, Request{Settings: policy.Settings{OptIn: v1alpha1.DefaultOptInValue}}, time.Now())
+	return survey
+}
+
+func planOf(t *testing.T, survey *Survey, teams ...string) *Plan {
+	t.Helper()
+	plan, err := NewPlan(survey, Request{Settings: policy.Settings{OptIn: v1alpha1.DefaultOptInValue}, Teams: teams, Context: "far"}, time.Now())
 	require.NoError(t, err)
 	return plan
 }
@@ -69,11 +92,8 @@ func TestAControllerWithoutHelmGivesItsSettingsAndKeepsItsCRDs(t *testing.T) {
 	require.NoError(t, err)
 	assert.YAMLEq(t, `{authSecret: {name: own}, certManagerEnabled: false, syncPeriod: 5m, nodeSelector: {pool: ops},
 		image: {actionsRunnerRepositoryAndTag: mirror.test/runner}, rbac: {allowGrantingKubernetesContainerModePermissions: true}}`, string(values))
-	var commands []string
-	for _, step := range plan.Steps {
-		commands = append(commands, step.Commands...)
-	}
-	assert.Regexp(t, `(?s)migrate --apply\nkubectl -n arc delete --cascade=foreground deployment/manager\nhelm upgrade --install paddock `, strings.Join(commands, "\n"))
+	assert.Regexp(t, `(?s)--dry-run=server.*\npaddock migrate --context=far --apply\n`+
+		`kubectl --context=far -n arc delete --cascade=foreground deployment/manager\nhelm --kube-context=far upgrade --install paddock `, script(plan))
 	whole, err := yaml.Marshal(plan)
 	require.NoError(t, err)
 	assert.NotContains(t, string(whole), "hunter2")
@@ -82,4 +102,61 @@ func TestAControllerWithoutHelmGivesItsSettingsAndKeepsItsCRDs(t *testing.T) {
 func TestTextFromTheClusterStaysOneWordOfACommand(t *testing.T) {
 	assert.Equal(t, "arc-1.2", quoted("arc-1.2"))
 	assert.Equal(t, `'a'\''; $(b)'`, quoted("a'; $(b)"))
+}
+
+// helmsARC is a release of a controller for the namespace, or for all, with its Secrets, webhook and webhook server.
+func helmsARC(t *testing.T, name, watches, manifest, values string) []string {
+	t.Helper()
+	var record bytes.Buffer
+	zipper := gzip.NewWriter(&record)
+	fmt.Fprintf(zipper, `{"config": %s, "manifest": %q}`, values, manifest)
+	require.NoError(t, zipper.Close())
+	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	const labels = "labels: {app.kubernetes.io/instance: NAME, app.kubernetes.io/managed-by: Helm, helm.toolkit.fluxcd.io/name: NAME, helm.toolkit.fluxcd.io/namespace: flux}"
+	objects := []string{
+		"apiVersion: v1, kind: Secret, metadata: {namespace: arc, name: NAME.v1, labels: {owner: helm, name: NAME, status: deployed}}, data: {release: " + encode(encode(record.String())) + "}",
+		"apiVersion: v1, kind: Secret, metadata: {namespace: arc, name: NAME, " + labels + "}",
+		"apiVersion: v1, kind: Service, metadata: {namespace: arc, name: NAME}, spec: {selector: {app: NAME}}",
+		`apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: NAME},
+			webhooks: [{clientConfig: {service: {namespace: arc, name: NAME, path: /mutate-actions-summerwind-dev-v1alpha1-runner}}}]`,
+		"apiVersion: apps/v1, kind: Deployment, metadata: {namespace: arc, name: NAME, annotations: {meta.helm.sh/release-name: NAME}, " + labels + `},
+			spec: {template: {metadata: {labels: {app: NAME}}, spec: {containers: [{image: actions-runner-controller, args: [--watch-namespace=` + watches + `], env: [
+			{name: GITHUB_ENTERPRISE_URL, value: "https://NAME.corp"}, {name: GITHUB_TOKEN, valueFrom: {secretKeyRef: {name: NAME, key: github_token}}}]}]}}}`,
+		"apiVersion: apps/v1, kind: Deployment, metadata: {namespace: arc, name: NAME-hooks, " + labels + `}, spec: {template: {spec: {containers: [
+			{name: github-webhook-server, env: [{name: A, valueFrom: {secretKeyRef: {name: NAME, key: github_webhook_secret_token}}}]}]}}}`,
+	}
+	for i := range objects {
+		objects[i] = strings.ReplaceAll(objects[i], "NAME", name)
+	}
+	return objects
+}
+
+func team(name string) []string {
+	return []string{namespace(name, ""), arcKind + "RunnerSet, metadata: {namespace: " + name + ", name: ci}, spec: {organization: acme}"}
+}
+
+func TestAParentChartIsNotUninstalledAndAnotherTeamKeepsItsPrograms(t *testing.T) {
+	const parent = "# Source: ours/charts/arc/templates/deployment.yaml\n"
+	survey := surveyOf(t, slices.Concat(team("a"), team("b"), helmsARC(t, "one", "a", parent, "{}"), helmsARC(t, "two", "b", parent, "{}"))...)
+	commands := script(planOf(t, survey, "a"))
+	assert.Contains(t, commands, "-n flux patch helmrelease one ")
+	assert.Contains(t, commands, "delete --cascade=foreground deployment/one deployment/one-hooks mutatingwebhookconfiguration/one\n")
+	assert.Contains(t, commands, `patch secret github-a -p '{"stringData":{"github_enterprise_url":"https://one.corp"}}'`)
+	assert.NotRegexp(t, "uninstall|two", commands)
+}
+
+func TestAnInstalledPaddockGetsWhatGoesWithARCsRelease(t *testing.T) {
+	const values = `{"dockerRegistryMirror": "https://mirror.test", "syncPeriod": "1m", "env": {"GITHUB_PAT": "hunter2"},
+		"authSecret": {"create": true, "github_basicauth_username": "bob", "github_basicauth_password": "hunter2"}}`
+	survey := surveyOf(t, append(team("a"), helmsARC(t, "arc", "", "# Source: arc/templates/deployment.yaml\n", values)...)...)
+	assert.Contains(t, script(planOf(t, survey)), `patch secret paddock-github -p '{"stringData":{"github_basicauth_username":"bob"}}'`)
+	assert.NotContains(t, script(planOf(t, survey)), "hunter2")
+
+	survey.Paddock = &Installation{Namespace: "home", Release: "paddock", Values: map[string]any{"syncPeriod": "5m"}}
+	plan := planOf(t, survey)
+	text, err := yaml.Marshal(plan.Values)
+	require.NoError(t, err)
+	assert.YAMLEq(t, "{dockerRegistryMirror: 'https://mirror.test', githubWebhookServer: {enabled: true, secret: {name: paddock-webhook}}}", string(text))
+	assert.Equal(t, "github-arc", plan.Namespaces[0].annotations[v1alpha1.AnnotationCredential])
+	assert.Regexp(t, `(?s)name: paddock-webhook, .*name: github-arc, .*"github_url":"https://api.github.com/".* > arc-values.saved.yaml.* uninstall arc `, script(plan))
 }

@@ -1,52 +1,14 @@
 package migrate
 
 import (
-	"bytes"
-	"compress/gzip"
-	"context"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/internal/arcvalues"
 )
-
-// releaseValues are those that "helm get values" prints. They are nil if Helm has no such release there.
-func releaseValues(ctx context.Context, cluster client.Reader, namespace, release string) (arcvalues.Values, error) {
-	if release == "" {
-		return nil, nil
-	}
-	var list corev1.SecretList
-	err := cluster.List(ctx, &list, client.InNamespace(namespace),
-		client.MatchingLabels{"owner": "helm", "name": release, "status": "deployed"})
-	if err != nil || len(list.Items) == 0 {
-		return nil, err
-	}
-	stored := struct {
-		Config arcvalues.Values `json:"config"`
-	}{}
-	encoded := bytes.NewReader(list.Items[0].Data["release"])
-	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, encoded))
-	if err == nil {
-		decoder := json.NewDecoder(io.LimitReader(unzipped, 64<<20))
-		decoder.UseNumber()
-		err = decoder.Decode(&stored)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read Helm's release %s/%s: %w", namespace, release, err)
-	}
-	if stored.Config == nil {
-		return arcvalues.Values{}, nil
-	}
-	return stored.Config, nil
-}
 
 // flagValues maps ARC's flags to the chart values that stand for them.
 var flagValues = map[string]string{
@@ -58,9 +20,12 @@ var flagValues = map[string]string{
 }
 
 // variableValues does the same for its variables.
-var variableValues = map[string]string{"GITHUB_ENTERPRISE_URL": "githubEnterpriseServerURL", "GITHUB_URL": "githubURL"}
+var variableValues = map[string]string{
+	"GITHUB_ENTERPRISE_URL": "githubEnterpriseServerURL", "GITHUB_URL": "githubURL",
+	"GITHUB_RUNNER_URL": "runnerGithubURL", "GITHUB_BASICAUTH_USERNAME": "authSecret.github_basicauth_username",
+}
 
-// deploymentValues works back from a Deployment that Helm has no values for, as with Argo CD or plain manifests.
+// deploymentValues works back from a Deployment that is no release of ARC's own chart, as with Argo CD.
 func deploymentValues(deployment *appsv1.Deployment, manager *corev1.Container) arcvalues.Values {
 	pod := &deployment.Spec.Template.Spec
 	var labels []string

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -38,9 +37,11 @@ func (p *planner) planSteps() {
 		text, _ := yaml.Marshal(p.plan.Values) // What was decoded encodes.
 		// In YAML that is written out, no line of a value stands at the margin, so none can end the text.
 		p.step("Save the values for Paddock's chart.", "cat > "+valuesFile+" <<'EOF'\n"+string(text)+"EOF")
+		p.step("Try the chart with those values, while ARC still runs. IMAGE names your copy of Paddock's image.",
+			p.helmUpgrade(" --dry-run=server")+" > /dev/null")
 	}
 	if len(p.copies) > 0 && p.Namespaces[p.home] == nil {
-		p.copies = slices.Insert(p.copies, 0, "kubectl create namespace "+p.home)
+		p.copies = slices.Insert(p.copies, 0, p.kubectl()+" create namespace "+p.home)
 	}
 	if len(p.copies) > 0 {
 		p.step("Copy ARC's Secrets for Paddock.", p.copies...)
@@ -52,65 +53,63 @@ func (p *planner) planSteps() {
 		p.planRemoval(c)
 	}
 	if needsHelm {
-		p.planHelm()
+		p.step("Give Paddock's chart the values. It takes over the CRDs. With Helm 3, leave out --force-conflicts.",
+			p.helmUpgrade("")+" --force-conflicts --wait")
 	}
 	if slices.ContainsFunc(p.plan.Namespaces, Namespace.isHeld) {
 		p.step("Now that ARC has gone, hand the namespaces to Paddock.", p.applyCommand())
 	}
-	if arcvalues.Get[bool](p.plan.Values, "githubWebhookServer.enabled") {
-		p.step("Check that GitHub's webhook reaches the receiver, and has its secret.")
+	if slices.ContainsFunc(p.leaving, (*Controller).hasReceiver) {
+		p.step("Check that GitHub's webhook reaches Paddock's receiver, and has its secret. Events are lost until " +
+			"then, so raise the minReplicas of each autoscaler that follows them until its queued jobs have run.")
 	}
 	p.step("Check the result. ARC's idle runners go at once, and its busy ones after their jobs.",
-		"paddock doctor -A", "paddock status -A")
+		p.paddock("doctor")+" -A", p.paddock("status")+" -A")
+}
+
+func (c *Controller) hasReceiver() bool {
+	return arcvalues.Get[bool](c.values, "githubWebhookServer.enabled")
 }
 
 func (p *planner) applyCommand() string {
-	words := append([]string{"paddock migrate --apply"}, p.Teams...)
+	words := append([]string{p.paddock("migrate"), "--apply"}, p.Teams...)
 	if p.OptIn != v1alpha1.DefaultOptInValue {
 		words = append(words, "--opt-in-value="+quoted(p.OptIn))
 	}
 	return strings.Join(words, " ")
 }
 
-// copySecret never shows the data. The names are those of objects, so they need no quotes.
-func (p *planner) copySecret(c *Controller, from, to, label string) {
-	p.copies = append(p.copies, fmt.Sprintf(`kubectl -n %s get secret %s -o jsonpath='`+
-		`{"apiVersion: v1\nkind: Secret\nmetadata: {name: %s, labels: {%s}}\ndata: "}{.data}' | `+
-		`kubectl -n %s apply --server-side -f -`, c.Namespace, from, to, label, p.home))
-}
-
 func (p *planner) planRemoval(c *Controller) {
 	const effect = "Running jobs go on, and queued ones wait."
+	if c.flux.Name != "" {
+		p.step("Stop Flux from putting ARC back. Suspend its HelmRelease in Git too.", fmt.Sprintf(
+			`%s -n %s patch helmrelease %s --type=merge -p '{"spec": {"suspend": true}}'`,
+			p.kubectl(), quoted(c.flux.Namespace), quoted(c.flux.Name)))
+	}
 	if c.Release != "" {
+		release := quoted(c.Release) + " -n " + c.Namespace
+		p.step("Save ARC's values for the way back. They may hold a credential.", fmt.Sprintf(
+			"(umask 077; %s get values %s -o yaml > %s)", p.helm(), release, quoted(c.Release+"-values.saved.yaml")))
 		p.step(fmt.Sprintf("Remove ARC's controller %s. Helm keeps the CRDs. %s", c, effect),
-			fmt.Sprintf("helm uninstall %s -n %s --cascade=foreground --wait", quoted(c.Release), c.Namespace))
+			fmt.Sprintf("%s uninstall %s --cascade=foreground --wait", p.helm(), release))
 		return
 	}
-	p.step(fmt.Sprintf("Remove ARC's controller %s, and first stop whatever syncs it. Do not delete its manifests "+
-		"as a whole, since its CRDs would take every pool along. %s", c, effect),
-		fmt.Sprintf("kubectl -n %s delete --cascade=foreground %s", c.Namespace,
+	caution := "First stop whatever syncs it. Do not delete its manifests as a whole, since its CRDs would take " +
+		"every pool along."
+	if c.parent != "" {
+		caution = fmt.Sprintf("Do not uninstall the release %s, which may hold pools too, and take ARC out of its "+
+			"chart before its next upgrade.", c.parent)
+	}
+	p.step(fmt.Sprintf("Remove ARC's controller %s. %s %s", c, caution, effect),
+		fmt.Sprintf("%s -n %s delete --cascade=foreground %s", p.kubectl(), c.Namespace,
 			strings.Join(append([]string{"deployment/" + c.Name}, c.remove...), " ")))
 }
 
-func (p *planner) planHelm() {
-	const flags = " -f " + valuesFile + " --take-ownership --force-conflicts --wait"
-	const olderHelm = " With Helm 3, leave out --force-conflicts."
+func (p *planner) helmUpgrade(mode string) string {
+	release, flags := "--install paddock", `--create-namespace --set image.repository="$IMAGE"`
 	if p.Paddock != nil {
-		p.step("Give Paddock the values that it lacks."+olderHelm, fmt.Sprintf(
-			"helm upgrade %s manifests/chart -n %s --reuse-values%s", quoted(p.Paddock.Release), p.home, flags))
-		return
+		release, flags = quoted(p.Paddock.Release), "--reuse-values"
 	}
-	p.step("Install Paddock, which takes over the CRDs. IMAGE names your copy of its image."+olderHelm, fmt.Sprintf(
-		`helm upgrade --install paddock manifests/chart -n %s --create-namespace%s --set image.repository="$IMAGE"`,
-		p.home, flags))
-}
-
-var plainWord = regexp.MustCompile(`^\w[\w.-]*$`)
-
-// quoted makes one word of text that anyone who can edit an annotation may have written.
-func quoted(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return fmt.Sprintf("%s upgrade%s %s manifests/chart -n %s %s -f %s --take-ownership",
+		p.helm(), mode, release, p.home, flags, valuesFile)
 }

@@ -11,8 +11,10 @@ import (
 
 	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -112,21 +114,31 @@ func (s *Survey) readPaddock(ctx context.Context, cluster client.Reader, optIn s
 				ServesScaleSets: found.Setting(inventory.SettingScaleSets) == "true",
 				DefaultScopes:   found.Setting(inventory.SettingDefaultScopes),
 			}
-			s.Paddock.Values, err = releaseValues(ctx, cluster, s.Paddock.Namespace, s.Paddock.Release)
+			stored, err := readRelease(ctx, cluster, s.Paddock.Namespace, s.Paddock.Release)
+			s.Paddock.Values = stored.Values
+			return err
 		}
 	}
 	return err
 }
 
-// readWebhooks names, as kubectl takes them, the configurations that send ARC's admission requests to a namespace.
-func readWebhooks(ctx context.Context, cluster client.Reader, namespace string) (names []string, _ error) {
+// readWebhooks names, as kubectl takes them, the configurations that send ARC's admission requests to a controller.
+func readWebhooks(ctx context.Context, cluster client.Reader, controller *appsv1.Deployment) (names []string, _ error) {
 	var (
 		mutating   admissionv1.MutatingWebhookConfigurationList
 		validating admissionv1.ValidatingWebhookConfigurationList
+		services   corev1.ServiceList
 	)
-	err := errors.Join(cluster.List(ctx, &mutating), cluster.List(ctx, &validating))
+	err := errors.Join(cluster.List(ctx, &mutating), cluster.List(ctx, &validating),
+		cluster.List(ctx, &services, client.InNamespace(controller.Namespace)))
+	leadsToIt := func(name string) bool {
+		return slices.ContainsFunc(services.Items, func(service corev1.Service) bool {
+			return service.Name == name &&
+				labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(controller.Spec.Template.Labels))
+		})
+	}
 	add := func(name string, to admissionv1.WebhookClientConfig) {
-		if s := to.Service; s != nil && s.Namespace == namespace && s.Path != nil &&
+		if s := to.Service; s != nil && s.Namespace == controller.Namespace && leadsToIt(s.Name) && s.Path != nil &&
 			strings.Contains(*s.Path, "-actions-summerwind-dev-") && !slices.Contains(names, name) {
 			names = append(names, name)
 		}

@@ -2,7 +2,9 @@ package migrate
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -11,20 +13,26 @@ import (
 	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/arcvalues"
-	"github.com/paddock/paddock/internal/hash"
 )
 
 func (p *planner) planValues() {
 	p.plan.Values, p.home = arcvalues.Values{}, p.chooseHome()
-	if p.Paddock == nil {
-		p.convertValues()
-	} else if len(p.leaving) > 0 {
-		p.note("Paddock is installed already, and keeps its own values; compare them with what " +
-			`"paddock convert values" makes of ARC's`)
+	switch c := p.mainController(); {
+	case c == nil && p.Paddock == nil:
+		p.note(`No controller of ARC's is there to take values from; if you have its values, give them to ` +
+			`"paddock convert values"`)
+	case c == nil:
+	case p.Paddock == nil:
+		p.takeValues(c)
+	default:
+		p.addValues(c)
+	}
+	if p.Paddock == nil && !p.HasCertManager {
+		arcvalues.Set(p.plan.Values, "certManagerEnabled", false)
 	}
 	for _, c := range p.leaving {
-		if p.isTeams(c) {
-			p.copySecret(c, c.credential.Name, c.pickedSecret(), v1alpha1.LabelCredential+": \\\"true\\\"")
+		if p.isPicked(c) {
+			p.keepPicked(c)
 		}
 	}
 	objects := p.moving()
@@ -76,23 +84,8 @@ func (p *planner) mainController() *Controller {
 	return p.leaving[max(slices.IndexFunc(p.leaving, func(c *Controller) bool { return c.Mode == Legacy }), 0)]
 }
 
-// isTeams reports whether the controller's credential is one team's among several, and so stays that team's.
-func (p *planner) isTeams(c *Controller) bool {
-	return c != nil && c.Watches != "" && c.credential.Name != "" && (len(p.Controllers) > 1 || p.Paddock != nil)
-}
-
-func (c *Controller) pickedSecret() string { return hash.Shorten("github-"+c.Watches, 63) }
-
-func (p *planner) convertValues() {
-	if !p.HasCertManager {
-		defer arcvalues.Set(p.plan.Values, "certManagerEnabled", false)
-	}
-	c := p.mainController()
-	if c == nil {
-		p.note(`No controller of ARC's is there to take values from; if you have its values, give them to ` +
-			`"paddock convert values"`)
-		return
-	}
+// converted are the controller's values as Paddock's, without any credential.
+func (c *Controller) converted() (_ arcvalues.Values, notes []string) {
 	result := arcvalues.Convert(arcvalues.Clone(c.values))
 	for _, note := range result.Notes {
 		if note.IsError {
@@ -100,13 +93,22 @@ func (p *planner) convertValues() {
 			note.Text = "left out, since it cannot be read; " + note.Text
 		}
 		if note.Path != "" {
-			p.note("%s: %s", note.Path, note.Text)
+			notes = append(notes, note.Path+": "+note.Text)
 		}
 	}
 	for _, path := range arcvalues.RemoveSecrets(result.Values) {
-		p.note("%s: left out, since it may hold a credential; add it to the values yourself", path)
+		notes = append(notes, path+": left out, since it may hold a credential; add it to the values yourself")
 	}
-	arcvalues.Merge(p.plan.Values, result.Values)
+	if c.Release == "" {
+		notes = append(notes, fmt.Sprintf(`%s is no release of ARC's own chart, so its values come from its `+
+			`Deployment; for the rest, such as an Ingress, give your own file to "paddock convert values"`, c))
+	}
+	return result.Values, notes
+}
+
+// takeValues is for a new installation.
+func (p *planner) takeValues(c *Controller) {
+	p.plan.Values, p.plan.Notes = c.converted()
 	if len(p.Controllers) > 1 {
 		// They name ARC's own objects, or limit Paddock to the first team.
 		for _, path := range []string{"scope", "nameOverride", "fullnameOverride", "leaderElectionId"} {
@@ -114,32 +116,53 @@ func (p *planner) convertValues() {
 		}
 		p.note("The values are those of %s; the other controllers' are not merged in", c)
 	}
-	if c.Release == "" {
-		p.note(`Helm has no values for %s, so these come from its Deployment; for the rest, such as an Ingress, `+
-			`give your own file to "paddock convert values"`, c)
-	}
 	if p.home != c.Namespace {
 		p.note("Copy any other Secret or ConfigMap that the values name from namespace %s to %s", c.Namespace, p.home)
 	}
-	if arcvalues.Take(p.plan.Values, "authSecret.create"); p.isTeams(c) {
+	if arcvalues.Take(p.plan.Values, "authSecret.create"); p.isPicked(c) {
 		arcvalues.Take(p.plan.Values, "authSecret")
 	} else {
-		p.keepSecret(c, c.credential, "authSecret.name", "paddock-github")
+		p.keepOwn(c)
 	}
+	p.keepReceiversSecret(c)
+}
+
+func (p *planner) keepReceiversSecret(c *Controller) {
 	arcvalues.Take(p.plan.Values, "githubWebhookServer.secret.create")
 	p.keepSecret(c, c.receiver, "githubWebhookServer.secret.name", "paddock-webhook")
 }
 
-// keepSecret has a value name one of ARC's Secrets, or a copy if Paddock would not find the Secret itself.
-func (p *planner) keepSecret(c *Controller, secret Secret, value, copyName string) {
-	switch {
-	case secret.Name == "":
-	case secret.GoesWithARC || p.home != c.Namespace:
-		p.copySecret(c, secret.Name, copyName, "")
-		arcvalues.Set(p.plan.Values, value, copyName)
-	default:
-		arcvalues.Set(p.plan.Values, value, secret.Name)
+// poolDefaults are the values that shape the pools of the legacy mode.
+var poolDefaults = []string{
+	"image.actionsRunnerRepositoryAndTag", "image.dindSidecarRepositoryAndTag", "image.actionsRunnerImagePullSecrets",
+	"dockerRegistryMirror", "dockerGID", "commonRunnerLabels", "runner", "syncPeriod", "defaultScaleDownDelay",
+}
+
+// addValues gives an installation what it lacks for the controller's pools, unless that would change its own.
+func (p *planner) addValues(c *Controller) {
+	values, notes := c.converted()
+	p.plan.Notes = notes
+	isServed := func(name string) bool { return p.labelOf(name) == p.OptIn }
+	hasPools := slices.ContainsFunc(p.namespacesOf(Legacy), isServed)
+	for _, path := range poolDefaults {
+		switch theirs, ours := arcvalues.Take(values, path), arcvalues.Get[any](p.Paddock.Values, path); {
+		case theirs == nil, reflect.DeepEqual(theirs, ours):
+		case ours != nil || hasPools:
+			p.note("%s: Paddock keeps its own, which differs from that of %s", path, c)
+		default:
+			arcvalues.Set(p.plan.Values, path, theirs)
+		}
 	}
+	const receiver = "githubWebhookServer"
+	switch {
+	case !arcvalues.Get[bool](values, receiver+".enabled"):
+	case arcvalues.Get[bool](p.Paddock.Values, receiver+".enabled"):
+		p.note("%s: Paddock keeps its own; give the webhook of %s that one's address and secret", receiver, c)
+	default:
+		p.plan.Values[receiver] = values[receiver]
+		p.keepReceiversSecret(c)
+	}
+	p.note("Paddock is installed already, and keeps its other values, such as those of its own pods")
 }
 
 // allowHosts adds the hosts that teams name to those that the operator may call.
