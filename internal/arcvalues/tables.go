@@ -56,11 +56,12 @@ var unused = []struct {
 }{
 	{"the receiver runs in the operator's own pods, with their settings and their credential",
 		under("githubWebhookServer",
-			"replicaCount", "logFormat", "logLevel", "syncPeriod", "imagePullSecrets", "nameOverride", "fullnameOverride",
-			"serviceAccount", "podAnnotations", "podLabels", "podSecurityContext", "securityContext", "resources",
-			"nodeSelector", "tolerations", "affinity", "topologySpreadConstraints", "priorityClassName",
-			"podDisruptionBudget", "terminationGracePeriodSeconds", "lifecycle", "secret.enabled", "secret.github_token",
-			"secret.github_app_id", "secret.github_app_installation_id", "secret.github_app_private_key")},
+			"replicaCount", "logFormat", "logLevel", "syncPeriod", "imagePullSecrets", "nameOverride",
+			"fullnameOverride", "serviceAccount", "podAnnotations", "podLabels", "podSecurityContext",
+			"securityContext", "resources", "nodeSelector", "tolerations", "affinity", "topologySpreadConstraints",
+			"priorityClassName", "podDisruptionBudget", "terminationGracePeriodSeconds", "lifecycle",
+			"secret.enabled", "secret.github_token", "secret.github_app_id", "secret.github_app_installation_id",
+			"secret.github_app_private_key")},
 	{"Paddock always asks which runner groups a repository can use", []string{
 		"githubWebhookServer.useRunnerGroupsVisibility",
 	}},
