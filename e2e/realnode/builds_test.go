@@ -13,11 +13,12 @@ import (
 	"github.com/paddock/paddock/e2e/tools"
 )
 
-// buildExamples runs the examples whose programs this node has. Only the names of the image and the mirror are changed.
+// buildExamples runs the examples whose programs this node has. Only the image, the mirror and the scope are changed.
 func (s site) buildExamples() {
 	s.kubectl("taint", "node", nodeName, "reserved-")
 	defer s.kubectl("taint", "node", nodeName, "reserved=yes:NoSchedule")
-	local := strings.NewReplacer("ghcr.io/actions/actions-runner:latest", officialImage, "https://mirror.example.com", mirrorURL)
+	local := strings.NewReplacer("ghcr.io/actions/actions-runner:latest", officialImage, "https://mirror.example.com", mirrorURL,
+		"repository: acme/app", "organization: acme")
 	for _, name := range []string{"tool-cache", "registry-mirror"} {
 		text, err := os.ReadFile(filepath.Join(tools.Root(), "manifests/examples/builds", name+".yaml"))
 		require.NoError(s, err)
