@@ -91,6 +91,10 @@ func (o statusOptions) printTables(out output, pools []inventory.Pool, again boo
 	if again {
 		out.line("")
 	}
+	if len(pools) == 0 && o.allNamespaces {
+		out.line("No pools found.")
+		return
+	}
 	if len(pools) == 0 {
 		out.line("No pools found. Add -A to look in every namespace.")
 		return
