@@ -31,7 +31,7 @@ demo: ## Run Paddock on a local cluster until Ctrl-C; with DEMO_ONCE=1, exit aft
 	@exec bin/demo
 
 test: ## Run the unit and end-to-end tests; KUBERNETES_VERSION, such as 1.30.3, picks the cluster's
-	$(call need-linux,run the unit tests with go test ./...)
+	$(call need-linux,"go test ./..." runs the unit tests)
 	go test ./...
 	go -C e2e test -count=1 -parallel=10 -timeout=30m ./...
 
