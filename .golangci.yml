@@ -1,6 +1,7 @@
 version: "2"
 run:
-  build-tags: [realnode]
+  # The same for both modules, since other tags would mean another cache.
+  build-tags: [realnode, upgrade]
 linters:
   enable:
     - bodyclose
