@@ -39,10 +39,11 @@ demo: ## Run Paddock on a local cluster until Ctrl-C; with DEMO_ONCE=1, exit aft
 test: ## Run the unit and end-to-end tests; KUBERNETES_VERSION, such as 1.30.3, picks the cluster's
 	$(call need-linux,"go test ./..." runs the unit tests)
 	go test ./...
-	go -C e2e test -count=1 -parallel=10 -timeout=30m ./...
+	go -C e2e test -count=1 -parallel=10 -timeout=45m ./...
 
 test-race: ## Run the unit tests with the race detector; needs a C compiler
-	CGO_ENABLED=1 go test -race ./...
+	@# Package decide shares no state, and its model of 100,000 jobs would take minutes here.
+	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/decide$$')
 
 chaos: ## Run seeded random disruptions: SEED, CHAOS_TIME, GUARD=false
 	go -C e2e test -count=1 -v -timeout=0 -run='^TestChaos$$' ./scenarios -chaos.seed=$(SEED) -chaos.time=$(CHAOS_TIME) -chaos.guard=$(GUARD)

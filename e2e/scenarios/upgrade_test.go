@@ -53,7 +53,7 @@ func TestUpgrade(t *testing.T) {
 			require.NoError(t, u.Upgrade(u.ctx, harness.Today()))
 			u.untilTakenOver()
 			u.afterLists()
-			assert.Equal(t, stored, u.stored())
+			assert.Equal(t, stored, withoutNewReports(u.stored(), stored))
 			assert.Len(t, u.starts(), starts, "no runner starts, not even in the pool that backs off")
 			assert.Empty(t, u.Nodes.History(u.namespace, nodesim.Signalled), "no runner is stopped")
 			assert.Error(t, u.evict("set-0"), "the busy guard knows the release's pods")
@@ -171,6 +171,14 @@ func (u *upgrade) stored() map[string]string {
 	stored["back-off"] = toJSON(backoff)
 	maps.Copy(stored, u.operatorState())
 	return stored
+}
+
+// withoutNewReports drops the queues and histories that today's version has added, which not every release wrote.
+func withoutNewReports(after, before map[string]string) map[string]string {
+	maps.DeleteFunc(after, func(key, _ string) bool {
+		return before[key] == "" && (strings.Contains(key, " paddock-queue-") || strings.Contains(key, " paddock-history-"))
+	})
+	return after
 }
 
 // operatorState is what the operator keeps in its own namespace: the job entries, and when it was installed.
