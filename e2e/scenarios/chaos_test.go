@@ -318,6 +318,9 @@ func (c *chaos) checkNothingIsLeft() {
 		p.untilSettled()
 		total += p.replicas
 	}
+	untilEqual(c.team, "offline registrations", nil, func() []githubsim.Runner {
+		return slices.DeleteFunc(c.GitHub.Runners(""), func(r githubsim.Runner) bool { return r.Online })
+	})
 	untilEqual(c.team, "registrations", total, func() int { return len(c.GitHub.Runners("")) })
 
 	assert.Equal(c, c.lookalike, get[corev1.Pod](c.team, "lookalike").UID)
