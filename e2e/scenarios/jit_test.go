@@ -33,6 +33,15 @@ func (tm *team) untilLeft(registrations, secrets int) {
 	})
 }
 
+// untilOnlyAnotherThan waits until a new registration is the only one.
+func (tm *team) untilOnlyAnotherThan(name string) {
+	tm.Helper()
+	tm.untilTrue("only a new registration is left", func() bool {
+		runners := tm.GitHub.Runners("")
+		return len(runners) == 1 && runners[0].Name != name
+	})
+}
+
 // barePod is a hand-written runner pod.
 func barePod(name, config, spec string) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {%s: "true"}, annotations: {%s: %q}}, spec: %s}`,
@@ -56,7 +65,7 @@ func TestEachJITPodGetsOneConfigAndNoToken(t *testing.T) {
 
 		job := tm.hold(p.podNames()[0])
 		p.reconfigure(jit + ", labels: [new]")
-		tm.untilOnline("new", 1)
+		tm.untilTrue("a new runner is online beside the job", func() bool { return len(tm.online("new")) > 0 })
 		tm.finish(job)
 		tm.untilOnline("new", 2)
 		p.delete()
@@ -187,10 +196,7 @@ func TestAJITPodWithoutANodeIsReplacedBeforeItsConfigLapses(t *testing.T) {
 	first := tm.GitHub.Runners("")[0].Name
 	tm.kubectl("annotate", "--overwrite", "pod", "ci-0", v1alpha1.AnnotationJITIssuedAt+"="+time.Now().Add(-runnerpod.JITLife).Format(time.RFC3339))
 	assert.Contains(t, tm.untilEvent(v1alpha1.ReasonRunnerReplaced), "lapses")
-	tm.untilTrue("only a new registration is left", func() bool {
-		runners := tm.GitHub.Runners("")
-		return len(runners) == 1 && runners[0].Name != first
-	})
+	tm.untilOnlyAnotherThan(first)
 	p.scale(0)
 	tm.untilLeft(0, 0)
 }

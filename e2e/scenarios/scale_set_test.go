@@ -258,6 +258,56 @@ func TestLostRepliesOfTheScaleSetServiceLeakNothing(t *testing.T) {
 	tm.untilNoSet()
 }
 
+func TestARegistrationInASetIsSweptAlthoughItsLeaderDiedBeforeTheRelease(t *testing.T) {
+	forKinds(t, func(t *testing.T, kind string) {
+		tm := startWithSets(t)
+		// The pod stays gated, and no later try can take its registration back.
+		isRemoval := func(r *http.Request) bool { return r.Method == http.MethodDelete }
+		tm.GitHub.SetFault(githubsim.InTurn(
+			githubsim.When(githubsim.IsJITConfig, githubsim.LostReplies()), githubsim.When(isRemoval, githubsim.Outage())))
+		p := tm.add(pool{kind: kind, replicas: 1, config: map[string]string{runnerSet: inSet}[kind]})
+		tm.untilTrue("the runner is registered", func() bool { return len(tm.GitHub.Runners("")) == 1 })
+		tm.GitHub.SetFault(githubsim.When(githubsim.IsService, githubsim.Outage()))
+		tm.restart()
+		p.replicas = 0
+		p.apply()
+		untilEqual(tm, "pods", 0, func() int { return len(tm.pods()) })
+		require.Len(t, tm.GitHub.Runners(""), 1)
+		tm.GitHub.SetFault(nil)
+		untilEqual(tm, "registrations", 0, func() int { return len(tm.GitHub.Runners("")) })
+	}, runnerSet, autoscalingSet)
+}
+
+func TestARunnerInASetGoesWithItsPodAndWaitsForNoSweeper(t *testing.T) {
+	t.Parallel()
+	tm := start(t, args("--sweep-interval=1h"))
+	p := tm.add(pool{replicas: 1, config: inSet, pod: "nodeSelector: {nowhere: at-all}"})
+	p.untilReason(v1alpha1.ReasonUnschedulable)
+	first := tm.GitHub.Runners("")[0].Name
+	require.NoError(t, tm.evict("ci-0"))
+	tm.untilOnlyAnotherThan(first)
+
+	t.Log("Pods that their node refuses")
+	tm.Nodes.Refuse(tm.namespace, 2)
+	p.pod = ""
+	p.apply()
+	p.untilSettled()
+	tm.untilLeft(1, 0)
+}
+
+func TestARunnerLeftInASetIsSweptAfterARestartIfGitHubListsIt(t *testing.T) {
+	t.Parallel()
+	tm := start(t, harness.Options{})
+	tm.GitHub.Configure(func(s *githubsim.Settings) { s.ListsSetRunners = true })
+	p := tm.add(pool{replicas: 1, config: inSet, pod: "nodeSelector: {nowhere: at-all}"})
+	p.untilReason(v1alpha1.ReasonUnschedulable)
+	first := tm.GitHub.Runners("")[0].Name
+	tm.Replicas[0].Kill()
+	require.NoError(t, tm.deletePod("ci-0"))
+	tm.startReplica()
+	tm.untilOnlyAnotherThan(first)
+}
+
 func TestAStoppingLeaderClosesItsSessions(t *testing.T) {
 	t.Parallel()
 	tm := start(t, harness.Options{})

@@ -97,11 +97,24 @@ func (h *Hub) Scope(key Key) *Scope {
 
 // IsSeenBusy reports whether the last word on a runner was that it has a job. It starts no polling.
 func (h *Hub) IsSeenBusy(key Key, name string) bool {
+	scope := h.polled(key)
+	return scope != nil && scope.Sighting(name).Busy
+}
+
+// Forsake says that the pod of a scale set's runner has gone, and that no agent is left of it. The runner is removed
+// within seconds, since only this replica knows its name and might not last until the sweeper's second round.
+func (h *Hub) Forsake(key Key, name string) {
+	if scope := h.polled(key); scope != nil {
+		scope.forsake(name)
+	}
+}
+
+// polled is nil for a scope that is not being polled.
+func (h *Hub) polled(key Key) *Scope {
 	key.Credential = key.Credential.Source()
 	h.mu.Lock()
-	scope := h.scopes[key]
-	h.mu.Unlock()
-	return scope != nil && scope.Sighting(name).Busy
+	defer h.mu.Unlock()
+	return h.scopes[key]
 }
 
 // Scopes are those that are being polled.

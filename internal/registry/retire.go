@@ -74,15 +74,20 @@ func (s *Scope) Lookup(ctx context.Context, name string) (Sighting, error) {
 	return s.remember(name, sighting), nil
 }
 
+// remember keeps an answer, but not in the place of what has been learnt since the question was asked.
 func (s *Scope) remember(name string, sighting Sighting) Sighting {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	known := s.newer[name]
 	if s.Key.InSets { // A look-up says nothing of jobs, so what the queue has told still holds.
-		earlier := s.newer[name]
-		sighting.HadJob, sighting.Busy = earlier.HadJob, earlier.Busy && sighting.Listed
-		s.follow(name).lookUpAt = time.Time{}
+		sighting.HadJob, sighting.Busy = known.HadJob, known.Busy && sighting.Listed
+		if followed := s.follow(name); !followed.lookUpAt.After(sighting.At) {
+			followed.lookUpAt = time.Time{}
+		}
 	}
-	s.newer[name] = sighting
+	if !known.At.After(sighting.At) {
+		s.newer[name] = sighting
+	}
 	return sighting
 }
 

@@ -18,6 +18,8 @@ type following struct {
 	usedAt time.Time
 	// lookUpAt is when to ask about it, or zero.
 	lookUpAt time.Time
+	// isForsaken is true once its pod has gone.
+	isForsaken bool
 }
 
 // follow must be called with the lock held.
@@ -29,7 +31,7 @@ func (s *Scope) follow(name string) *following {
 	return s.followed[name]
 }
 
-// Follow says that a released pod has this runner. It is looked up if nothing is known
+// Follow says that a pod may have this runner. It is looked up if nothing is known
 // of it, as after a restart, or if it has ended and no notice of a job has come by the next poll.
 func (s *Scope) Follow(name string, hasEnded bool) {
 	if !s.Key.InSets {
@@ -46,6 +48,19 @@ func (s *Scope) Follow(name string, hasEnded bool) {
 	case hasEnded && !sighting.HadJob:
 		followed.lookUpAt = time.Now().Add(s.hub.settings.FastPollInterval)
 	}
+}
+
+// forsake has a runner removed if it is still there by the next poll, and no notice of a job has come.
+func (s *Scope) forsake(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	followed, sighting := s.followed[name], s.newer[name]
+	if followed == nil || sighting.HadJob || !sighting.Listed && followed.lookUpAt.IsZero() {
+		return
+	}
+	followed.isForsaken = true
+	followed.lookUpAt = cmp.Or(followed.lookUpAt, time.Now().Add(s.hub.settings.FastPollInterval))
+	s.Hurry()
 }
 
 // Doubt has a runner looked up with the next poll.
@@ -84,21 +99,24 @@ func (s *Scope) lookUpFollowed(ctx context.Context, client *github.Client) error
 	if _, err := client.Service(s.Key.Scope).Connect(ctx); err != nil {
 		return err
 	}
-	var due []string
+	due := map[string]following{}
 	s.mu.RLock()
 	for name, followed := range s.followed {
 		if !followed.lookUpAt.IsZero() {
 			if s.Hurry(); len(due) < perRound && !time.Now().Before(followed.lookUpAt) {
-				due = append(due, name)
+				due[name] = *followed
 			}
 		}
 	}
 	s.mu.RUnlock()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
-	for _, name := range due {
+	for name, followed := range due {
 		group.Go(func() error {
-			_, err := s.Lookup(ctx, name)
+			sighting, err := s.Lookup(ctx, name)
+			if sighting.Listed && followed.isForsaken {
+				_, _ = s.Retire(ctx, Retirement{Name: name}) // If this fails, the sweeper tries again.
+			}
 			return err
 		})
 	}

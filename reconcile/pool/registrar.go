@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -140,6 +141,32 @@ func (s inSet) issue(ctx context.Context, pod *decide.Pod) (runnerpod.Changes, e
 		return nil, &github.Error{Reason: v1alpha1.ReasonWaitingForToken, Message: "the scale set is being replaced"}
 	}
 	return s.issueIn(ctx, pod, set.ID)
+}
+
+// inheritRunners has every pod's runner looked up in a leader's first pass. The last leader may have registered one
+// for a pod that is still gated, and once that pod has gone, no list would show the sweeper its name.
+func (s inSet) inheritRunners(config *decide.Config, pods []decide.Pod) {
+	if !s.memory.passedAt.IsZero() || !s.namespace.OptedIn || config.Denial.IsSet() || config.IsStale {
+		return
+	}
+	list := s.engine.Registry.Scope(registry.KeyOf(s.spec.Pool.Namespace, config.RunnerConfig))
+	for i := range pods {
+		if pods[i].Config == config {
+			list.Follow(pods[i].RunnerName, false)
+		}
+	}
+}
+
+// forsakeRunner is for a pod that has gone. One that was removed by force may have left a working agent behind.
+func (e *Engine) forsakeRunner(pod *corev1.Pod) {
+	if !e.Installation.Injected(pod) || pod.Spec.NodeName != "" && !runnerpod.HasEnded(pod) {
+		return
+	}
+	config := e.memory(runnerpod.PoolOf(pod)).parseConfig(pod.Annotations[v1alpha1.AnnotationConfig])
+	if config != nil && config.InScaleSet() {
+		config = v1alpha1.Policy{Credential: pod.Annotations[v1alpha1.AnnotationCredential]}.Bind(config)
+		e.Registry.Forsake(registry.KeyOf(pod.Namespace, config), e.Installation.RunnerName(pod))
+	}
 }
 
 // doubtRunners has the idle runners looked up now and then, while the set counts fewer than the pool does.

@@ -49,6 +49,7 @@ func (p *pass) snapshot(ctx context.Context) (*decide.Snapshot, error) {
 	}
 	for _, config := range s.Configs {
 		if p.registrar(config).prepare(config); config.InScaleSet() {
+			inSet{byJIT{p}}.inheritRunners(config, s.Pods)
 			inSet{byJIT{p}}.doubtRunners(config, s.Pods)
 		}
 	}

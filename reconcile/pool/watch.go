@@ -66,6 +66,7 @@ func (e *Engine) Controller(manager ctrl.Manager, name, kind string) *builder.Bu
 	gone := func(object client.Object) {
 		if pod, _ := object.(*corev1.Pod); runnerpod.PoolOf(pod).Kind == kind {
 			e.recordGone(pod)
+			e.forsakeRunner(pod)
 		}
 	}
 	return controller.New(manager, name).
