@@ -3,12 +3,9 @@ package pool
 import (
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/history"
 	"github.com/paddock/paddock/internal/jobs"
-	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/internal/decide"
 )
 
@@ -27,16 +24,5 @@ func (p *pass) recordJobs(ctx context.Context, outcome decide.Outcome) {
 			job.Repository = scope.Name
 		}
 		p.engine.Journal.Note(pod.Object, job)
-	}
-}
-
-// recordGone is for a pod that may have gone before any pass saw it end.
-func (e *Engine) recordGone(pod *corev1.Pod) {
-	if !e.Installation.Injected(pod) || pod.Spec.NodeName == "" {
-		return
-	}
-	config := e.memory(runnerpod.PoolOf(pod)).parseConfig(pod.Annotations[v1alpha1.AnnotationConfig])
-	if config != nil && config.IsEphemeral() {
-		e.Journal.NoteGone(pod)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -154,18 +153,6 @@ func (s inSet) inheritRunners(config *decide.Config, pods []decide.Pod) {
 		if pods[i].Config == config {
 			list.Follow(pods[i].RunnerName, false)
 		}
-	}
-}
-
-// forsakeRunner is for a pod that has gone. One that was removed by force may have left a working agent behind.
-func (e *Engine) forsakeRunner(pod *corev1.Pod) {
-	if !e.Installation.Injected(pod) || pod.Spec.NodeName != "" && !runnerpod.HasEnded(pod) {
-		return
-	}
-	config := e.memory(runnerpod.PoolOf(pod)).parseConfig(pod.Annotations[v1alpha1.AnnotationConfig])
-	if config != nil && config.InScaleSet() {
-		config = v1alpha1.Policy{Credential: pod.Annotations[v1alpha1.AnnotationCredential]}.Bind(config)
-		e.Registry.Forsake(registry.KeyOf(pod.Namespace, config), e.Installation.RunnerName(pod))
 	}
 }
 

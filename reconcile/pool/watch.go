@@ -14,6 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/registry"
 	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/controller"
 )
@@ -65,8 +67,7 @@ func (e *Engine) Controller(manager ctrl.Manager, name, kind string) *builder.Bu
 	}
 	gone := func(object client.Object) {
 		if pod, _ := object.(*corev1.Pod); runnerpod.PoolOf(pod).Kind == kind {
-			e.recordGone(pod)
-			e.forsakeRunner(pod)
+			e.noteGone(pod)
 		}
 	}
 	return controller.New(manager, name).
@@ -85,6 +86,26 @@ func (e *Engine) Controller(manager ctrl.Manager, name, kind string) *builder.Bu
 			handler.EnqueueRequestsFromMapFunc(func(_ context.Context, namespace client.Object) []reconcile.Request {
 				return e.known(namespace.GetName(), kind)
 			}))
+}
+
+// noteGone tells the history and the registry of a pod that may have gone before any pass saw it end.
+func (e *Engine) noteGone(pod *corev1.Pod) {
+	if !e.Installation.Injected(pod) {
+		return
+	}
+	config := e.memory(runnerpod.PoolOf(pod)).parseConfig(pod.Annotations[v1alpha1.AnnotationConfig])
+	if config == nil {
+		return
+	}
+	hadNode := pod.Spec.NodeName != ""
+	if hadNode && config.IsEphemeral() {
+		e.Journal.NoteGone(pod)
+	}
+	// A pod that was removed by force may have left a working agent behind.
+	if config.InScaleSet() && (!hadNode || runnerpod.HasEnded(pod)) {
+		config = v1alpha1.Policy{Credential: pod.Annotations[v1alpha1.AnnotationCredential]}.Bind(config)
+		e.Registry.Forsake(registry.KeyOf(pod.Namespace, config), e.Installation.RunnerName(pod))
+	}
 }
 
 // known lists a namespace's pools of a kind, those whose owner is gone included.
