@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
@@ -105,16 +106,56 @@ func TestSpareRunnersWithoutANodeGiveWayToo(t *testing.T) {
 	tm.run(1)
 }
 
-func TestAPoolAtTheCapStillRollsOut(t *testing.T) {
+// Room is kept for a missing pod only as long as the operator is patient, which a busy cluster's controllers can outlast.
+var defaultPatience = args("--patience=15s")
+
+func TestAPoolAtTheCapRollsOutOneByOneAndKeepsItsRoom(t *testing.T) {
+	forKinds(t, func(t *testing.T, kind string) {
+		tm := startWithHook(t, defaultPatience)
+		tm.setPolicy("max-runners=3")
+		p := tm.add(pool{kind: kind, replicas: 4, config: "labels: [old]"})
+		p.untilReason(v1alpha1.ReasonCapped)
+		untilEqual(tm, "available runners", 3, func() int32 { return p.status().AvailableReplicas })
+		tm.add(pool{name: "rival"}).autoscale(2, 2, "priority: 1").untilReason(v1alpha1.ReasonCapped)
+
+		resume := tm.Nodes.Pause(tm.namespace)
+		defer resume()
+		p.reconfigure("labels: [new]")
+		tm.untilTrue("a successor is released", func() bool {
+			return slices.ContainsFunc(tm.released(), func(pod corev1.Pod) bool {
+				return strings.Contains(pod.Annotations[v1alpha1.AnnotationConfig], "new")
+			})
+		})
+		tm.afterLists()
+		assert.Len(t, tm.online("old"), 2, "no other goes until that one is online")
+		resume()
+		tm.untilOnline("new", 3)
+		assert.Equal(t, 3, tm.mostAtOnce())
+	}, runnerSet, deployment)
+}
+
+func TestARolloutGoesOnWhenAJobHasTakenItsRoom(t *testing.T) {
 	forKinds(t, func(t *testing.T, kind string) {
 		tm := startWithHook(t, harness.Options{})
-		tm.setPolicy("max-runners=2")
-		p := tm.add(pool{kind: kind, replicas: 3})
+		tm.setPolicy("max-runners=3")
+		p := tm.add(pool{kind: kind, replicas: 4, config: "labels: [old]"})
 		p.untilReason(v1alpha1.ReasonCapped)
-		tm.untilOnline("", 2)
-		tm.add(pool{name: "rival"}).autoscale(2, 2, "priority: 1").untilReason(v1alpha1.ReasonCapped)
+		tm.untilOnline("old", 3)
+
+		// The rollout waits for a successor that cannot start yet, while a job takes some of its room.
+		resume := tm.Nodes.Pause(tm.namespace)
+		defer resume()
 		p.reconfigure("labels: [new]")
+		tm.untilTrue("an old runner has gone", func() bool { return len(tm.online("old")) < 3 })
+		rival := tm.add(pool{name: "rival", config: "labels: [rival]"}).autoscale(0, 1, followJobs)
+		job := tm.queue(githubsim.Held, "rival")
+		tm.untilTrue("the job has its room", func() bool {
+			return slices.ContainsFunc(tm.released(), func(pod corev1.Pod) bool { return pod.Name == "rival-0" })
+		})
+		resume()
+		rival.untilRunsOn(job)
 		tm.untilOnline("new", 2)
-		assert.Equal(t, 2, tm.mostAtOnce())
+		tm.finish(job)
+		assert.Equal(t, 3, tm.mostAtOnce())
 	}, runnerSet, deployment)
 }

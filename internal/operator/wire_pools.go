@@ -56,7 +56,9 @@ func (p *parts) wirePools(ctx context.Context) error {
 		(&statefulset.Reconciler{Engine: engine, Status: status}).Setup(p.manager),
 		runner.Reconciler{Engine: engine}.Setup(p.manager),
 		runner.ReplicaSetReconciler{Engine: engine, Status: status}.Setup(ctx, p.manager),
-		runner.DeploymentReconciler{Client: p.cached, Policy: p.policy, Status: status}.Setup(ctx, p.manager),
+		runner.DeploymentReconciler{
+			Client: p.cached, Policy: p.policy, Status: status, Patience: engine.Settings.Patience,
+		}.Setup(ctx, p.manager),
 		pod.Loose{Engine: engine}.Setup(p.manager))
 	if p.ScaleSets {
 		err = errors.Join(err, p.wireScaleSets(status))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,11 @@ type DeploymentReconciler struct {
 	Client client.Client
 	Policy policy.Settings
 	Status *pool.StatusWriter
+	// Patience is how long a rollout under a cap waits for a successor that has no room.
+	Patience time.Duration
+
+	// headcounts holds, by name, the headcount of each deployment.
+	headcounts *sync.Map
 }
 
 // Setup registers the controller.
@@ -42,6 +48,7 @@ func (r DeploymentReconciler) Setup(ctx context.Context, manager ctrl.Manager) e
 	if err := controller.IndexByController(ctx, manager, &v1alpha1.RunnerReplicaSet{}); err != nil {
 		return err
 	}
+	r.headcounts = &sync.Map{}
 	return controller.New(manager, "runnerdeployment").
 		For(&v1alpha1.RunnerDeployment{}).
 		Owns(&v1alpha1.RunnerReplicaSet{}).
@@ -55,6 +62,7 @@ func (r DeploymentReconciler) Reconcile(ctx context.Context, request reconcile.R
 	deployment, err := controller.Get[v1alpha1.RunnerDeployment](ctx, r.Client, request.NamespacedName)
 	if err = errors.Join(err, namespaceErr); err != nil || deployment == nil || deployment.DeletionTimestamp != nil {
 		metrics.RunnerDeploymentReplicas.DeleteLabelValues(request.Name, request.Namespace)
+		r.headcounts.Delete(request.NamespacedName)
 		return reconcile.Result{}, err
 	}
 	tooMany := owner.CapReplicas(deployment.Spec.Replicas)
@@ -71,7 +79,8 @@ func (r DeploymentReconciler) Reconcile(ctx context.Context, request reconcile.R
 	case !namespace.OptedIn:
 		report.State = condition.State{Reason: v1alpha1.ReasonNotOptedIn, Message: namespace.OptInHint}
 	case !report.State.IsSet() && !namespace.Terminating:
-		if err = r.rollOut(ctx, deployment, sets); apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
+		report.RequeueAfter, err = r.rollOut(ctx, deployment, sets)
+		if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
 			report.State = condition.New(v1alpha1.ReasonInvalidSpec,
 				"the API server refuses the RunnerReplicaSet: %v", err)
 			report.RequeueAfter, err = time.Minute, nil
@@ -116,21 +125,30 @@ func (r DeploymentReconciler) sets(ctx context.Context, deployment *v1alpha1.Run
 	return sets, err
 }
 
-func (r DeploymentReconciler) rollOut(ctx context.Context, deployment *v1alpha1.RunnerDeployment, sets rollout) error {
-	var err error
+// rollOut sizes the sets, and says when to look again if no event will tell.
+func (r DeploymentReconciler) rollOut(
+	ctx context.Context, deployment *v1alpha1.RunnerDeployment, sets rollout,
+) (wait time.Duration, err error) {
 	if sets.current == nil {
 		err = client.IgnoreAlreadyExists(r.Client.Create(ctx, podtemplate.DeploymentReplicaSet(deployment)))
 	} else {
 		err = r.scale(ctx, sets.current, sets.desired, sets.isSuspended)
 	}
-	for i, size := range sets.oldSizes() {
+	kept, wait := sets.keptUnderCap(r.headcount(deployment), time.Now(), r.Patience)
+	for i, size := range sets.oldSizes(kept) {
 		if set := sets.old[i]; size == 0 && isEmpty(set) {
 			err = errors.Join(err, controller.Delete(ctx, r.Client, set))
 		} else {
 			err = errors.Join(err, r.scale(ctx, set, size, sets.isSuspended))
 		}
 	}
-	return err
+	return wait, err
+}
+
+func (r DeploymentReconciler) headcount(deployment *v1alpha1.RunnerDeployment) *headcount {
+	entry, _ := r.headcounts.LoadOrStore(client.ObjectKeyFromObject(deployment), &headcount{})
+	last, _ := entry.(*headcount)
+	return last
 }
 
 func (r DeploymentReconciler) scale(

@@ -3,7 +3,9 @@ package runner
 import (
 	"cmp"
 	"slices"
+	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -12,7 +14,7 @@ import (
 	"github.com/paddock/paddock/reconcile/pool"
 )
 
-// rollout is a deployment's sets. Its methods are pure.
+// rollout is a deployment's sets. Its methods have no client and no clock.
 type rollout struct {
 	desired     int32
 	isSuspended bool
@@ -44,12 +46,13 @@ func (r rollout) stop() (state condition.State) {
 }
 
 // oldSizes shrinks the old sets by one for each new runner that is online, so capacity never drops.
-func (r rollout) oldSizes() []int32 {
+// They keep no more than limit runners.
+func (r rollout) oldSizes(limit int32) []int32 {
 	needed := r.desired
 	if r.currentState().IsReady() {
 		needed = 0 // On a full queue its runners are never all online at one moment.
 	} else if r.current != nil {
-		needed = max(min(needed-r.current.Status.AvailableReplicas, r.keptUnderCap()), 0)
+		needed = max(min(needed-r.current.Status.AvailableReplicas, limit), 0)
 	}
 	sizes := make([]int32, len(r.old))
 	for i, set := range r.old {
@@ -61,20 +64,45 @@ func (r rollout) oldSizes() []int32 {
 	return sizes
 }
 
-// keptUnderCap is how many old runners may stay while the namespace's cap holds the new ones back.
-// There is no room for one more, so an old one goes first, and the next once its successor is online.
-func (r rollout) keptUnderCap() int32 {
-	status := r.current.Status
-	if r.currentState().Reason != v1alpha1.ReasonCapped || status.AvailableReplicas < status.Replicas {
-		return r.desired
-	}
-	var live int32
+// atCap counts the old runners, and reports whether only the namespace's cap keeps the next new one back.
+func (r rollout) atCap() (old int32, isHeld bool) {
+	isHeld = r.currentState().Reason == v1alpha1.ReasonCapped &&
+		r.current.Status.AvailableReplicas >= r.current.Status.Replicas
 	for _, set := range r.old {
-		if live += set.Status.Replicas; set.Status.ObservedGeneration != set.Generation {
-			return r.desired
-		}
+		old, isHeld = old+set.Status.Replicas, isHeld && set.Status.ObservedGeneration == set.Generation
 	}
-	return live - 1
+	return old, isHeld && old > 0
+}
+
+// headcount is how many runners a deployment had when an old one was last asked to make room under the cap.
+type headcount struct {
+	set     types.UID
+	runners int32
+	// shortSince is since when it has had fewer, or zero.
+	shortSince time.Time
+}
+
+// keptUnderCap is how many old runners may stay. Where the cap has no room for one more, an old one goes first,
+// and the next once its successor is online. If that room has gone to a job or with a lower cap, no successor
+// comes, so the wait for one is limited. wait is what is left of it.
+func (r rollout) keptUnderCap(last *headcount, now time.Time, patience time.Duration) (kept int32, wait time.Duration) {
+	if r.current == nil || len(r.old) == 0 {
+		*last = headcount{}
+		return r.desired, 0
+	}
+	old, isHeld := r.atCap()
+	runners := old + r.current.Status.Replicas
+	if last.set == r.current.UID && runners < last.runners {
+		last.shortSince = cmp.Or(last.shortSince, now)
+		wait = max(patience-now.Sub(last.shortSince), 0)
+	} else {
+		last.shortSince = time.Time{}
+	}
+	if !isHeld || wait > 0 {
+		return r.desired, wait
+	}
+	*last = headcount{set: r.current.UID, runners: runners}
+	return old - 1, 0
 }
 
 func isEmpty(set *v1alpha1.RunnerReplicaSet) bool {

@@ -82,6 +82,27 @@ func TestAPlaceIsHeldUntilTheCacheShowsItsPodReleased(t *testing.T) {
 	assert.Equal(t, []runnerpod.Pool{runnerpod.PoolOf(&pods[0])}, woken)
 }
 
+func TestTheRoomOfADeploymentsLastOldRunnerGoesToItsNewSet(t *testing.T) {
+	caps, family := &Caps{Wake: func(runnerpod.Pool) {}}, poolNamed("team/deployment")
+	pods := []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "old"}}}
+	old, successor, rival := runnerpod.PoolOf(&pods[0]), poolNamed("team/new"), poolNamed("team/rival")
+	take := func(pool, family runnerpod.Pool, target int, priority int32) int {
+		portion, err := caps.Take(pool, 1, Claim{Claim: decide.Claim{Target: target}, Family: family, Demand: func() Demand { return Demand{Priority: priority} }},
+			func() ([]corev1.Pod, error) { return pods, nil })
+		require.NoError(t, err)
+		return portion.Start
+	}
+	take(old, family, 0, 0)
+	take(successor, family, 1, 0)
+	take(old, runnerpod.Pool{}, 0, 0)
+	pods = nil
+	assert.Zero(t, take(rival, rival, 1, 9), "the old set was deleted before its pod had gone")
+	caps.Forget(old)
+	assert.Zero(t, take(rival, rival, 1, 9), "the old set is forgotten before the new one has claimed")
+	assert.Equal(t, 1, take(successor, family, 1, 0))
+	assert.Equal(t, 1, take(rival, rival, 1, 9), "it is first in line only once")
+}
+
 // runPace has each pool want that many configs, and returns the pool and the time of each that was made.
 func runPace(t *testing.T, length time.Duration, wants map[string]int, hanging string) (made []string, at []time.Time) {
 	wakes := make(chan runnerpod.Pool, 1000)

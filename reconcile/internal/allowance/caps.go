@@ -24,6 +24,7 @@ type Demand struct {
 type Claim struct {
 	decide.Claim
 	// Family is the same for one RunnerDeployment's sets, which may roll for each other.
+	// It is zero once the pool's owner has gone, and the pool then stays in the family that it had.
 	Family runnerpod.Pool
 	// Demand answers from memory. It is asked again whenever another pool claims.
 	Demand func() Demand
@@ -49,6 +50,8 @@ type entry struct {
 	Claim
 	servedAt time.Time
 	told     Portion
+	// isHeir keeps the room that a pool of its family has left behind, until its own next claim.
+	isHeir bool
 }
 
 // releaseDoubt is how long a release whose reply was lost may take to show in the cache.
@@ -77,6 +80,7 @@ func (c *Caps) Take(pool runnerpod.Pool, limit int, claim Claim, list func() ([]
 		return Portion{}, err
 	}
 	own := cmp.Or(l.entries[pool], &entry{})
+	claim.Family = cmp.Or(claim.Family, own.Family, pool)
 	own.Claim, l.entries[pool] = claim, own
 	// A pod whose release failed tries again in the place that it holds.
 	kept := 0
@@ -92,7 +96,7 @@ func (c *Caps) Take(pool runnerpod.Pool, limit int, claim Claim, list func() ([]
 		e.told = portion
 	}
 	portion := portions[pool]
-	portion.Start += kept
+	portion.Start, own.isHeir = portion.Start+kept, false
 	for _, uid := range claim.Ready[:min(portion.Start, len(claim.Ready))] {
 		l.granted[uid], own.servedAt = now, now
 	}
@@ -109,7 +113,7 @@ func (l *ledger) standings(pods []corev1.Pod, now time.Time) []Standing {
 		demand := e.Demand()
 		counted[pool] = &Standing{
 			Pool: pool, Target: e.Target, Spare: e.Spare, Jobs: demand.Jobs, Priority: demand.Priority,
-			ServedAt: e.servedAt, IsRolling: e.IsRolling || members[e.Family] > 1,
+			ServedAt: e.servedAt, IsRolling: e.IsRolling || e.isHeir || members[e.Family] > 1,
 		}
 	}
 	for i := range pods {
@@ -152,9 +156,16 @@ func (c *Caps) Return(pod *corev1.Pod) {
 
 // Forget drops the claim of a pool that is gone, or whose namespace has no cap.
 func (c *Caps) Forget(pool runnerpod.Pool) {
-	if l := c.ledger(pool.Namespace, false); l != nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
+	l := c.ledger(pool.Namespace, false)
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if gone := l.entries[pool]; gone != nil {
 		delete(l.entries, pool)
+		for _, e := range l.entries {
+			e.isHeir = e.isHeir || e.Family == gone.Family
+		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/runnerpod"
@@ -36,12 +35,8 @@ func (d *Decision) countRunners() {
 			delete(m.proven, pod.Slot)
 		}
 	}
-	if len(report.Parked) == 0 {
-		m.parkedSince = time.Time{}
-	} else {
-		m.parkedSince = cmp.Or(m.parkedSince, d.now)
-		report.IsLongParked = d.hasLasted(m.parkedSince, d.Settings.Patience)
-	}
+	d.keepSince(&m.parkedSince, len(report.Parked) > 0)
+	report.IsLongParked = len(report.Parked) > 0 && d.hasLasted(m.parkedSince, d.Settings.Patience)
 	maps.DeleteFunc(m.proven, func(slot int, _ bool) bool { return slot >= d.plan.Size })
 	d.facts.HasOutdated, d.facts.HasSurplus = status.OutdatedReplicas > 0, int(status.Replicas) > d.desired
 	if d.facts.Withdrawal.Reason == v1alpha1.ReasonSuspended && status.Replicas > 0 {

@@ -28,7 +28,7 @@ type Claim struct {
 	Ready, Removed []types.UID
 	// Target is how many runners it would have without the cap, and Spare how many it could give up.
 	Target, Spare int
-	// IsRolling is true while a runner that was replaced for being outdated has no successor.
+	// IsRolling is true from the step that retires an outdated runner until its successor is released.
 	IsRolling bool
 }
 
@@ -53,7 +53,7 @@ func (d *Decision) withinWindow(pods []*Pod) []*Pod {
 func (d *Decision) withinCap(pods []*Pod) []*Pod {
 	limit := d.Namespace.MaxRunners
 	if limit == nil || d.Limits == nil {
-		d.memory.cappedSince = time.Time{}
+		d.memory.cappedSince, d.memory.shutOutSince = time.Time{}, time.Time{}
 		return pods
 	}
 	claim, live, spare := d.claim(pods)
@@ -65,6 +65,7 @@ func (d *Decision) withinCap(pods []*Pod) []*Pod {
 			d.plan.Retire = append(d.plan.Retire, i)
 		}
 	}
+	d.keepSince(&d.memory.shutOutSince, start == 0 && len(pods) > 0 && !d.isFreeingRoom())
 	if d.hasBeenHeld(&d.memory.cappedSince, live+start < claim.Target) {
 		d.facts.Cap = condition.New(v1alpha1.ReasonCapped, "namespace %s may have %d runners, by its annotation %s; "+
 			"room goes to pools with queued jobs first, and then by priority",
@@ -72,6 +73,19 @@ func (d *Decision) withinCap(pods []*Pod) []*Pod {
 		d.wakeAfter(RecheckAfter) // A job that is queued for a pool at its maximum changes no object.
 	}
 	return pods[:min(start, len(pods))]
+}
+
+// isFreeingRoom reports whether any of the pool's pods is on its way out.
+func (d *Decision) isFreeingRoom() bool {
+	isLeaving := func(pod *Pod) bool { return pod.State == plan.Leaving }
+	return len(d.plan.Retire)+len(d.plan.Discard) > 0 || slices.ContainsFunc(d.pods, isLeaving)
+}
+
+// isRolling counts this step's retirements too, since their pods may be gone before the pool claims again.
+func (d *Decision) isRolling() bool {
+	isOutdated := func(i int) bool { return d.pods[i].Outdated }
+	return slices.ContainsFunc(d.plan.Retire, isOutdated) ||
+		!d.memory.lastRetired.IsZero() && !d.memory.lastReleased.After(d.memory.lastRetired)
 }
 
 // claim also returns how many runners stay, and those that could go: first the ones that have not started, which
@@ -106,7 +120,7 @@ func (d *Decision) claim(ready []*Pod) (claim Claim, live int, spare []int) {
 	for _, since := range d.memory.missingSince {
 		canFill = canFill && !d.hasLasted(since, d.Settings.Patience)
 	}
-	claim.IsRolling = d.memory.lastRetired.After(d.memory.lastReleased)
+	claim.IsRolling = d.isRolling()
 	if claim.Target, claim.Spare = live+len(ready), len(spare); canFill {
 		claim.Target = max(claim.Target, d.desired)
 	}
@@ -150,10 +164,13 @@ func (d *Decision) atPace(pods []*Pod) (paced []*Pod) {
 
 // hasBeenHeld keeps the time since which a limit has held runners back, and reports whether that is worth telling.
 func (d *Decision) hasBeenHeld(since *time.Time, isHeld bool) bool {
-	if !isHeld {
+	d.keepSince(since, isHeld)
+	return isHeld && d.hasLasted(*since, limitPatience)
+}
+
+// keepSince keeps the time since which something has held without a break, which is zero while it does not.
+func (d *Decision) keepSince(since *time.Time, holds bool) {
+	if *since = cmp.Or(*since, d.now); !holds {
 		*since = time.Time{}
-		return false
 	}
-	*since = cmp.Or(*since, d.now)
-	return d.hasLasted(*since, limitPatience)
 }

@@ -81,6 +81,48 @@ func TestAPoolClaimsRoomOnlyForPodsThatCanCome(t *testing.T) {
 	assert.Equal(t, 1, l.claim.Target, "one is behind another gate")
 }
 
+// newCappedRollout is a pool that its cap keeps at two outdated runners, and that has just retired the second.
+func newCappedRollout(t *testing.T, l *limits) *bench {
+	t.Helper()
+	b := newBench(3, "iiG").limit(l)
+	assert.Equal(t, "...", b.step().actions())
+	assert.False(t, l.claim.IsRolling)
+	assert.Equal(t, ".-.", b.after(time.Second).actions())
+	return b
+}
+
+func TestARolloutClaimsTheRoomBeforeItFreesIt(t *testing.T) {
+	l := &limits{turns: 9}
+	b := newCappedRollout(t, l)
+	assert.True(t, l.claim.IsRolling, "the pod may be gone before the pool's next step")
+	assert.Equal(t, "...", b.after(time.Minute).actions(), "the pod is slow to go")
+	assert.True(t, l.claim.IsRolling)
+
+	*b.at(1), l.start = b.newPod(1, 'G'), 1
+	assert.Equal(t, ".+.", b.after(time.Minute).actions())
+	l.start = 0
+	assert.Equal(t, "...", b.after(time.Second).actions())
+	assert.False(t, l.claim.IsRolling)
+	assert.Equal(t, "...", b.after(time.Minute).actions(), "its successor is not online yet")
+}
+
+func TestARolloutGoesOnWithoutASuccessorThatHasNoRoom(t *testing.T) {
+	b := newCappedRollout(t, &limits{})
+	*b.at(1) = b.newPod(1, 'G')
+	assert.Equal(t, "...", b.after(time.Second).actions())
+	assert.Equal(t, "...", b.after(patience-1).actions())
+	assert.Equal(t, "-..", b.after(1).actions())
+}
+
+func TestARolloutThatHasNoRoomStopsIfTheSuccessorFailed(t *testing.T) {
+	b := newCappedRollout(t, &limits{})
+	*b.at(1) = b.newPod(1, 'S')
+	b.after(time.Second).end(1, 3)
+	for range 3 {
+		assert.Equal(t, "...", b.after(patience).actions())
+	}
+}
+
 func TestAPodThatAnotherGateHasLetGoStartsBeforeALowerOne(t *testing.T) {
 	b := newBench(1, "GG")
 	b.addOtherGate(0)

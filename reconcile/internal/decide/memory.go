@@ -30,6 +30,8 @@ type Memory struct {
 	parkedSince time.Time
 	// cappedSince and pacedSince are since when those limits have held runners back, or zero.
 	cappedSince, pacedSince time.Time
+	// shutOutSince is since when the cap has had no room for a ready pod while none was about to be freed, or zero.
+	shutOutSince time.Time
 	// lastNeglect is when a runner was last replaced for leaving a job waiting.
 	lastNeglect time.Time
 	// blindEnds counts the runners in a row that ended without a job while lists failed.

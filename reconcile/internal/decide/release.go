@@ -50,7 +50,15 @@ func (d *Decision) mayRollWithinQuota() bool {
 	isCapped := !m.cappedSince.IsZero()
 	isOnItsWay := func(pod *Pod) bool { return !pod.State.IsOnline() && (!isCapped || pod.State != plan.Gated) }
 	return (isCapped || m.refusal.Reason == v1alpha1.ReasonQuotaExceeded) && !slices.ContainsFunc(d.pods, isOnItsWay) &&
-		(m.lastRetired.Before(m.specSince) || slices.ContainsFunc(d.pods, isSuccessor))
+		(m.lastRetired.Before(m.specSince) || slices.ContainsFunc(d.pods, isSuccessor) || d.hasLostItsRoom())
+}
+
+// hasLostItsRoom reports whether a successor's room has gone to another pool's job, or with a lower cap.
+// It may never come back, so the rollout stops waiting for it, unless new runners have been failing.
+func (d *Decision) hasLostItsRoom() bool {
+	m := d.memory
+	return !m.shutOutSince.IsZero() && m.Backoff.Failures+m.unseenEnds == 0 &&
+		d.hasLasted(m.shutOutSince, d.Settings.Patience)
 }
 
 // blockedConfigs checks each config with which a runner may yet register, and asks for the tokens of those allowed.
