@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -284,6 +285,9 @@ func TestARunnerInASetGoesWithItsPodAndWaitsForNoSweeper(t *testing.T) {
 	p := tm.add(pool{replicas: 1, config: inSet, pod: "nodeSelector: {nowhere: at-all}"})
 	p.untilReason(v1alpha1.ReasonUnschedulable)
 	first := tm.GitHub.Runners("")[0].Name
+	var hasFailed atomic.Bool
+	isFirstRemoval := func(r *http.Request) bool { return isRemoval(r) && !hasFailed.Swap(true) }
+	tm.GitHub.SetFault(githubsim.When(isFirstRemoval, githubsim.Outage()))
 	require.NoError(t, tm.evict("ci-0"))
 	tm.untilOnlyAnotherThan(first)
 

@@ -18,8 +18,8 @@ type following struct {
 	usedAt time.Time
 	// lookUpAt is when to ask about it, or zero.
 	lookUpAt time.Time
-	// isForsaken is true once its pod has gone.
-	isForsaken bool
+	// removalsLeft is how often its removal may yet be tried. It is zero until its pod has gone.
+	removalsLeft int
 }
 
 // follow must be called with the lock held.
@@ -58,9 +58,20 @@ func (s *Scope) forsake(name string) {
 	if followed == nil || sighting.HadJob || !sighting.Listed && followed.lookUpAt.IsZero() {
 		return
 	}
-	followed.isForsaken = true
-	followed.lookUpAt = cmp.Or(followed.lookUpAt, time.Now().Add(s.hub.settings.FastPollInterval))
+	// The time is set anew, since the answer to a look-up that is under way would clear an earlier one.
+	followed.removalsLeft, followed.lookUpAt = 3, time.Now().Add(s.hub.settings.FastPollInterval)
 	s.Hurry()
+}
+
+// removeForsaken leaves the runner to the sweeper once the last try has failed.
+func (s *Scope) removeForsaken(ctx context.Context, name string) {
+	_, err := s.Retire(ctx, Retirement{Name: name})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	followed := s.follow(name)
+	if followed.removalsLeft--; err != nil && followed.removalsLeft > 0 {
+		followed.lookUpAt = time.Now().Add(s.hub.settings.PollInterval)
+	}
 }
 
 // Doubt has a runner looked up with the next poll.
@@ -114,8 +125,8 @@ func (s *Scope) lookUpFollowed(ctx context.Context, client *github.Client) error
 	for name, followed := range due {
 		group.Go(func() error {
 			sighting, err := s.Lookup(ctx, name)
-			if sighting.Listed && followed.isForsaken {
-				_, _ = s.Retire(ctx, Retirement{Name: name}) // If this fails, the sweeper tries again.
+			if sighting.Listed && followed.removalsLeft > 0 {
+				s.removeForsaken(ctx, name)
 			}
 			return err
 		})
