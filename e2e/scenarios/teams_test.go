@@ -17,6 +17,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
+	"github.com/paddock/paddock/e2e/nodesim"
 	"github.com/paddock/paddock/internal/runnerpod"
 )
 
@@ -98,15 +99,20 @@ func TestOneRestrictedTeamGetsNothingOfTheOthers(t *testing.T) {
 	borrower.delete()
 	untilEqual(web, "pods", 1, func() int { return len(web.pods()) })
 
-	// Beyond its cap, a pod whose gate it lifts has no config.
+	// Beyond its cap, a pod whose gate it lifts has no config, and is removed.
 	ci.scale(3)
 	ci.untilReason(v1alpha1.ReasonCapped)
 	untilEqual(web, "pods, and those released", []int{3, 2}, func() []int { return []int{len(web.pods()), len(web.released())} })
+	for _, pod := range web.released() {
+		web.hold(pod.Name) // An idle runner might give way in its place.
+	}
+	untilEqual(web, "busy runners", 2, func() int32 { return ci.status().BusyReplicas })
 	pods := web.pods()
-	lifted := pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return runnerpod.IsGated(&pod.Spec) })].Name
-	web.liftGate(lifted)
-	ci.untilReason(v1alpha1.ReasonContainerConfigInvalid)
-	assert.Empty(t, web.GitHub.Runners(lifted+"-"))
+	lifted := pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return runnerpod.IsGated(&pod.Spec) })]
+	web.liftGate(lifted.Name)
+	web.untilTrue("that pod has given way", func() bool { return !slices.Contains(web.uids(), lifted.UID) })
+	assert.False(t, slices.ContainsFunc(web.starts(), func(start nodesim.Event) bool { return start.Pod.UID == lifted.UID }))
+	assert.Empty(t, web.GitHub.Runners(lifted.Name+"-"))
 
 	// A pool from before the policy attracts none of the other team's jobs, however high its priority.
 	web.setPolicy("allowed-labels=*")
