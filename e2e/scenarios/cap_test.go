@@ -109,13 +109,19 @@ func TestSpareRunnersWithoutANodeGiveWayToo(t *testing.T) {
 // Room is kept for a missing pod only as long as the operator is patient, which a busy cluster's controllers can outlast.
 var defaultPatience = args("--patience=15s")
 
+// upAtTheCap makes a pool of four, of which the namespace's cap lets three run with the label old.
+func (tm *team) upAtTheCap(kind string) *pool {
+	tm.setPolicy("max-runners=3")
+	p := tm.add(pool{kind: kind, replicas: 4, config: "labels: [old]"})
+	p.untilReason(v1alpha1.ReasonCapped)
+	untilEqual(tm, "available runners", 3, func() int32 { return p.status().AvailableReplicas })
+	return p
+}
+
 func TestAPoolAtTheCapRollsOutOneByOneAndKeepsItsRoom(t *testing.T) {
 	forKinds(t, func(t *testing.T, kind string) {
 		tm := startWithHook(t, defaultPatience)
-		tm.setPolicy("max-runners=3")
-		p := tm.add(pool{kind: kind, replicas: 4, config: "labels: [old]"})
-		p.untilReason(v1alpha1.ReasonCapped)
-		untilEqual(tm, "available runners", 3, func() int32 { return p.status().AvailableReplicas })
+		p := tm.upAtTheCap(kind)
 		tm.add(pool{name: "rival"}).autoscale(2, 2, "priority: 1").untilReason(v1alpha1.ReasonCapped)
 
 		resume := tm.Nodes.Pause(tm.namespace)
@@ -134,13 +140,22 @@ func TestAPoolAtTheCapRollsOutOneByOneAndKeepsItsRoom(t *testing.T) {
 	}, runnerSet, deployment)
 }
 
+func TestABrokenTemplateCostsAPoolAtTheCapOneRunner(t *testing.T) {
+	forKinds(t, func(t *testing.T, kind string) {
+		tm := startWithHook(t, defaultPatience)
+		p := tm.upAtTheCap(kind)
+		tm.add(pool{name: "rival"}).autoscale(2, 2, "priority: 1").untilReason(v1alpha1.ReasonCapped)
+		p.reconfigure("labels: [broken], image: " + nodesim.ImageCrash)
+		p.untilReason(v1alpha1.ReasonCrashLoop)
+		tm.afterLists()
+		assert.Len(t, tm.online("old"), 2)
+	}, runnerSet, deployment)
+}
+
 func TestARolloutGoesOnWhenAJobHasTakenItsRoom(t *testing.T) {
 	forKinds(t, func(t *testing.T, kind string) {
 		tm := startWithHook(t, harness.Options{})
-		tm.setPolicy("max-runners=3")
-		p := tm.add(pool{kind: kind, replicas: 4, config: "labels: [old]"})
-		p.untilReason(v1alpha1.ReasonCapped)
-		tm.untilOnline("old", 3)
+		p := tm.upAtTheCap(kind)
 
 		// The rollout waits for a successor that cannot start yet, while a job takes some of its room.
 		resume := tm.Nodes.Pause(tm.namespace)

@@ -57,7 +57,7 @@ func (p *parts) wirePools(ctx context.Context) error {
 		runner.Reconciler{Engine: engine}.Setup(p.manager),
 		runner.ReplicaSetReconciler{Engine: engine, Status: status}.Setup(ctx, p.manager),
 		runner.DeploymentReconciler{
-			Client: p.cached, Policy: p.policy, Status: status, Patience: engine.Settings.Patience,
+			Client: p.cached, Policy: p.policy, Status: status, Engine: engine,
 		}.Setup(ctx, p.manager),
 		pod.Loose{Engine: engine}.Setup(p.manager))
 	if p.ScaleSets {

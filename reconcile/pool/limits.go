@@ -7,7 +7,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock/paddock/internal/runnerpod"
 	"github.com/paddock/paddock/reconcile/internal/allowance"
 	"github.com/paddock/paddock/reconcile/internal/decide"
 )
@@ -19,15 +18,13 @@ type limits struct {
 }
 
 func (l limits) Cap(claim decide.Claim) (start, yield int) {
-	demand, family := func() (d allowance.Demand) { return d }, runnerpod.Pool{}
-	if l.spec.Owner != nil {
+	demand, family := func() (d allowance.Demand) { return d }, l.spec.Pool
+	if ask := l.engine.Demand; ask != nil && l.spec.Owner != nil {
 		kind, name := l.scaleTarget()
-		family = runnerpod.Pool{Namespace: l.spec.Pool.Namespace, Kind: kind, Name: name.Name}
-		if ask := l.engine.Demand; ask != nil {
-			demand = func() (d allowance.Demand) {
-				d.Jobs, d.Priority = ask(kind, name)
-				return d
-			}
+		family.Kind, family.Name = kind, name.Name
+		demand = func() (d allowance.Demand) {
+			d.Jobs, d.Priority = ask(kind, name)
+			return d
 		}
 	}
 	portion, err := l.engine.caps.Take(l.spec.Pool, *l.namespace.MaxRunners, allowance.Claim{

@@ -41,6 +41,8 @@ type memory struct {
 	ended     []*corev1.Pod
 	configsMu sync.Mutex
 	configs   map[string]*v1alpha1.RunnerConfig
+
+	isFreeingRoom, hasFailures atomic.Bool
 }
 
 func (e *Engine) memory(pool runnerpod.Pool) *memory {
@@ -71,6 +73,18 @@ func (e *Engine) AwaitLastWords(ctx context.Context, pod *corev1.Pod) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// IsFreeingRoom reports whether a pod of the pool was on its way out at the last pass, and had not yet ended.
+func (e *Engine) IsFreeingRoom(pool runnerpod.Pool) bool {
+	m := e.knownMemory(pool)
+	return m != nil && m.isFreeingRoom.Load()
+}
+
+// HasFailures reports whether a runner of the pool has failed or been lost, with no sign since that its spec works.
+func (e *Engine) HasFailures(pool runnerpod.Pool) bool {
+	m := e.knownMemory(pool)
+	return m != nil && m.hasFailures.Load()
 }
 
 // parseConfig parses each distinct annotation once.
@@ -127,6 +141,8 @@ func (e *Engine) Rest(pool runnerpod.Pool) time.Duration {
 func (p *pass) tidy(outcome decide.Outcome) {
 	m := p.memory
 	m.size.Store(int64(len(outcome.Pods)))
+	m.isFreeingRoom.Store(outcome.IsFreeingRoom)
+	m.hasFailures.Store(outcome.HasFailures)
 	m.passedAt = p.now
 	for _, uid := range outcome.EndStudy {
 		if watch := m.watches[uid]; watch != nil {

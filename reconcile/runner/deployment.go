@@ -36,10 +36,10 @@ type DeploymentReconciler struct {
 	Client client.Client
 	Policy policy.Settings
 	Status *pool.StatusWriter
-	// Patience is how long a rollout under a cap waits for a successor that has no room.
-	Patience time.Duration
+	// Engine, if set, tells a rollout under a cap why a successor has not come.
+	Engine *pool.Engine
 
-	// headcounts holds, by name, the headcount of each deployment.
+	// headcounts holds, by name, the headcount of each deployment that has old sets.
 	headcounts *sync.Map
 }
 
@@ -134,7 +134,7 @@ func (r DeploymentReconciler) rollOut(
 	} else {
 		err = r.scale(ctx, sets.current, sets.desired, sets.isSuspended)
 	}
-	kept, wait := sets.keptUnderCap(r.headcount(deployment), time.Now(), r.Patience)
+	kept, wait := r.keptUnderCap(deployment, sets)
 	for i, size := range sets.oldSizes(kept) {
 		if set := sets.old[i]; size == 0 && isEmpty(set) {
 			err = errors.Join(err, controller.Delete(ctx, r.Client, set))
@@ -143,12 +143,6 @@ func (r DeploymentReconciler) rollOut(
 		}
 	}
 	return wait, err
-}
-
-func (r DeploymentReconciler) headcount(deployment *v1alpha1.RunnerDeployment) *headcount {
-	entry, _ := r.headcounts.LoadOrStore(client.ObjectKeyFromObject(deployment), &headcount{})
-	last, _ := entry.(*headcount)
-	return last
 }
 
 func (r DeploymentReconciler) scale(

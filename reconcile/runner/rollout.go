@@ -3,9 +3,7 @@ package runner
 import (
 	"cmp"
 	"slices"
-	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -14,7 +12,7 @@ import (
 	"github.com/paddock/paddock/reconcile/pool"
 )
 
-// rollout is a deployment's sets. Its methods have no client and no clock.
+// rollout is a deployment's sets. Its methods are pure.
 type rollout struct {
 	desired     int32
 	isSuspended bool
@@ -62,47 +60,6 @@ func (r rollout) oldSizes(limit int32) []int32 {
 		}
 	}
 	return sizes
-}
-
-// atCap counts the old runners, and reports whether only the namespace's cap keeps the next new one back.
-func (r rollout) atCap() (old int32, isHeld bool) {
-	isHeld = r.currentState().Reason == v1alpha1.ReasonCapped &&
-		r.current.Status.AvailableReplicas >= r.current.Status.Replicas
-	for _, set := range r.old {
-		old, isHeld = old+set.Status.Replicas, isHeld && set.Status.ObservedGeneration == set.Generation
-	}
-	return old, isHeld && old > 0
-}
-
-// headcount is how many runners a deployment had when an old one was last asked to make room under the cap.
-type headcount struct {
-	set     types.UID
-	runners int32
-	// shortSince is since when it has had fewer, or zero.
-	shortSince time.Time
-}
-
-// keptUnderCap is how many old runners may stay. Where the cap has no room for one more, an old one goes first,
-// and the next once its successor is online. If that room has gone to a job or with a lower cap, no successor
-// comes, so the wait for one is limited. wait is what is left of it.
-func (r rollout) keptUnderCap(last *headcount, now time.Time, patience time.Duration) (kept int32, wait time.Duration) {
-	if r.current == nil || len(r.old) == 0 {
-		*last = headcount{}
-		return r.desired, 0
-	}
-	old, isHeld := r.atCap()
-	runners := old + r.current.Status.Replicas
-	if last.set == r.current.UID && runners < last.runners {
-		last.shortSince = cmp.Or(last.shortSince, now)
-		wait = max(patience-now.Sub(last.shortSince), 0)
-	} else {
-		last.shortSince = time.Time{}
-	}
-	if !isHeld || wait > 0 {
-		return r.desired, wait
-	}
-	*last = headcount{set: r.current.UID, runners: runners}
-	return old - 1, 0
 }
 
 func isEmpty(set *v1alpha1.RunnerReplicaSet) bool {

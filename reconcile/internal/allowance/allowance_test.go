@@ -35,8 +35,8 @@ func TestShare(t *testing.T) {
 		"room for all":                    {9, []Standing{{Target: 2}, {Live: 1, Target: 3}}, []Portion{{Start: 2}, {Start: 2}}},
 		"jobs before priority":            {2, []Standing{{Target: 2, Priority: 9}, {Target: 3, Jobs: 1}}, []Portion{{Start: 1}, {Start: 1}}},
 		"priority among jobs":             {3, []Standing{{Target: 2, Jobs: 2}, {Target: 2, Jobs: 2, Priority: 1}}, []Portion{{Start: 1}, {Start: 2}}},
-		"a successor before priority":     {1, []Standing{{Target: 2, Priority: 9}, {Target: 3, IsRolling: true}}, []Portion{{}, {Start: 1}}},
-		"but after jobs":                  {1, []Standing{{Target: 2, Jobs: 1}, {Target: 3, IsRolling: true}}, []Portion{{Start: 1}, {}}},
+		"a successor before priority":     {1, []Standing{{Target: 2, Priority: 9}, {Target: 3, Owed: 1}}, []Portion{{}, {Start: 1}}},
+		"but after jobs":                  {1, []Standing{{Target: 2, Jobs: 1}, {Target: 3, Owed: 1}}, []Portion{{Start: 1}, {}}},
 		"the longest wait":                {1, []Standing{{Target: 1, ServedAt: later}, {Target: 1, ServedAt: earlier}}, []Portion{{}, {Start: 1}}},
 		"a spare gives way":               {3, []Standing{{Live: 3, Spare: 3, Target: 3, Priority: 9}, {Target: 5, Jobs: 2}}, []Portion{{Yield: 2}, {}}},
 		"but not twice":                   {3, []Standing{{Live: 3, Leaving: 2, Spare: 1, Target: 3}, {Target: 5, Jobs: 2}}, []Portion{{}, {}}},
@@ -80,27 +80,6 @@ func TestAPlaceIsHeldUntilTheCacheShowsItsPodReleased(t *testing.T) {
 	pods[1].Status.Phase = corev1.PodSucceeded
 	take(1)
 	assert.Equal(t, []runnerpod.Pool{runnerpod.PoolOf(&pods[0])}, woken)
-}
-
-func TestTheRoomOfADeploymentsLastOldRunnerGoesToItsNewSet(t *testing.T) {
-	caps, family := &Caps{Wake: func(runnerpod.Pool) {}}, poolNamed("team/deployment")
-	pods := []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "old"}}}
-	old, successor, rival := runnerpod.PoolOf(&pods[0]), poolNamed("team/new"), poolNamed("team/rival")
-	take := func(pool, family runnerpod.Pool, target int, priority int32) int {
-		portion, err := caps.Take(pool, 1, Claim{Claim: decide.Claim{Target: target}, Family: family, Demand: func() Demand { return Demand{Priority: priority} }},
-			func() ([]corev1.Pod, error) { return pods, nil })
-		require.NoError(t, err)
-		return portion.Start
-	}
-	take(old, family, 0, 0)
-	take(successor, family, 1, 0)
-	take(old, runnerpod.Pool{}, 0, 0)
-	pods = nil
-	assert.Zero(t, take(rival, rival, 1, 9), "the old set was deleted before its pod had gone")
-	caps.Forget(old)
-	assert.Zero(t, take(rival, rival, 1, 9), "the old set is forgotten before the new one has claimed")
-	assert.Equal(t, 1, take(successor, family, 1, 0))
-	assert.Equal(t, 1, take(rival, rival, 1, 9), "it is first in line only once")
 }
 
 // runPace has each pool want that many configs, and returns the pool and the time of each that was made.

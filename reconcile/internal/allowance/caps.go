@@ -24,7 +24,6 @@ type Demand struct {
 type Claim struct {
 	decide.Claim
 	// Family is the same for one RunnerDeployment's sets, which may roll for each other.
-	// It is zero once the pool's owner has gone, and the pool then stays in the family that it had.
 	Family runnerpod.Pool
 	// Demand answers from memory. It is asked again whenever another pool claims.
 	Demand func() Demand
@@ -44,14 +43,14 @@ type ledger struct {
 	entries map[runnerpod.Pool]*entry
 	// granted holds a place for each pod from its grant until the cache shows its release.
 	granted map[types.UID]time.Time
+	// kept is, by family, how many places a rollout must hand back.
+	kept map[runnerpod.Pool]int
 }
 
 type entry struct {
 	Claim
 	servedAt time.Time
 	told     Portion
-	// isHeir keeps the room that a pool of its family has left behind, until its own next claim.
-	isHeir bool
 }
 
 // releaseDoubt is how long a release whose reply was lost may take to show in the cache.
@@ -80,7 +79,6 @@ func (c *Caps) Take(pool runnerpod.Pool, limit int, claim Claim, list func() ([]
 		return Portion{}, err
 	}
 	own := cmp.Or(l.entries[pool], &entry{})
-	claim.Family = cmp.Or(claim.Family, own.Family, pool)
 	own.Claim, l.entries[pool] = claim, own
 	// A pod whose release failed tries again in the place that it holds.
 	kept := 0
@@ -96,7 +94,7 @@ func (c *Caps) Take(pool runnerpod.Pool, limit int, claim Claim, list func() ([]
 		e.told = portion
 	}
 	portion := portions[pool]
-	portion.Start, own.isHeir = portion.Start+kept, false
+	portion.Start += kept
 	for _, uid := range claim.Ready[:min(portion.Start, len(claim.Ready))] {
 		l.granted[uid], own.servedAt = now, now
 	}
@@ -105,15 +103,11 @@ func (c *Caps) Take(pool runnerpod.Pool, limit int, claim Claim, list func() ([]
 
 func (l *ledger) standings(pods []corev1.Pod, now time.Time) []Standing {
 	counted, granted := map[runnerpod.Pool]*Standing{}, map[types.UID]time.Time{}
-	members := map[runnerpod.Pool]int{}
-	for _, e := range l.entries {
-		members[e.Family]++
-	}
 	for pool, e := range l.entries {
 		demand := e.Demand()
 		counted[pool] = &Standing{
 			Pool: pool, Target: e.Target, Spare: e.Spare, Jobs: demand.Jobs, Priority: demand.Priority,
-			ServedAt: e.servedAt, IsRolling: e.IsRolling || e.isHeir || members[e.Family] > 1,
+			ServedAt: e.servedAt,
 		}
 	}
 	for i := range pods {
@@ -138,6 +132,7 @@ func (l *ledger) standings(pods []corev1.Pod, now time.Time) []Standing {
 		}
 	}
 	l.granted = granted
+	l.keepRoom(counted)
 	standings := make([]Standing, 0, len(counted))
 	for _, standing := range counted {
 		standings = append(standings, *standing)
@@ -156,16 +151,9 @@ func (c *Caps) Return(pod *corev1.Pod) {
 
 // Forget drops the claim of a pool that is gone, or whose namespace has no cap.
 func (c *Caps) Forget(pool runnerpod.Pool) {
-	l := c.ledger(pool.Namespace, false)
-	if l == nil {
-		return
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if gone := l.entries[pool]; gone != nil {
+	if l := c.ledger(pool.Namespace, false); l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
 		delete(l.entries, pool)
-		for _, e := range l.entries {
-			e.isHeir = e.isHeir || e.Family == gone.Family
-		}
 	}
 }

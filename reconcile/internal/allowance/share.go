@@ -19,8 +19,8 @@ type Standing struct {
 	// Jobs are the queued and running ones that count for it.
 	Jobs     int
 	Priority int32
-	// IsRolling is true while it replaces its runners, one at a time.
-	IsRolling bool
+	// Owed counts the places that its rollout has freed, and not yet filled again.
+	Owed int
 	// ServedAt is when it last got a place.
 	ServedAt time.Time
 }
@@ -37,16 +37,11 @@ func (s *Standing) need() int { return max(s.Target-s.Live+s.Leaving, 0) }
 func (s *Standing) urgent() int { return min(max(s.Jobs-s.Live+s.Leaving, 0), s.need()) }
 
 // successor is the part that keeps a rollout from handing the pool's runners to another.
-func (s *Standing) successor() int {
-	if !s.IsRolling {
-		return 0
-	}
-	return min(s.need(), 1)
-}
+func (s *Standing) successor() int { return min(s.need(), s.Owed) }
 
 func (s *Standing) spare() int { return min(max(s.Live-s.Leaving-s.Jobs, 0), s.Spare) }
 
-// Share divides a namespace's room. It goes to waiting jobs first, then to the successor of a runner that a rollout
+// Share divides a namespace's room. It goes to waiting jobs first, then to the successors of the runners that a rollout
 // has taken, then by priority, and then to whoever has waited longest. Where jobs still wait, or
 // the cap has been lowered, spare runners give way in the reverse order.
 func Share(limit int, pools []Standing) map[runnerpod.Pool]Portion {

@@ -80,6 +80,8 @@ type Outcome struct {
 	// Pods have the states that the actions left them in.
 	Pods                     []*Pod
 	IsDraining, IsBackingOff bool
+	// IsFreeingRoom and HasFailures are for a rollout over several pools, which must wait for either.
+	IsFreeingRoom, HasFailures bool
 	// Events are news for the owner.
 	Events []condition.State
 	// StartTimes are those of the runners that have just come online, and Failures the reasons of those that failed.
@@ -119,6 +121,7 @@ func (d *Decision) Conclude(trial Trial) Outcome {
 	}
 	d.forget()
 	d.outcome.Pods, d.outcome.IsDraining, d.outcome.IsBackingOff = d.pods, d.isDraining(), d.isBackingOff()
+	d.outcome.IsFreeingRoom, d.outcome.HasFailures = d.isFreeingRoom(), d.memory.hasFailures()
 	return d.outcome
 }
 

@@ -28,7 +28,7 @@ type Claim struct {
 	Ready, Removed []types.UID
 	// Target is how many runners it would have without the cap, and Spare how many it could give up.
 	Target, Spare int
-	// IsRolling is true from the step that retires an outdated runner until its successor is released.
+	// IsRolling is true while it has outdated runners.
 	IsRolling bool
 }
 
@@ -75,17 +75,10 @@ func (d *Decision) withinCap(pods []*Pod) []*Pod {
 	return pods[:min(start, len(pods))]
 }
 
-// isFreeingRoom reports whether any of the pool's pods is on its way out.
+// isFreeingRoom reports whether any of the pool's pods still holds a place on its way out.
 func (d *Decision) isFreeingRoom() bool {
-	isLeaving := func(pod *Pod) bool { return pod.State == plan.Leaving }
+	isLeaving := func(pod *Pod) bool { return pod.State == plan.Leaving && !runnerpod.HasEnded(pod.Object) }
 	return len(d.plan.Retire)+len(d.plan.Discard) > 0 || slices.ContainsFunc(d.pods, isLeaving)
-}
-
-// isRolling counts this step's retirements too, since their pods may be gone before the pool claims again.
-func (d *Decision) isRolling() bool {
-	isOutdated := func(i int) bool { return d.pods[i].Outdated }
-	return slices.ContainsFunc(d.plan.Retire, isOutdated) ||
-		!d.memory.lastRetired.IsZero() && !d.memory.lastReleased.After(d.memory.lastRetired)
 }
 
 // claim also returns how many runners stay, and those that could go: first the ones that have not started, which
@@ -104,6 +97,7 @@ func (d *Decision) claim(ready []*Pod) (claim Claim, live int, spare []int) {
 		case pod.State == plan.Gated:
 			canFill = canFill && !pod.Blocked
 		case pod.State != plan.Leaving:
+			claim.IsRolling = claim.IsRolling || pod.Outdated
 			isSpare := pod.State == plan.Idle || pod.State == plan.Unstarted
 			if live++; isSpare && !isGoing[i] && runnerpod.HasSuccessor(pod.Object) {
 				spare = append(spare, i)
@@ -120,7 +114,6 @@ func (d *Decision) claim(ready []*Pod) (claim Claim, live int, spare []int) {
 	for _, since := range d.memory.missingSince {
 		canFill = canFill && !d.hasLasted(since, d.Settings.Patience)
 	}
-	claim.IsRolling = d.isRolling()
 	if claim.Target, claim.Spare = live+len(ready), len(spare); canFill {
 		claim.Target = max(claim.Target, d.desired)
 	}

@@ -86,23 +86,22 @@ func newCappedRollout(t *testing.T, l *limits) *bench {
 	t.Helper()
 	b := newBench(3, "iiG").limit(l)
 	assert.Equal(t, "...", b.step().actions())
-	assert.False(t, l.claim.IsRolling)
+	assert.True(t, l.claim.IsRolling, "it says so before any runner goes")
 	assert.Equal(t, ".-.", b.after(time.Second).actions())
 	return b
 }
 
-func TestARolloutClaimsTheRoomBeforeItFreesIt(t *testing.T) {
+func TestARolloutUnderACapWaitsForTheOldPodAndThenForItsSuccessor(t *testing.T) {
 	l := &limits{turns: 9}
 	b := newCappedRollout(t, l)
-	assert.True(t, l.claim.IsRolling, "the pod may be gone before the pool's next step")
 	assert.Equal(t, "...", b.after(time.Minute).actions(), "the pod is slow to go")
-	assert.True(t, l.claim.IsRolling)
+	assert.True(t, b.IsFreeingRoom)
 
 	*b.at(1), l.start = b.newPod(1, 'G'), 1
 	assert.Equal(t, ".+.", b.after(time.Minute).actions())
 	l.start = 0
 	assert.Equal(t, "...", b.after(time.Second).actions())
-	assert.False(t, l.claim.IsRolling)
+	assert.False(t, b.IsFreeingRoom)
 	assert.Equal(t, "...", b.after(time.Minute).actions(), "its successor is not online yet")
 }
 
@@ -115,11 +114,15 @@ func TestARolloutGoesOnWithoutASuccessorThatHasNoRoom(t *testing.T) {
 }
 
 func TestARolloutThatHasNoRoomStopsIfTheSuccessorFailed(t *testing.T) {
-	b := newCappedRollout(t, &limits{})
-	*b.at(1) = b.newPod(1, 'S')
-	b.after(time.Second).end(1, 3)
-	for range 3 {
-		assert.Equal(t, "...", b.after(patience).actions())
+	for _, byNode := range []string{"", "Evicted"} {
+		b := newCappedRollout(t, &limits{})
+		*b.at(1) = b.newPod(1, 'S')
+		status := &b.after(time.Second).end(1, 3).Object.Status
+		status.Phase, status.Reason = corev1.PodFailed, byNode
+		for range 3 {
+			assert.Equal(t, "...", b.after(time.Hour).actions(), byNode)
+			assert.True(t, b.HasFailures)
+		}
 	}
 }
 

@@ -35,6 +35,7 @@ func (d *Decision) countLoss(pod *Pod, format string, args ...any) {
 	d.outcome.Failures = append(d.outcome.Failures, loss.Reason)
 	if m := d.memory; !pod.hadJob() {
 		m.losses[pod.slot] = losses{count: m.losses[pod.slot].count + 1, last: d.now, what: loss}
+		m.hasLostNewRunner = m.hasLostNewRunner || !pod.Outdated
 	}
 }
 

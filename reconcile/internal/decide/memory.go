@@ -60,6 +60,8 @@ type health struct {
 	// lastWords are those of the last runner that failed.
 	lastWords      podlog.Words
 	newRunnerWorks bool
+	// hasLostNewRunner is true from the loss of an updated pod until another comes online.
+	hasLostNewRunner bool
 	// proven holds the slots in which a runner has worked.
 	proven  map[int]bool
 	losses  map[int]losses
@@ -108,6 +110,9 @@ func NewMemory(now time.Time) *Memory {
 		health: newHealth(time.Time{}),
 	}
 }
+
+// hasFailures reports whether a runner has failed or been lost, with no sign since that the spec works.
+func (m *Memory) hasFailures() bool { return m.Backoff.Failures+m.unseenEnds > 0 || m.hasLostNewRunner }
 
 // recall copies the snapshot's pods, and joins each to its memory.
 func (d *Decision) recall(pods []Pod) []*Pod {

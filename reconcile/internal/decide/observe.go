@@ -138,7 +138,7 @@ func (d *Decision) observeBusy(pod *Pod) {
 // welcome notes the first sight of a runner online.
 func (d *Decision) welcome(pod *Pod) {
 	if pod.everOnline = true; !pod.Outdated {
-		d.memory.lastOnline, d.memory.unseenEnds = d.now, 0
+		d.memory.lastOnline, d.memory.unseenEnds, d.memory.hasLostNewRunner = d.now, 0, false
 	}
 	if pod.releasedAt.IsZero() { // It was released before the operator started.
 		d.Registered = append(d.Registered, Registration{pod, runnerpod.BoundAt(pod.Object)})

@@ -57,8 +57,7 @@ func (d *Decision) mayRollWithinQuota() bool {
 // It may never come back, so the rollout stops waiting for it, unless new runners have been failing.
 func (d *Decision) hasLostItsRoom() bool {
 	m := d.memory
-	return !m.shutOutSince.IsZero() && m.Backoff.Failures+m.unseenEnds == 0 &&
-		d.hasLasted(m.shutOutSince, d.Settings.Patience)
+	return !m.shutOutSince.IsZero() && !m.hasFailures() && d.hasLasted(m.shutOutSince, d.Settings.Patience)
 }
 
 // blockedConfigs checks each config with which a runner may yet register, and asks for the tokens of those allowed.
