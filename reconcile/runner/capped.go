@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/runnerpod"
 )
 
 // Where its namespace's cap has no room for one more runner, a deployment lets an old one go first, and the next
@@ -38,13 +37,12 @@ func (r DeploymentReconciler) keptUnderCap(
 	if r.Engine == nil {
 		return last.step(sets, time.Now(), 0, false)
 	}
-	isFreeingRoom := func(set *v1alpha1.RunnerReplicaSet) bool { return r.Engine.IsFreeingRoom(poolOfSet(set)) }
-	mustWait := slices.ContainsFunc(sets.old, isFreeingRoom) || r.Engine.HasFailures(poolOfSet(sets.current))
+	isFreeingRoom := func(set *v1alpha1.RunnerReplicaSet) bool {
+		return r.Engine.IsFreeingRoom(replicaSetPool(set.Namespace, set.Name))
+	}
+	mustWait := slices.ContainsFunc(sets.old, isFreeingRoom) ||
+		r.Engine.HasFailures(replicaSetPool(sets.current.Namespace, sets.current.Name))
 	return last.step(sets, time.Now(), r.Engine.Settings.Patience, mustWait)
-}
-
-func poolOfSet(set *v1alpha1.RunnerReplicaSet) runnerpod.Pool {
-	return runnerpod.Pool{Namespace: set.Namespace, Kind: v1alpha1.KindRunnerReplicaSet, Name: set.Name}
 }
 
 // step decides for keptUnderCap. mustWait says that a missing successor has another cause than a lack of room.

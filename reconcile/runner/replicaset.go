@@ -64,9 +64,13 @@ type replicaSetOwner struct {
 	model *v1alpha1.Runner
 }
 
+func replicaSetPool(namespace, name string) runnerpod.Pool {
+	return runnerpod.Pool{Namespace: namespace, Kind: v1alpha1.KindRunnerReplicaSet, Name: name}
+}
+
 // Reconcile syncs one set.
 func (r ReplicaSetReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	key := runnerpod.Pool{Namespace: request.Namespace, Kind: v1alpha1.KindRunnerReplicaSet, Name: request.Name}
+	key := replicaSetPool(request.Namespace, request.Name)
 	namespace, namespaceErr := r.Namespace(ctx, key)
 	set, setErr := controller.Get[v1alpha1.RunnerReplicaSet](ctx, r.Client, request.NamespacedName)
 	o := &replicaSetOwner{ReplicaSetReconciler: r, key: key, namespace: namespace, set: set}

@@ -99,9 +99,7 @@ type runnerOwner struct {
 
 func poolOf(own runnerpod.Pool, runner *v1alpha1.Runner) runnerpod.Pool {
 	if runner != nil && podtemplate.ReplicaSetOf(runner) != "" {
-		return runnerpod.Pool{
-			Namespace: own.Namespace, Kind: v1alpha1.KindRunnerReplicaSet, Name: podtemplate.ReplicaSetOf(runner),
-		}
+		return replicaSetPool(own.Namespace, podtemplate.ReplicaSetOf(runner))
 	}
 	return own
 }

@@ -149,7 +149,7 @@ func (d *Decision) learnFromResult(pod *Pod) {
 		pod.vetoedAt, pod.lastBusy, pod.isHeardOnline = d.now, d.now, true
 		d.wakeAfter(0) // Another runner must go instead.
 	case Released:
-		pod.releasedAt, pod.State, d.memory.lastReleased = d.now, plan.Unstarted, d.now
+		pod.releasedAt, pod.State = d.now, plan.Unstarted
 		if i := &d.memory.issuing; i.failures > 0 && !i.failedAt.Equal(d.now) {
 			*i = issuing{}
 			d.wakeAfter(0) // The others have waited for this one.

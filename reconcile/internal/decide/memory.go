@@ -23,9 +23,9 @@ type Memory struct {
 	pods             map[types.UID]*podMemory
 	health
 
-	lastDesired               int
-	lastRetired, lastReleased time.Time
-	lastReinject              time.Time
+	lastDesired  int
+	lastRetired  time.Time
+	lastReinject time.Time
 	// parkedSince is since when there have been gated pods beyond the pool's size, or zero.
 	parkedSince time.Time
 	// cappedSince and pacedSince are since when those limits have held runners back, or zero.
