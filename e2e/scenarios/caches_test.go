@@ -104,11 +104,19 @@ func TestWhenDeletedAppliesInTheMiddleOfAnEdit(t *testing.T) {
 	maps.DeleteFunc(want, func(name string, _ types.UID) bool { return strings.Contains(name, "gone") })
 	require.Len(t, want, 2)
 
+	tm.kubectl("patch", "statefulset", "gone", "-p", `{"metadata": {"finalizers": ["example.com/hold"]}}`)
 	tm.Replicas[0].Kill()
 	kept.delete()
 	gone.delete()
 	tm.startReplica()
 	tm.finish(jobs...)
+	tm.untilTrue("only the test holds its StatefulSet", func() bool {
+		set := get[appsv1.StatefulSet](tm, "gone")
+		return set.DeletionTimestamp != nil && len(set.Finalizers) == 1
+	})
+	assert.Contains(t, tm.claims(), "cache-gone-0", "a claim that went before its StatefulSet could be made again")
+	tm.kubectl("get", "runnerset", "gone")
+	tm.kubectl("patch", "statefulset", "gone", "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
 	untilEqual(tm, "what is left", "", func() string { return tm.kubectl("get", "runnersets,statefulsets,pods", "-o=name") })
 	untilEqual(tm, "claims", want, tm.claims)
 	for name := range want {

@@ -45,6 +45,14 @@ func (o *runnerSetOwner) settleClaims(ctx context.Context, report *pool.Report) 
 	return true, nil
 }
 
+// setMustGoFirst reports whether a deleted RunnerSet's claims go with it rather than with its StatefulSet.
+// If that were still there when they went, its controller would make them again, with no owner.
+func (o *runnerSetOwner) setMustGoFirst() bool {
+	return o.isDeleted() && !o.namespace.Foreign && !o.namespace.Terminating &&
+		o.set != nil && len(o.set.Spec.VolumeClaimTemplates) > 0 &&
+		custodyOf(o.runnerSet, o.set, o.mustRecreate()).heir == o.runnerSet.UID
+}
+
 // moveClaims changes the owners of some of the claims that need it, and reports whether any did.
 func (o *runnerSetOwner) moveClaims(ctx context.Context, c custody) (changed bool, err error) {
 	claims := &metav1.PartialObjectMetadataList{}

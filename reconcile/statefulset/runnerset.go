@@ -94,14 +94,14 @@ func (o *runnerSetOwner) Publish(ctx context.Context, report *pool.Report) error
 func (o *runnerSetOwner) Conditions() []metav1.Condition { return o.runnerSet.Status.Conditions }
 
 func (o *runnerSetOwner) resize(ctx context.Context, report pool.Report) error {
-	switch {
+	switch mustGo := o.mustRecreate() || o.isDeleted(); {
 	case o.set == nil || o.set.DeletionTimestamp != nil || o.namespace.Terminating:
 		return nil
-	case o.isDeleted():
+	case o.isDeleted() && !o.setMustGoFirst():
 		return nil // Shrinking would apply the claims' whenScaled policy, where whenDeleted is meant.
-	case o.mustRecreate() && (report.Size > 0 || o.hasUnsettledClaims):
+	case mustGo && (report.Size > 0 || o.hasUnsettledClaims):
 		return nil // The set does not shrink meanwhile, for the same reason.
-	case o.mustRecreate():
+	case mustGo:
 		return controller.Delete(ctx, o.Client, o.set, client.PropagationPolicy(metav1.DeletePropagationForeground))
 	}
 	switch size := o.nextSize(report, func(slot int) bool { return o.isRefused(ctx, slot) }); {
@@ -161,7 +161,7 @@ func (o *runnerSetOwner) IsDrained(ctx context.Context, report *pool.Report) boo
 		return set.Name != o.runnerSet.Name && metav1.IsControlledBy(&set, o.runnerSet)
 	}
 	mayBeServed := o.namespace.OptedIn || o.namespace.Foreign && o.isDeleted()
-	mustWait := o.hasUnsettledClaims || mayBeServed && slices.ContainsFunc(sets.Items, isLegacy)
+	mustWait := o.hasUnsettledClaims || o.setMustGoFirst() || mayBeServed && slices.ContainsFunc(sets.Items, isLegacy)
 	return !mustWait || time.Since(o.runnerSet.DeletionTimestamp.Time) >= o.Settings.BusyWaitLimit
 }
 
