@@ -22,6 +22,7 @@ func TestOutageJudgesNothingAndHealsUnaided(t *testing.T) {
 		p := tm.up(pool{kind: kind, replicas: 3})
 		pods := p.podNames()
 		long, short, deadline := tm.hold(pods[0]), tm.hold(pods[1]), time.Now().Add(6*time.Second)
+		tm.afterLists() // A job that no list has shown would pass for a start that failed.
 
 		tm.GitHub.SetFault(githubsim.Outage())
 		assert.Contains(t, p.untilReason(v1alpha1.ReasonGitHubUnavailable), "503")
