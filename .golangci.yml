@@ -1,7 +1,7 @@
 version: "2"
 run:
   # The same for both modules, since other tags would mean another cache.
-  build-tags: [realnode, upgrade]
+  build-tags: [chaos, metricsserver, realnode, upgrade]
 linters:
   enable:
     - bodyclose
@@ -21,65 +21,140 @@ linters:
     - unparam
     - usestdlibvars
   settings:
-    # Imports point one way: api, the shared packages, reconcile or webhook, the commands.
+    # The areas in the order of docs/architecture.md. Each imports only itself and those before it.
     depguard:
       rules:
         api:
           files: ["${config-path}/api/**", "!$test"]
           list-mode: lax
-          allow: [github.com/paddock/paddock/api/v1alpha1]
-          deny:
-            - {pkg: github.com/paddock/paddock, desc: the API types import nothing else of Paddock's}
-        shared:
-          files:
-            - "${config-path}/internal/**"
-            - "${config-path}/certs/**"
-            - "!**/internal/{cli,doctor,inventory,migrate,operator,why}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/paddock/paddock/reconcile, desc: "shared packages lie below the reconcilers"}
-            - {pkg: github.com/paddock/paddock/webhook, desc: "shared packages lie below the webhooks"}
+          deny: &paddock [{pkg: github.com/paddock/paddock, desc: "imports point one way; see docs/architecture.md"}]
+          allow:
+            - github.com/paddock/paddock/api/v1alpha1
+        base:
+          files: ["${config-path}/internal/base/**", "!$test"]
+          list-mode: lax
+          deny: *paddock
+          allow:
+            - github.com/paddock/paddock/api
+            - github.com/paddock/paddock/internal/base
+        cache:
+          files: ["${config-path}/internal/cache/**", "!$test"]
+          list-mode: lax
+          deny: *paddock
+          allow:
+            - github.com/paddock/paddock/internal/base
+            - github.com/paddock/paddock/internal/cache
+        model:
+          files: ["${config-path}/internal/model/**", "!$test"]
+          list-mode: lax
+          deny: *paddock
+          allow:
+            - github.com/paddock/paddock/api
+            - github.com/paddock/paddock/internal/base
+            - github.com/paddock/paddock/internal/model
+        pods:
+          files: ["${config-path}/internal/pods/**", "!$test"]
+          list-mode: lax
+          deny: *paddock
+          allow:
+            - github.com/paddock/paddock/api
+            - github.com/paddock/paddock/internal/base
+            - github.com/paddock/paddock/internal/model
+            - github.com/paddock/paddock/internal/pods
+        github:
+          files: ["${config-path}/internal/github/**", "!$test"]
+          list-mode: lax
+          deny: *paddock
+          allow:
+            - github.com/paddock/paddock/api
+            - github.com/paddock/paddock/internal/base
+            - github.com/paddock/paddock/internal/model
+            - github.com/paddock/paddock/internal/pods
+            - github.com/paddock/paddock/internal/github
+        jobs:
+          files: ["${config-path}/internal/jobs/**", "!$test"]
+          list-mode: lax
+          deny: *paddock
+          allow:
+            - github.com/paddock/paddock/api
+            - github.com/paddock/paddock/internal/base
+            - github.com/paddock/paddock/internal/model
+            - github.com/paddock/paddock/internal/pods
+            - github.com/paddock/paddock/internal/github
+            - github.com/paddock/paddock/internal/jobs
+        report:
+          files: ["${config-path}/internal/report/**", "!$test"]
+          list-mode: lax
+          deny: *paddock
+          allow:
+            - github.com/paddock/paddock/api
+            - github.com/paddock/paddock/internal/base
+            - github.com/paddock/paddock/internal/model
+            - github.com/paddock/paddock/internal/pods
+            - github.com/paddock/paddock/internal/github
+            - github.com/paddock/paddock/internal/jobs
+            - github.com/paddock/paddock/internal/report
+            - github.com/paddock/paddock/certs
+        certs:
+          files: ["${config-path}/certs/**", "!$test"]
+          list-mode: lax
+          deny: *paddock
+          allow:
+            - github.com/paddock/paddock/internal/base
         reconcile:
           files: ["${config-path}/reconcile/**", "!$test"]
-          deny:
-            - {pkg: github.com/paddock/paddock/webhook, desc: "move what both need to a shared package"}
+          list-mode: lax
+          deny: *paddock
+          allow:
+            - github.com/paddock/paddock/api
+            - github.com/paddock/paddock/internal/base
+            - github.com/paddock/paddock/internal/model
+            - github.com/paddock/paddock/internal/pods
+            - github.com/paddock/paddock/internal/github
+            - github.com/paddock/paddock/internal/jobs
+            - github.com/paddock/paddock/internal/report
+            - github.com/paddock/paddock/reconcile
         webhook:
           files: ["${config-path}/webhook/**", "!$test"]
+          list-mode: lax
+          deny: *paddock
+          allow:
+            - github.com/paddock/paddock/api
+            - github.com/paddock/paddock/internal/base
+            - github.com/paddock/paddock/internal/model
+            - github.com/paddock/paddock/internal/pods
+            - github.com/paddock/paddock/internal/github
+            - github.com/paddock/paddock/internal/jobs
+            - github.com/paddock/paddock/internal/report
+            - github.com/paddock/paddock/internal/cache/redirect
+            - github.com/paddock/paddock/webhook
+        pool:
+          files: ["${config-path}/reconcile/pool/**", "!$test"]
           deny:
-            - {pkg: github.com/paddock/paddock/reconcile, desc: "move what both need to a shared package"}
-        below-the-commands:
-          files:
-            - "${config-path}/{certs,internal,reconcile,webhook}/**"
-            - "!**/internal/{cli,doctor,inventory,migrate,operator,why}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/paddock/paddock/internal/cli, desc: "only commands may import a command"}
-            - {pkg: github.com/paddock/paddock/internal/doctor, desc: "only commands may import a command"}
-            - {pkg: github.com/paddock/paddock/internal/inventory, desc: "only commands may import a command"}
-            - {pkg: github.com/paddock/paddock/internal/migrate, desc: "only commands may import a command"}
-            - {pkg: github.com/paddock/paddock/internal/operator, desc: "only commands may import a command"}
-            - {pkg: github.com/paddock/paddock/internal/why, desc: "only commands may import a command"}
-        # No client, lock or metric. Of podlog, policy and runnerpod it uses only values and pure functions.
+            - {pkg: github.com/paddock/paddock/reconcile/owners, desc: "the owners call the pass"}
+            - {pkg: github.com/paddock/paddock/reconcile/demand, desc: "the pass hears of demand through an interface"}
+        # No client, lock or metric. Of model, podlog and runnerpod it uses only values and pure functions.
         pure:
-          files: ["**/reconcile/internal/decide/*.go", "**/reconcile/plan/*.go", "!$test"]
+          files: ["${config-path}/reconcile/pool/decide/**", "!$test"]
           list-mode: strict
           allow:
             - cmp
             - fmt
             - maps
+            - regexp
             - slices
+            - strconv
             - strings
             - time
             - k8s.io/api/core/v1
             - k8s.io/apimachinery/pkg/types
             - github.com/paddock/paddock/api/v1alpha1
-            - github.com/paddock/paddock/internal/pause
-            - github.com/paddock/paddock/internal/podlog
-            - github.com/paddock/paddock/internal/policy
-            - github.com/paddock/paddock/internal/redact
-            - github.com/paddock/paddock/internal/runnerpod
-            - github.com/paddock/paddock/reconcile/condition
-            - github.com/paddock/paddock/reconcile/plan
+            - github.com/paddock/paddock/internal/base/pause
+            - github.com/paddock/paddock/internal/base/redact
+            - github.com/paddock/paddock/internal/model
+            - github.com/paddock/paddock/internal/pods/podlog
+            - github.com/paddock/paddock/internal/pods/runnerpod
+            - github.com/paddock/paddock/reconcile/pool/decide
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     exhaustive:
@@ -99,7 +174,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: internal/placement/|reconcile/(internal/decide/|plan/|autoscale/(busy|count|schedule|source)\.go)
+        path-except: internal/model/placement/|internal/github/scaleset/life|reconcile/(pool/decide/|demand/tracker/busy\.go|demand/autoscaler/(count|schedule|source)\.go)
       # A row of a test's table reads best on one line. Markers and struct tags cannot be broken.
       - {linters: [lll], path: _test\.go}
       - {linters: [lll], source: '// \+kubebuilder|`json:'}

@@ -21,8 +21,8 @@ need-linux = $(if $(filter Linux,$(shell uname -s)),,$(error make $@ needs Linux
 QUICKLY := -gcflags='all=-N -l -dwarf=false'
 compile-for = export GOOS=$(1) GOARCH=$(2) && go vet $(QUICKLY) ./... && go build $(QUICKLY) -o /dev/null .
 
-.PHONY: help build demo test test-race chaos chaos-race fuzz e2e-upgrade e2e-node bench
-.PHONY: generate record-release lint verify cross image push package downloads
+.PHONY: help build demo test test-quick check-simulation test-race chaos chaos-race fuzz e2e-upgrade e2e-cache e2e-node e2e-metrics
+.PHONY: bench chaos-reruns generate record-release lint verify cross image push package downloads
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-15s %s\n", $$1, $$2}' Makefile
@@ -39,29 +39,45 @@ demo: ## Run Paddock on a local cluster until Ctrl-C; with DEMO_ONCE=1, exit aft
 test: ## Run the unit and end-to-end tests; KUBERNETES_VERSION, such as 1.30.3, picks the cluster's
 	$(call need-linux,"go test ./..." runs the unit tests)
 	go test ./...
-	go -C e2e test -count=1 -parallel=10 -timeout=45m ./...
+	go -C e2e test -count=1 -timeout=30m $$(go -C e2e list ./... | grep -v '/cache$$')
+
+test-quick: ## Run the unit tests and the scenarios that need no cluster
+	go test ./...
+	go -C e2e test -short ./scenarios
+
+check-simulation: ## Run on a real control plane the scenarios that otherwise run in memory
+	go -C e2e test -count=1 -timeout=30m ./scenarios -check-simulation
 
 test-race: ## Run the unit tests with the race detector; needs a C compiler
-	@# Package decide shares no state, and its model of 100,000 jobs would take minutes here.
-	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v '/decide$$')
+	@# Package decide shares no state, and the test that is skipped only repeats another. Each would take minutes here.
+	CGO_ENABLED=1 go test -race -skip='^TestThePropertyNoticesABrokenRule$$' $$(go list ./... | grep -v '/decide$$')
 
 chaos: ## Run seeded random disruptions: SEED, CHAOS_TIME, GUARD=false
-	go -C e2e test -count=1 -v -timeout=0 -run='^TestChaos$$' ./scenarios -chaos.seed=$(SEED) -chaos.time=$(CHAOS_TIME) -chaos.guard=$(GUARD)
+	go -C e2e test -count=1 -v -timeout=0 -tags=chaos -run='^TestChaos$$' ./scenarios -chaos.seed=$(SEED) -chaos.time=$(CHAOS_TIME) -chaos.guard=$(GUARD)
+
+chaos-reruns: ## Lose nodes and leaders under 1,000 jobs in memory, and check the re-runs: SEED
+	go -C e2e test -count=1 -v -short -timeout=0 -tags=chaos -run='^TestChaosOfLostNodes$$' ./scenarios -chaos.seed=$(SEED)
 
 chaos-race: ## Run each disruption once on an operator with the race detector; needs a C compiler
-	go -C e2e test -count=1 -v -timeout=30m -run='^TestChaos$$' ./scenarios -chaos.race
+	go -C e2e test -count=1 -v -timeout=30m -tags=chaos -run='^TestChaos$$' ./scenarios -chaos.race
 
 fuzz: ## Fuzz the annotation parser, the receiver and the way from the CRDs to the decoder, each for FUZZ_TIME
 	go test ./api/v1alpha1 -run='^$$' -fuzz=FuzzParseConfig -fuzztime=$(FUZZ_TIME)
-	go test ./internal/jobs -run='^$$' -fuzz=FuzzReceiver -fuzztime=$(FUZZ_TIME)
+	go test ./internal/jobs/receiver -run='^$$' -fuzz=FuzzReceiver -fuzztime=$(FUZZ_TIME)
 	go -C e2e test ./cmd/generate -run='^$$' -fuzz=FuzzSchemasToDecoder -fuzztime=$(FUZZ_TIME) -fuzzminimizetime=2s
 
 e2e-upgrade: ## Upgrade from each release under load; needs their commits in the clone
 	go -C e2e test -count=1 -v -timeout=30m -tags=upgrade -run='^TestUpgrade$$' ./scenarios
 
+e2e-cache: ## Test the cache with GitHub's and BuildKit's clients, and a real S3 service; needs micromamba or conda
+	go -C e2e test -count=1 -timeout=30m ./cache
+
 e2e-node: ## Test on a real kubelet; needs root and a disposable Linux machine
 	@echo "This needs root and a disposable Linux machine: the kubelet changes kernel settings and cgroups."
 	go -C e2e test -count=1 -v -timeout=30m -tags=realnode ./realnode
+
+e2e-metrics: ## Measure a job on that kubelet with the real metrics-server, whose first build takes minutes
+	go -C e2e test -count=1 -v -timeout=60m -tags=realnode,metricsserver -run=TestUseIsMeasured ./realnode
 
 bench: ## Measure speed and memory; PARTS names some of the parts
 	$(RUN) ./cmd/bench $(PARTS)
@@ -69,10 +85,10 @@ bench: ## Measure speed and memory; PARTS names some of the parts
 generate: ## Write the generated code, manifests and reference pages
 	$(RUN) ./cmd/generate
 
-record-release: ## Record the API and names of each release that is new in e2e/release/releases.txt
+record-release: ## Record the names of each release that is new in e2e/release/releases.txt
 	$(RUN) ./cmd/compat -record
 
-verify: ## Check that generated and module files are current, and that no release's API or names are broken
+verify: ## Check that generated and module files are current, and that no release's names are broken
 	$(RUN) ./cmd/generate -check
 	$(RUN) ./cmd/compat
 	go mod tidy -diff
@@ -81,7 +97,7 @@ verify: ## Check that generated and module files are current, and that no releas
 lint: ## Run go vet, golangci-lint, helm lint and actionlint
 	$(RUN) ./cmd/tools golangci-lint actionlint helm
 	go vet ./...
-	go -C e2e vet -tags=realnode,upgrade ./...
+	go -C e2e vet -tags=chaos,realnode,upgrade ./...
 	bin/golangci-lint run
 	cd e2e && ../bin/golangci-lint run
 	bin/helm lint --strict --kube-version=1.34.0 manifests/chart

@@ -11,8 +11,8 @@ import (
 	cmmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -34,7 +34,7 @@ func ExplainCertificate(ctx context.Context, live client.Reader, name client.Obj
 // An issuer that is missing or failing counts even while the last certificate is still good.
 func Trouble(ctx context.Context, live client.Reader, name client.ObjectKey) (string, error) {
 	certificate := &cmapi.Certificate{}
-	switch err := read(ctx, live, name, cmapi.CertificateKind, certificate); {
+	switch err := live.Get(ctx, name, certificate); {
 	case meta.IsNoMatchError(err):
 		return "cert-manager is not installed; install it, or set the chart value certManagerEnabled=false", nil
 	case apierrors.IsNotFound(err):
@@ -95,7 +95,7 @@ func issuerTrouble(ctx context.Context, live client.Reader, certificate *cmapi.C
 	if reference.Kind == cmapi.ClusterIssuerKind {
 		issuer, kind, key.Namespace = &cmapi.ClusterIssuer{}, cmapi.ClusterIssuerKind, ""
 	}
-	if err := read(ctx, live, key, kind, issuer); apierrors.IsNotFound(err) {
+	if err := live.Get(ctx, key, issuer); apierrors.IsNotFound(err) {
 		return fmt.Sprintf("%s %s does not exist; create it, or correct the chart value certManager.issuerRef",
 			kind, key.Name)
 	} else if err != nil {
@@ -109,15 +109,29 @@ func issuerTrouble(ctx context.Context, live client.Reader, certificate *cmapi.C
 	return ""
 }
 
-// read also serves a caller whose client's scheme lacks cert-manager's kinds.
-func read(ctx context.Context, live client.Reader, key client.ObjectKey, kind string, into client.Object) error {
-	if err := live.Get(ctx, key, into); !runtime.IsNotRegisteredError(err) {
-		return err
-	}
-	stored := &unstructured.Unstructured{}
-	stored.SetGroupVersionKind(cmapi.SchemeGroupVersion.WithKind(kind))
-	if err := live.Get(ctx, key, stored); err != nil {
-		return err
-	}
-	return runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, into)
+// Renewals logs a Certificate's trouble as it changes, which can be days before admission would fail.
+type Renewals struct {
+	Live        client.Reader
+	Certificate client.ObjectKey
+	Interval    time.Duration
+}
+
+// NeedLeaderElection implements manager.LeaderElectionRunnable: any replica's log may be the one that is read.
+func (Renewals) NeedLeaderElection() bool { return false }
+
+// Start implements manager.Runnable.
+func (r Renewals) Start(ctx context.Context) error {
+	log, last := ctrl.Log.WithName("certs"), ""
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		switch trouble, err := Trouble(ctx, r.Live, r.Certificate); {
+		case err != nil || trouble == last:
+		case trouble == "":
+			last = ""
+			log.Info("cert-manager keeps the serving certificate current again")
+		default:
+			last = trouble
+			log.Info("The serving certificate needs attention: " + trouble)
+		}
+	}, r.Interval)
+	return nil
 }

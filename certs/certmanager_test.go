@@ -1,7 +1,6 @@
 package certs
 
 import (
-	"context"
 	"testing"
 	"time"
 
@@ -26,20 +25,12 @@ func TestARenewalIsOverdueAfterTenMinutes(t *testing.T) {
 		"no renewal has begun; check that cert-manager is running", certificateTrouble(certificate, due.Add(11*time.Minute)))
 }
 
-// untypedOnly is a client whose scheme has none of cert-manager's kinds.
-type untypedOnly struct{ client.Reader }
-
-func (u untypedOnly) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	if _, _, err := runtime.NewScheme().ObjectKinds(into); err != nil {
-		return err
-	}
-	return u.Reader.Get(ctx, key, into)
-}
-
-func TestExplainCertificateNeedsNoSchemeOfCertManagers(t *testing.T) {
+func TestExplainCertificateNamesAMissingIssuer(t *testing.T) {
+	known := runtime.NewScheme()
+	require.NoError(t, cmapi.AddToScheme(known))
 	stored := &unstructured.Unstructured{}
 	require.NoError(t, stored.UnmarshalJSON([]byte(`{"apiVersion": "cert-manager.io/v1", "kind": "Certificate",
 		"metadata": {"namespace": "ops", "name": "serving"}, "spec": {"issuerRef": {"name": "ours"}}}`)))
-	live := untypedOnly{fake.NewClientBuilder().WithObjects(stored).Build()}
+	live := fake.NewClientBuilder().WithScheme(known).WithObjects(stored).Build()
 	assert.Regexp(t, "has no status; .*; Issuer ours does not exist", ExplainCertificate(t.Context(), live, client.ObjectKeyFromObject(stored)))
 }

@@ -12,9 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/paddock/paddock/internal/metrics"
+	"github.com/paddock/paddock/internal/base/metrics"
 )
 
 // Source serves the certificate in a folder, and follows its renewals. Unlike controller-runtime's
@@ -36,16 +37,8 @@ func (*Source) NeedLeaderElection() bool { return false }
 
 // Start implements manager.Runnable.
 func (s *Source) Start(ctx context.Context) error {
-	ticker := time.NewTicker(s.Interval)
-	defer ticker.Stop()
-	for {
-		s.Load(ctx)
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-		}
-	}
+	wait.UntilWithContext(ctx, s.Load, s.Interval)
+	return nil
 }
 
 // Load reads the files once. A pair that is half written or damaged leaves the last good one in use.

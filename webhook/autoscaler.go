@@ -5,29 +5,75 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/webhook/internal/advice"
+	"github.com/paddock/paddock/internal/model/policy"
+	"github.com/paddock/paddock/internal/pods/kinds"
+	"github.com/paddock/paddock/webhook/advice"
 )
 
-// adviseAutoscaler gives the warnings that the object alone cannot show.
-func (a *Admission) adviseAutoscaler(
-	ctx context.Context, namespace string, autoscaler *v1alpha1.HorizontalRunnerAutoscaler,
-) (warnings []string) {
-	if _, hasTrigger := autoscaler.Spec.JobTrigger(); hasTrigger {
-		warnings = advice.NeverRises(autoscaler, a.HasReceiver)
-	}
-	if standing, err := a.Policy.Read(ctx, a.Cache, namespace); err != nil || standing.Unwatched {
-		return warnings
-	}
-	if autoscaler.CreationTimestamp.IsZero() {
-		autoscaler.CreationTimestamp = metav1.Now()
-	}
-	// The list is live, since both may be in one file. If it fails, the autoscaler's condition still tells.
+// checkScaling adds the findings about how an object scales that the object alone cannot show. Its reads are live,
+// since an autoscaler and its pool may be in one file. If one fails, the autoscaler's condition still tells.
+func (a *Admission) checkScaling(
+	ctx context.Context, standing policy.Namespace, object client.Object, findings *v1alpha1.Findings,
+) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
+	switch object := object.(type) {
+	case *v1alpha1.HorizontalRunnerAutoscaler:
+		a.checkAutoscaler(ctx, standing, object, findings)
+	case *v1alpha1.RunnerSet:
+		a.checkSelfScaling(ctx, standing, object, findings)
+	}
+}
+
+func (a *Admission) checkAutoscaler(
+	ctx context.Context, standing policy.Namespace, object *v1alpha1.HorizontalRunnerAutoscaler,
+	findings *v1alpha1.Findings,
+) {
+	if object.CreationTimestamp.IsZero() {
+		object.CreationTimestamp = metav1.Now()
+	}
+	autoscaler, target := kinds.AutoscalerIn(object), &v1alpha1.RunnerSet{}
+	if key := autoscaler.TargetKey(); !standing.Unwatched && key.Kind == v1alpha1.KindRunnerSet && key.Name != "" &&
+		a.Live.Get(ctx, key.ObjectKey(), target) == nil && autoscaler.WhyUnfitFor(target) != "" {
+		findings.Errors = append(findings.Errors,
+			field.Forbidden(field.NewPath("spec", "scaleTargetRef"), autoscaler.WhyUnfitFor(target)))
+	}
+	if len(findings.Errors) > 0 {
+		return
+	}
+	if _, hasTrigger := object.Spec.JobTrigger(); hasTrigger {
+		findings.Warnings = append(findings.Warnings, advice.NeverRises(autoscaler, a.HasReceiver)...)
+	}
+	findings.Warnings = append(findings.Warnings, advice.SharedTarget(autoscaler, a.autoscalersIn(ctx, standing))...)
+}
+
+// checkSelfScaling is for a RunnerSet that leaves no room for an autoscaler object.
+func (a *Admission) checkSelfScaling(
+	ctx context.Context, standing policy.Namespace, set *v1alpha1.RunnerSet, findings *v1alpha1.Findings,
+) {
+	if set.Spec.Autoscaling == nil && !set.HasSizes() || set.SizeOf() != "" {
+		return
+	}
+	pool, at := kinds.Of(set), field.NewPath("spec", "autoscaling")
+	if set.HasSizes() {
+		at = field.NewPath("spec", "sizes")
+	}
+	if object := kinds.InCharge(a.autoscalersIn(ctx, standing))[pool.Key()]; object != nil {
+		findings.Errors = append(findings.Errors, field.Forbidden(at, object.WhyUnfitFor(set)))
+	}
+	if builtIn := pool.Members()[0].Autoscaler; builtIn != nil && !pool.Config.InScaleSet() {
+		findings.Warnings = append(findings.Warnings, advice.NeverRises(builtIn, a.HasReceiver)...)
+	}
+}
+
+func (a *Admission) autoscalersIn(ctx context.Context, standing policy.Namespace) []*kinds.Autoscaler {
 	var list v1alpha1.HorizontalRunnerAutoscalerList
-	_ = a.Live.List(ctx, &list, client.InNamespace(namespace))
-	return append(warnings, advice.SharedTarget(autoscaler, list.Items)...)
+	if !standing.Unwatched {
+		_ = a.Live.List(ctx, &list, client.InNamespace(standing.Namespace))
+	}
+	return kinds.AutoscalersIn(&list)
 }

@@ -14,11 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/webhook/internal/jobpod"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
+	"github.com/paddock/paddock/webhook/inject"
+	"github.com/paddock/paddock/webhook/jobpod"
 )
 
-// +kubebuilder:rbac:groups="",resources=resourcequotas;limitranges,verbs=list
+// +kubebuilder:rbac:groups="",resources=resourcequotas,verbs=list
 
 // mutateJobPod sees the pods and Jobs that the container hooks make. It never refuses one, since that would fail a job.
 func (a *Admission) mutateJobPod(ctx context.Context, request admission.Request) admission.Response {
@@ -43,7 +44,7 @@ func (a *Admission) fitJobObject(ctx context.Context, request admission.Request)
 	if err := a.Live.Get(ctx, key, runner); err != nil || !a.Injector.Installation.Injected(runner) {
 		return nil, client.IgnoreNotFound(err)
 	}
-	if request.Kind.Kind != v1alpha1.KindPod {
+	if request.Kind.Kind == "Job" {
 		return labelStepPod(request.Object.Raw, runner.Name)
 	}
 	pod := &corev1.Pod{}
@@ -58,8 +59,10 @@ func (a *Admission) fitJobObject(ctx context.Context, request admission.Request)
 			defaults.Connect(pod, &pod.Spec.Containers[i])
 		}
 		surroundings.Fit(&pod.Spec)
+		inject.ShareCache(runner, pod)
 		// It exists only during a job, so it is marked now, at no cost.
 		runnerpod.Marks{HoldsNode: !runnerpod.AllowsDisruption(runner)}.SetOn(pod)
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, v1alpha1.LabelHasJob, "true")
 	})
 	return patches, errors.Join(readErr, err)
 }
@@ -85,9 +88,9 @@ func (a *Admission) surroundings(ctx context.Context, runner *corev1.Pod) (jobpo
 	)
 	in := client.InNamespace(runner.Namespace)
 	namespace, err := a.Policy.Read(ctx, a.Cache, runner.Namespace)
-	err = errors.Join(err, a.Live.List(ctx, &quotas, in), a.Live.List(ctx, &ranges, in))
-	if config := runnerpod.Config(runner.Annotations); config != nil && config.JobPodTemplate != nil &&
-		len(config.JobPodTemplate.ImagePullSecrets) > 0 {
+	err = errors.Join(err, a.Live.List(ctx, &quotas, in), a.Cache.List(ctx, &ranges, in))
+	config := runnerpod.Config(runner.Annotations)
+	if config != nil && config.JobPodTemplate != nil && len(config.JobPodTemplate.ImagePullSecrets) > 0 {
 		secrets.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
 		err = errors.Join(err, a.Live.List(ctx, &secrets, in,
 			client.MatchingLabels{v1alpha1.LabelRunnerPod: runner.Name},
@@ -95,7 +98,10 @@ func (a *Admission) surroundings(ctx context.Context, runner *corev1.Pod) (jobpo
 	}
 	found := jobpod.Surroundings{
 		Runner: &runner.Spec, PodSecurity: namespace.PodSecurity, Quotas: quotas.Items, LimitRanges: ranges.Items,
-		Defaults: a.Injector.Defaults.Pod,
+		Defaults: a.Injector.Defaults.Pod, KeepsPlace: config != nil && config.HasOwnTemplate(),
+	}
+	if size, isKnown := a.Injector.Defaults.Sizes[runner.Labels[v1alpha1.LabelSize]]; isKnown {
+		found.Size = new(size.In(v1alpha1.ModeKubernetes)) // In another mode, the template has brought the hooks.
 	}
 	for _, secret := range secrets.Items {
 		found.WorkflowPullSecrets = append(found.WorkflowPullSecrets, secret.Name)

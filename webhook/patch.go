@@ -14,32 +14,30 @@ import (
 // Patch is the JSON patch that makes a change to the raw pod. Fields that our types do not
 // know stay with the list item that they came with, even when that moves. pod is raw, decoded, and is changed.
 func Patch(raw []byte, pod *corev1.Pod, change func(*corev1.Pod)) ([]jsonpatch.Operation, error) {
-	before, err := json.Marshal(pod)
-	if err != nil {
-		return nil, err
-	}
+	before := encode(pod)
 	change(pod)
-	after, err := json.Marshal(pod)
-	if err != nil || bytes.Equal(before, after) {
-		return nil, err
+	after := encode(pod)
+	if bytes.Equal(before, after) {
+		return nil, nil
 	}
 	if bytes.Equal(bytes.TrimSpace(raw), before) { // As is usual, our types know every field.
 		return jsonpatch.CreatePatch(raw, after)
 	}
-	var rawTree, beforeTree, afterTree object
-	for tree, data := range map[*object][]byte{&rawTree: raw, &beforeTree: before, &afterTree: after} {
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		decoder.UseNumber()
-		if err := decoder.Decode(tree); err != nil {
-			return nil, err
-		}
-	}
+	rawTree, beforeTree, afterTree := treeOf(raw), treeOf(before), treeOf(after)
 	followContainers(rawTree, beforeTree, afterTree)
-	target, err := json.Marshal(graft(rawTree, beforeTree, afterTree))
-	if err != nil {
-		return nil, err
-	}
-	return jsonpatch.CreatePatch(raw, target)
+	return jsonpatch.CreatePatch(raw, encode(graftObject(rawTree, beforeTree, afterTree)))
+}
+
+func encode[T *corev1.Pod | object](value T) []byte {
+	data, _ := json.Marshal(value) // Plain data always encodes.
+	return data
+}
+
+func treeOf(pod []byte) (tree object) {
+	decoder := json.NewDecoder(bytes.NewReader(pod))
+	decoder.UseNumber()
+	_ = decoder.Decode(&tree) // It has been a pod, so it is an object.
+	return tree
 }
 
 // object is a JSON object of unknown shape, which is the point here.

@@ -15,7 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/podtemplate"
+	"github.com/paddock/paddock/internal/pods/podtemplate"
 	"github.com/paddock/paddock/webhook/inject"
 )
 

@@ -2,106 +2,115 @@ package webhook
 
 import (
 	"context"
+	"os"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/policy"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/webhook/internal/advice"
+	"github.com/paddock/paddock/internal/model/poolkey"
+	"github.com/paddock/paddock/internal/pods/kinds"
+	"github.com/paddock/paddock/internal/pods/podtemplate"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
+	"github.com/paddock/paddock/webhook/advice"
+	"github.com/paddock/paddock/webhook/inject"
 )
 
-func (a *Admission) mutatePod(ctx context.Context, request admission.Request) admission.Response {
-	pod := &corev1.Pod{}
-	if err := json.Unmarshal(request.Object.Raw, pod); err != nil {
-		return badRequest(err)
+// +kubebuilder:rbac:groups="",resources=limitranges,verbs=list;watch
+
+// podHandler is a handler whose request's pod has been decoded.
+type podHandler func(context.Context, admission.Request, *corev1.Pod) admission.Response
+
+// forPods decodes the pod, and makes no runner of a new one once Paddock is leaving, since that could get a finalizer.
+func (a *Admission) forPods(handle podHandler) admission.HandlerFunc {
+	return func(ctx context.Context, request admission.Request) admission.Response {
+		pod := &corev1.Pod{}
+		if err := json.Unmarshal(request.Object.Raw, pod); err != nil {
+			return badRequest(err)
+		}
+		standing, err := a.Policy.Read(ctx, a.Cache, request.Namespace)
+		switch {
+		case err != nil || !standing.Uninstalling || request.Operation != admissionv1.Create:
+			return handle(ctx, request, pod)
+		// A pool's pod waits behind its gate, and a later installation replaces it. Nothing would replace any other.
+		case poolkey.GroupOf(pod).IsLoose():
+			return admission.Denied(standing.OptInHint)
+		default: // By the time of the validating webhook each pod has its gate, so that one answers with no patch.
+			return patched(request, pod, func(pod *corev1.Pod) { podtemplate.Gate(&pod.Spec) })
+		}
 	}
-	if !v1alpha1.AsksToBeRunner(pod.Labels) {
+}
+
+// patched admits a pod with a change.
+func patched(request admission.Request, pod *corev1.Pod, change func(*corev1.Pod)) admission.Response {
+	patches, err := Patch(request.Object.Raw, pod, change)
+	if err != nil {
+		return internalError(err)
+	}
+	return admission.Patched("", patches...)
+}
+
+func (a *Admission) mutatePod(ctx context.Context, request admission.Request, pod *corev1.Pod) admission.Response {
+	pool := kinds.Of(pod)
+	if pool == nil {
 		return admission.Allowed("")
 	}
-	config, findings, err := a.checkPod(ctx, request.Namespace, pod)
+	standing, findings, err := a.checkUnderPolicy(ctx, request.Namespace, pool.Validate)
 	if err != nil {
 		return internalError(err)
 	}
 	if a.Injector.Installation.Injected(pod) {
 		findings.Warnings = nil // On a second call they would be about what was injected.
-		// Any other pod's owner has had them.
-	} else if len(findings.Errors) == 0 && runnerpod.PoolOf(pod).Kind == v1alpha1.KindPod {
-		standing, _ := a.Policy.Read(ctx, a.Cache, request.Namespace)
-		findings.Warnings = append(findings.Warnings, advice.For(pod, standing.Policy)...)
+	} else if len(findings.Errors) == 0 && poolkey.GroupOf(pod).IsLoose() { // Any other pod's owner has had them.
+		findings.Warnings = append(findings.Warnings, advice.For(pool, standing.Policy)...)
 	}
-	response := respond(request, pod, findings)
-	if !response.Allowed {
+	if response := respond(request, pod, findings); !response.Allowed {
 		return response
 	}
-	response.Patches, err = Patch(request.Object.Raw, pod, func(pod *corev1.Pod) {
-		a.Injector.NameJITSecret(pod, string(request.UID))
-		a.Injector.Inject(pod, config)
-		a.fitReservation(ctx, request.Namespace, &pod.Spec)
-	})
-	if err != nil {
+	var ranges corev1.LimitRangeList
+	if err := a.Cache.List(ctx, &ranges, client.InNamespace(request.Namespace)); err != nil {
 		return internalError(err)
 	}
-	if len(response.Patches) > 0 {
-		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
+	injector := a.Injector
+	if a.CacheCAFile != "" {
+		ca, _ := os.ReadFile(a.CacheCAFile) // Without it a step distrusts the server, says so, and uses GitHub's cache.
+		injector.CacheCA = string(ca)
 	}
-	return response
+	injector.Namespace = inject.Namespace{PodSecurity: standing.PodSecurity, LimitRanges: ranges.Items}
+	return patched(request, pod, func(pod *corev1.Pod) {
+		injector.NameJITSecret(pod, string(request.UID))
+		injector.Inject(pod, standing.Bind(pool.Config))
+		a.fitReservation(ctx, request.Namespace, &pod.Spec)
+	}).WithWarnings(findings.Warnings...)
 }
 
-func (a *Admission) checkPod(
-	ctx context.Context, namespace string, pod *corev1.Pod,
-) (config *v1alpha1.RunnerConfig, findings v1alpha1.Findings, err error) {
-	findings, err = a.checkUnderPolicy(ctx, namespace, func(standing policy.Namespace) (findings v1alpha1.Findings) {
-		if config, findings = validatePod(pod, standing.Policy); config != nil {
-			config = standing.Bind(config)
-		}
-		return findings
-	})
-	return config, findings, err
-}
-
-func validatePod(pod *corev1.Pod, rules v1alpha1.Policy) (*v1alpha1.RunnerConfig, v1alpha1.Findings) {
-	// The account must exist before the pod, which Paddock can arrange only for owners that it watches.
-	if runnerpod.PoolOf(pod).Kind == v1alpha1.KindPod {
-		rules.ProvideServiceAccount = false
-	}
-	return v1alpha1.ValidatePod(pod, rules)
-}
-
-// validateFinalPod sees a new pod after every mutating webhook, and any later change to a pod's identity.
-func (a *Admission) validateFinalPod(ctx context.Context, request admission.Request) admission.Response {
-	pod := &corev1.Pod{}
-	if err := json.Unmarshal(request.Object.Raw, pod); err != nil {
-		return badRequest(err)
-	}
+// validatePod sees a new pod after every mutating webhook, and any later change to a pod's identity.
+func (a *Admission) validatePod(ctx context.Context, request admission.Request, pod *corev1.Pod) admission.Response {
 	if request.Operation == admissionv1.Update {
 		old := &corev1.Pod{}
 		if err := json.Unmarshal(request.OldObject.Raw, old); err != nil {
 			return badRequest(err)
 		}
-		return refuseErrors(request, pod, changedIdentity(old, pod))
+		return respond(request, pod, v1alpha1.Findings{Errors: changedIdentity(old, pod)})
 	}
-	if !v1alpha1.AsksToBeRunner(pod.Labels) {
+	pool := kinds.Of(pod)
+	if pool == nil {
 		return admission.Allowed("")
 	}
-	config, findings, err := a.checkPod(ctx, request.Namespace, pod)
+	_, findings, err := a.checkUnderPolicy(ctx, request.Namespace, pool.Validate)
 	if err != nil {
 		return internalError(err)
 	}
 	if len(findings.Errors) == 0 {
-		findings.Errors = a.undoneInjection(pod, config)
+		findings.Errors = a.undoneInjection(pod, pool.Config)
 	}
 	findings.Warnings = nil // The mutating webhook has given them.
 	return respond(request, pod, findings)
-}
-
-func refuseErrors(request admission.Request, pod *corev1.Pod, errs field.ErrorList) admission.Response {
-	return respond(request, pod, v1alpha1.Findings{Errors: errs})
 }
 
 // undoneInjection finds what another webhook has removed that a runner cannot do without.
@@ -135,7 +144,9 @@ func (a *Admission) undoneInjection(pod *corev1.Pod, config *v1alpha1.RunnerConf
 func changedIdentity(old, pod *corev1.Pod) (errs field.ErrorList) {
 	const fixed = "cannot change on an existing pod; change its template, or create a new pod"
 	metadata := field.NewPath("metadata")
-	for _, key := range []string{v1alpha1.LabelRunner, v1alpha1.LabelInstallation, v1alpha1.LabelOptIn} {
+	for _, key := range []string{
+		v1alpha1.LabelRunner, v1alpha1.LabelInstallation, v1alpha1.LabelOptIn, v1alpha1.LabelSize,
+	} {
 		if old.Labels[key] != pod.Labels[key] {
 			errs = append(errs, field.Forbidden(metadata.Child("labels").Key(key), fixed))
 		}

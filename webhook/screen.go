@@ -5,15 +5,12 @@ import (
 	"context"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/pods/kinds"
 )
 
 // screened refuses a built-in object with a quantity such as 1e2000000000. The API server takes one in an instant,
@@ -21,8 +18,7 @@ import (
 func screened(handle admission.HandlerFunc) admission.HandlerFunc {
 	return func(ctx context.Context, request admission.Request) admission.Response {
 		if problem := hugeQuantity(request); problem != nil {
-			kind := schema.GroupKind{Group: request.Kind.Group, Kind: request.Kind.Kind}
-			return refuse(apierrors.NewInvalid(kind, request.Name, field.ErrorList{problem}))
+			return invalid(request, request.Name, field.ErrorList{problem})
 		}
 		return handle(ctx, request)
 	}
@@ -30,17 +26,16 @@ func screened(handle admission.HandlerFunc) admission.HandlerFunc {
 
 func hugeQuantity(request admission.Request) *field.Error {
 	raw, isUpdate := request.Object.Raw, request.Operation == admissionv1.Update
-	switch kind := request.Kind.Kind; {
+	switch kind := kinds.Named(request.Kind.Kind); {
 	case !hasLongNumber(raw):
 		return nil
-	case kind == v1alpha1.KindPod && !isUpdate:
-		return v1alpha1.Screen(raw, &corev1.Pod{}, nil)
-	case kind == "Job":
+	case request.Kind.Kind == "Job":
 		return v1alpha1.Screen(raw, &batchv1.Job{}, nil)
-	case kind == v1alpha1.KindStatefulSet && (!isUpdate || !leavesRunnersAlone(request.OldObject.Raw, raw)):
-		return v1alpha1.Screen(raw, &appsv1.StatefulSet{}, nil)
-	default:
+	case kind == nil || kind.ConfigIn != kinds.InAnnotation, // Only a built-in kind needs the annotation.
+		isUpdate && (!kind.HasTemplate || leavesRunnersAlone(request.OldObject.Raw, raw)):
 		return nil
+	default:
+		return v1alpha1.Screen(raw, kind.New(), nil)
 	}
 }
 

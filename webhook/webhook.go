@@ -1,4 +1,4 @@
-// Package webhook is Paddock's admission: it makes pods runners, validates what users write, and guards running jobs.
+// Package webhook is Paddock's admission: it makes pods runners, and validates what users write.
 package webhook
 
 import (
@@ -14,8 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/metrics"
-	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/base/metrics"
+	"github.com/paddock/paddock/internal/github/credentials"
+	"github.com/paddock/paddock/internal/model/policy"
+	"github.com/paddock/paddock/internal/pods/namespaces"
+	"github.com/paddock/paddock/webhook/guard"
 	"github.com/paddock/paddock/webhook/inject"
 )
 
@@ -23,21 +26,30 @@ import (
 type Admission struct {
 	Cache    client.Reader
 	Live     client.Reader
-	Policy   policy.Settings
+	Policy   namespaces.Reader
 	Injector inject.Injector
+	// DryRuns tries a pool's first pod, to tell whoever applies the pool what the cluster will say.
+	DryRuns client.Writer
+	// Credentials knows which hosts a team may name.
+	Credentials *credentials.Store
 	// HasReceiver says whether GitHub's events can arrive.
 	HasReceiver bool
+	// CacheCAFile is read for each pod, since the CA may be issued after the operator has started.
+	CacheCAFile string
 }
 
 // Handlers are the webhooks, by the paths that the webhook configurations name.
-func Handlers(a *Admission, guard *Guard) map[string]http.Handler {
+func Handlers(a *Admission, busy *guard.Guard) map[string]http.Handler {
 	handlers := map[string]http.Handler{}
 	for name, handle := range map[string]admission.HandlerFunc{
-		"mutate-pod":     screened(a.mutatePod),
+		"mutate-pod":     screened(a.forPods(a.mutatePod)),
 		"mutate-job-pod": screened(a.mutateJobPod),
-		"validate-pod":   screened(a.validateFinalPod),
+		"mutate-set":     a.mutateRunnerSet,
+		"validate-pod":   screened(a.forPods(a.validatePod)),
 		"validate":       screened(a.validateObject),
-		"guard":          guard.Handle,
+		"guard":          busy.Handle,
+		"guard-unserved": busy.HandleUnserved,
+		"guard-account":  busy.HandleAccount,
 	} {
 		handlers["/"+name] = &admission.Webhook{Handler: counted(name, handle)}
 	}
@@ -45,6 +57,7 @@ func Handlers(a *Admission, guard *Guard) map[string]http.Handler {
 }
 
 func counted(name string, handle admission.HandlerFunc) admission.HandlerFunc {
+	metrics.Admissions.WithLabelValues(name, "error") // The alert's rate would miss the first of a series.
 	return func(ctx context.Context, request admission.Request) admission.Response {
 		response, result := handle(ctx, request), "allowed"
 		if !response.Allowed {
@@ -61,19 +74,17 @@ func counted(name string, handle admission.HandlerFunc) admission.HandlerFunc {
 // checkUnderPolicy validates under the namespace's policy. The cache may not yet show a label
 // or scope that was added a moment ago, so a denial is confirmed with a live read.
 func (a *Admission) checkUnderPolicy(
-	ctx context.Context, namespace string, validate func(policy.Namespace) v1alpha1.Findings,
-) (v1alpha1.Findings, error) {
-	standing, err := a.Policy.Read(ctx, a.Cache, namespace)
-	if err != nil {
-		return v1alpha1.Findings{}, err
+	ctx context.Context, namespace string, validate func(v1alpha1.Policy) v1alpha1.Findings,
+) (standing policy.Namespace, findings v1alpha1.Findings, err error) {
+	for _, reader := range []client.Reader{a.Cache, a.Live} {
+		if standing, err = a.Policy.Read(ctx, reader, namespace); err != nil {
+			break
+		}
+		if findings = validate(standing.Policy); standing.OptedIn && len(findings.Denials) == 0 {
+			break
+		}
 	}
-	if findings := validate(standing); standing.OptedIn && len(findings.Denials) == 0 {
-		return findings, nil
-	}
-	if standing, err = a.Policy.Read(ctx, a.Live, namespace); err != nil {
-		return v1alpha1.Findings{}, err
-	}
-	return validate(standing), nil
+	return standing, findings, err
 }
 
 // Verdict is what admission makes of the findings for an object. A controller's object that fails only
@@ -90,11 +101,11 @@ func respond(request admission.Request, object metav1.Object, findings v1alpha1.
 	if len(refusals) == 0 {
 		return admission.Allowed("").WithWarnings(warnings...)
 	}
-	kind := schema.GroupKind{Group: request.Kind.Group, Kind: request.Kind.Kind}
-	return refuse(apierrors.NewInvalid(kind, object.GetName(), refusals)).WithWarnings(warnings...)
+	return invalid(request, object.GetName(), refusals).WithWarnings(warnings...)
 }
 
-func refuse(err *apierrors.StatusError) admission.Response {
+func invalid(request admission.Request, name string, errs field.ErrorList) admission.Response {
+	err := apierrors.NewInvalid(schema.GroupKind{Group: request.Kind.Group, Kind: request.Kind.Kind}, name, errs)
 	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &err.ErrStatus}}
 }
 

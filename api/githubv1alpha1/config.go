@@ -21,6 +21,10 @@ func (s *AutoscalingRunnerSet) Config() *v1alpha1.RunnerConfig {
 	config.GitHubAPICredentialsFrom = &v1alpha1.CredentialsFrom{
 		SecretRef: v1alpha1.SecretReference{Name: spec.GitHubConfigSecret},
 	}
+	if strings.EqualFold(cmp.Or(s.Annotations[v1alpha1.AnnotationCache],
+		spec.Template.Annotations[v1alpha1.AnnotationCache]), "false") {
+		config.Cache = new(false)
+	}
 	if len(spec.Proxy.Variables()) > 0 || spec.CA() != nil {
 		config.Route.Via = s.Name
 	}
@@ -33,6 +37,13 @@ func (s *AutoscalingRunnerSet) Config() *v1alpha1.RunnerConfig {
 		}
 	}
 	return config
+}
+
+// Annotations name the set and its group as ARC does, on the object and on each of its pods.
+func Annotations(config *v1alpha1.RunnerConfig) map[string]string {
+	return map[string]string{
+		AnnotationSetName: config.ScaleSetName, AnnotationGroupName: cmp.Or(config.Group, "Default"),
+	}
 }
 
 // parseConfigURL gives a config with only a host and a scope, or an empty one if the text is no such address.
@@ -122,4 +133,10 @@ func (s *ProxyServer) Address() *url.URL {
 // IsARCs reports whether ARC has served the object, and Paddock has not begun to take it over.
 func (s *AutoscalingRunnerSet) IsARCs() bool {
 	return slices.Contains(s.Finalizers, FinalizerARC) && !slices.Contains(s.Finalizers, v1alpha1.FinalizerDrain)
+}
+
+// HoldsAccount reports whether Paddock has undertaken to set that service account of the object's Helm release free.
+func (s *AutoscalingRunnerSet) HoldsAccount(name string) bool {
+	return slices.Contains(s.Finalizers, v1alpha1.FinalizerChartObjects) &&
+		slices.Contains(strings.Split(s.Annotations[v1alpha1.AnnotationChartObjects], ","), "ServiceAccount/"+name)
 }

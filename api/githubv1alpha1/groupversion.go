@@ -1,5 +1,5 @@
 // Package githubv1alpha1 has the AutoscalingRunnerSet, the kind of actions-runner-controller's (ARC's) scale-set mode.
-// Its fields are ARC's, so that releases of the chart gha-runner-scale-set apply unchanged.
+// Its fields are ARC's, so that Helm releases of the chart gha-runner-scale-set apply unchanged.
 //
 // +kubebuilder:object:generate=true
 // +groupName=actions.github.com
@@ -43,4 +43,12 @@ const (
 	LabelOrganization    = keyPrefix + "organization"
 	LabelRepository      = keyPrefix + "repository"
 	LabelEphemeralRunner = "actions-ephemeral-runner"
+)
+
+// Keys on the objects that the chart makes beside an AutoscalingRunnerSet.
+const (
+	// FinalizerOfChart is on the other objects of an AutoscalingRunnerSet's Helm release. A controller removes it.
+	FinalizerOfChart = keyPrefix + "cleanup-protection"
+	// AnnotationDeletionDeferred is on such a service account if it was deleted while jobs needed it.
+	AnnotationDeletionDeferred = "actions.summerwind.dev/deletion-deferred"
 )

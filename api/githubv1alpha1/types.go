@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 )
@@ -35,7 +36,7 @@ type AutoscalingRunnerSetSpec struct {
 	Template corev1.PodTemplateSpec `json:"template,omitzero"`
 	// EphemeralRunnerSetMetadata reaches each pod.
 	EphemeralRunnerSetMetadata *ResourceMeta `json:"ephemeralRunnerSetMetadata,omitempty"`
-	// EphemeralRunnerMetadata reaches each pod too, and beats the former. The template's own beats both.
+	// EphemeralRunnerMetadata reaches each pod too, and gives way to the former. The template's own beats both.
 	EphemeralRunnerMetadata *ResourceMeta `json:"ephemeralRunnerMetadata,omitempty"`
 	// EphemeralRunnerConfigSecretMetadata reaches the Secret that holds a pod's JIT config.
 	EphemeralRunnerConfigSecretMetadata *ResourceMeta `json:"ephemeralRunnerConfigSecretMetadata,omitempty"`
@@ -53,6 +54,9 @@ type AutoscalingRunnerSetSpec struct {
 	// ListenerTemplate is accepted and ignored: there is no listener pod.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	ListenerTemplate *runtime.RawExtension `json:"listenerTemplate,omitempty"`
+	// ListenerConfig is accepted and ignored.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	ListenerConfig *runtime.RawExtension `json:"listenerConfig,omitempty"`
 	// AutoscalingListener is accepted and ignored.
 	AutoscalingListener *ResourceMeta `json:"autoscalingListener,omitempty"`
 	// ListenerServiceAccountMetadata is accepted and ignored.
@@ -176,6 +180,8 @@ type AutoscalingRunnerSet struct {
 
 	// Unreadable is set if the stored spec could not be decoded.
 	Unreadable *v1alpha1.Unreadable `json:"-"`
+	// UnknownFields are the paths of what the spec has beyond this type. The API server keeps them, so write no spec.
+	UnknownFields []string `json:"-"`
 }
 
 // AutoscalingRunnerSetList is a list of AutoscalingRunnerSets.
@@ -189,6 +195,14 @@ type AutoscalingRunnerSetList struct {
 // UnmarshalJSON takes whatever the API server has stored. See v1alpha1.Unreadable.
 func (s *AutoscalingRunnerSet) UnmarshalJSON(data []byte) (err error) {
 	s.Unreadable, err = v1alpha1.Decode(data, &s.TypeMeta, &s.ObjectMeta, &s.Spec, &s.Status)
+	var strict []error
+	if err == nil && s.Unreadable == nil {
+		var onlySpec struct {
+			Spec AutoscalingRunnerSetSpec `json:"spec"`
+		}
+		strict, _ = kjson.UnmarshalStrict(data, &onlySpec, kjson.DisallowUnknownFields)
+	}
+	s.Tolerate(strict)
 	return err
 }
 

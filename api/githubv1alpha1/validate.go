@@ -28,7 +28,7 @@ func (s *AutoscalingRunnerSet) Validate(policy v1alpha1.Policy) v1alpha1.Finding
 	config := s.Config()
 	f := v1alpha1.ValidateComplete(config, &s.Spec.Template.Spec, policy)
 	f.Warnings = slices.Concat(f.Warnings, s.Spec.adviseOnSize(policy), s.Spec.adviseOnListener(),
-		s.Spec.ListenerMetrics.advise())
+		s.Spec.ListenerMetrics.advise(), s.adviseOnUnknown())
 	if config.Mode() == v1alpha1.ModeKubernetes {
 		f.Warnings = append(f.Warnings, warning(specPath.Child("githubConfigSecret"),
 			"in kubernetes mode the runner's service account can read every Secret in the namespace, this one "+
@@ -46,7 +46,7 @@ func (s *AutoscalingRunnerSetSpec) checkAccess() (errs field.ErrorList) {
 	invalid := func(at *field.Path, fix string) { errs = append(errs, field.Invalid(at, field.OmitValueType{}, fix)) }
 	isName := func(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
-	if !parseConfigURL(s.GitHubConfigURL).IsComplete() {
+	if !parseConfigURL(s.GitHubConfigURL).HasOwnTemplate() {
 		invalid(specPath.Child("githubConfigUrl"), "write it as https://github.com/acme, https://github.com/acme/app "+
 			"or https://github.com/enterprises/big, without a user and without .git")
 	}
@@ -112,7 +112,7 @@ func (s *AutoscalingRunnerSetSpec) adviseOnListener() (warnings []string) {
 	} {
 		if isSet {
 			warnings = append(warnings, warning(specPath.Child(name),
-				"has no effect: the operator reads the set's queue itself, and there is no listener pod"))
+				"has no effect: the operator reads the set's messages itself, and there is no listener pod"))
 		}
 	}
 	slices.Sort(warnings)

@@ -3,7 +3,6 @@ package v1alpha1
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -103,10 +102,7 @@ func parseRatio(text string) (float64, error) {
 
 // Metric returns the metric of that type if it is in effect, or nil.
 func (s *HorizontalRunnerAutoscalerSpec) Metric(kind string) *MetricSpec {
-	if i := slices.IndexFunc(s.MetricsInEffect(), func(m MetricSpec) bool { return m.Type == kind }); i >= 0 {
-		return &s.Metrics[i]
-	}
-	return nil
+	return Find(s.MetricsInEffect(), func(m MetricSpec) bool { return m.Type == kind })
 }
 
 // WhyNeverRises says why nothing can raise the pool above minReplicas from now on, and what to do.
@@ -141,36 +137,4 @@ func (s *HorizontalRunnerAutoscalerSpec) WhyNeverRises(hasReceiver bool, now tim
 
 func (r BusyRule) canRaise() bool {
 	return r.UpThreshold <= 1 && (r.UpAdjustment > 0 || r.UpFactor > 1)
-}
-
-// Precedes reports whether this autoscaler would keep a target that both name: the older does, or else by name.
-func (a *HorizontalRunnerAutoscaler) Precedes(other *HorizontalRunnerAutoscaler) bool {
-	return cmp.Or(a.CreationTimestamp.Compare(other.CreationTimestamp.Time), cmp.Compare(a.Name, other.Name)) < 0
-}
-
-// Rival returns the autoscaler, of those in the same namespace, that has this one's target before it, or nil.
-func (a *HorizontalRunnerAutoscaler) Rival(all []HorizontalRunnerAutoscaler) *HorizontalRunnerAutoscaler {
-	first := a
-	for i := range all {
-		if other := &all[i]; a.SharesTarget(other) && other.Precedes(first) {
-			first = other
-		}
-	}
-	if first == a {
-		return nil
-	}
-	return first
-}
-
-// SharesTarget reports whether another autoscaler of the same namespace, not being deleted, names the same pool.
-func (a *HorizontalRunnerAutoscaler) SharesTarget(other *HorizontalRunnerAutoscaler) bool {
-	return other.Name != a.Name && other.DeletionTimestamp == nil &&
-		other.Spec.ScaleTargetRef.Name == a.Spec.ScaleTargetRef.Name && other.Spec.TargetKind() == a.Spec.TargetKind()
-}
-
-// YieldsTo says that the rival has this autoscaler's target, and what to do.
-func (a *HorizontalRunnerAutoscaler) YieldsTo(rival *HorizontalRunnerAutoscaler) string {
-	return fmt.Sprintf("autoscaler %s scales %s %s, so autoscaler %s does nothing; delete one of them, and use "+
-		"scheduledOverrides for different sizes at different times",
-		rival.Name, a.Spec.TargetKind(), a.Spec.ScaleTargetRef.Name, a.Name)
 }

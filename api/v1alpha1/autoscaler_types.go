@@ -18,7 +18,8 @@ type HorizontalRunnerAutoscalerSpec struct {
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
 	// Priority orders the pools that could run the same job. A higher one fills first, and overflows to the next.
 	Priority int32 `json:"priority,omitempty"`
-	// ScaleDownDelaySecondsAfterScaleOut is how long the count holds after it rose. Defaults to the operator's setting.
+	// ScaleDownDelaySecondsAfterScaleOut is how long the count holds after it rose. Defaults to the operator's setting,
+	// and to none if the target has a scale set.
 	ScaleDownDelaySecondsAfterScaleOut *int32 `json:"scaleDownDelaySecondsAfterScaleOut,omitempty"`
 	// Metrics holds one metric, or PercentageRunnersBusy followed by the queue metric as its fallback.
 	Metrics []MetricSpec `json:"metrics,omitempty"`
@@ -27,7 +28,7 @@ type HorizontalRunnerAutoscalerSpec struct {
 	ScaleUpTriggers []ScaleUpTrigger `json:"scaleUpTriggers,omitempty"`
 	// CapacityReservations add runners until they expire. Paddock never writes them.
 	CapacityReservations []CapacityReservation `json:"capacityReservations,omitempty"`
-	// ScheduledOverrides replace minReplicas at set times. The first active one wins.
+	// ScheduledOverrides replace the bounds at set times. The first active one wins.
 	ScheduledOverrides []ScheduledOverride `json:"scheduledOverrides,omitempty"`
 	// GitHubAPICredentialsFrom names the credential to read with. It is not inherited from the target.
 	GitHubAPICredentialsFrom *CredentialsFrom `json:"githubAPICredentialsFrom,omitempty"`
@@ -116,7 +117,7 @@ type CapacityReservation struct {
 	ExpirationTime *metav1.Time `json:"expirationTime,omitempty"`
 }
 
-// ScheduledOverride is a window with another minimum.
+// ScheduledOverride is a window with other bounds.
 type ScheduledOverride struct {
 	// StartTime is the start of the first window, inclusive.
 	StartTime metav1.Time `json:"startTime"`
@@ -125,6 +126,8 @@ type ScheduledOverride struct {
 	// MinReplicas is the minimum during the window. Left out, the spec's applies.
 	// +nullable
 	MinReplicas *int32 `json:"minReplicas,omitempty"`
+	// MaxReplicas is the maximum during the window. Left out, the spec's applies.
+	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
 	// RecurrenceRule repeats the window.
 	RecurrenceRule *RecurrenceRule `json:"recurrenceRule,omitempty"`
 	// TimeZone is the IANA zone, such as Europe/Berlin, in which the window keeps its time of day.
@@ -137,6 +140,8 @@ type RecurrenceRule struct {
 	// Frequency is how often the window starts.
 	// +kubebuilder:validation:Enum=Daily;Weekly;Monthly;Yearly
 	Frequency string `json:"frequency,omitempty"`
+	// Weekdays are the days, such as Monday, on which the window starts each week. They need no frequency.
+	Weekdays []string `json:"weekdays,omitempty"`
 	// UntilTime is the last allowed start.
 	UntilTime *metav1.Time `json:"untilTime,omitempty"`
 }

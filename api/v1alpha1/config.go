@@ -24,30 +24,38 @@ type RunnerConfig struct {
 	Repository string `json:"repository,omitempty"`
 	// Labels are the runner's labels at GitHub: at most 100, of at most 256 characters. A comma parts two labels.
 	Labels []string `json:"labels,omitempty"`
-	// Group is the runner group. Repository runners have none.
+	// Group is the runner group. Repository runners have none. Defaults to the namespace's, if that allows only one.
 	Group string `json:"group,omitempty"`
 	// Ephemeral runners take one job and are then replaced. Defaults to true.
 	Ephemeral *bool `json:"ephemeral,omitempty"`
-	// Registration says how a runner registers. With Token, the default, it gets a token that is good for its whole
-	// scope. With JIT, Paddock registers it, and the pod gets a config that is good for one runner and one job.
-	// With ScaleSet, that runner belongs to a scale set, whose queue at GitHub tells the pool's autoscaler of its jobs.
+	// Registration says how a runner registers. With Token, it gets a token that is good for its whole scope.
+	// With JIT, Paddock registers it, and the pod gets a config that is good for one runner and one job.
+	// With ScaleSet, that runner belongs to a scale set, whose messages tell the pool's autoscaler of its jobs.
+	// Defaults to ScaleSet for a RunnerSet with autoscaling, and otherwise to Token.
 	// +kubebuilder:validation:Enum=Token;JIT;ScaleSet
 	Registration Registration `json:"registration,omitempty"`
 	// ScaleSetName is the set's name at GitHub, which runs-on can give. Defaults to the name of the pool.
 	ScaleSetName string `json:"scaleSetName,omitempty"`
 
+	// Size names one of the installation's sizes, which gives the pod its resources and its nodes.
+	Size string `json:"size,omitempty"`
 	// Image is the runner image. It beats the image of the runner container.
 	Image string `json:"image,omitempty"`
 	// ImageFlavor says which start-up contract the image follows. Defaults to Official for
 	// images named actions/actions-runner and for the command /home/runner/run.sh, and to Summerwind otherwise.
 	// Without a token, every image that is not named summerwind/... is taken for Official.
-	// +kubebuilder:validation:Enum=Summerwind;Official
+	// SelfRegistering is for an image whose own entrypoint needs RUNNER_TOKEN. Its jobs can read that token.
+	// +kubebuilder:validation:Enum=Summerwind;Official;SelfRegistering
 	ImageFlavor ImageFlavor `json:"imageFlavor,omitempty"`
 	// WorkDir is where jobs run. Defaults to /runner/_work, or /home/runner/_work for the Official flavor.
 	// A relative path starts at /runner, or /home/runner.
 	WorkDir string `json:"workDir,omitempty"`
 	// DockerEnabled adds a Docker sidecar. Defaults to true.
 	DockerEnabled *bool `json:"dockerEnabled,omitempty"`
+	// DockerDaemon says how that sidecar runs. With Root, a job is root on its node. Defaults to what the sidecar's
+	// own image is made for, if it names one, and otherwise to the operator's default, which is Rootless.
+	// +kubebuilder:validation:Enum=Rootless;Root
+	DockerDaemon DockerDaemon `json:"dockerDaemon,omitempty"`
 	// DockerdWithinRunnerContainer says that the image runs dockerd itself. It beats dockerEnabled.
 	DockerdWithinRunnerContainer *bool `json:"dockerdWithinRunnerContainer,omitempty"`
 	// DockerMTU is the MTU of Docker's default bridge and of the networks that jobs create.
@@ -68,6 +76,8 @@ type RunnerConfig struct {
 	WorkVolumeClaimTemplate *WorkVolumeClaimTemplate `json:"workVolumeClaimTemplate,omitempty"`
 	// JobPodTemplate shapes the pods that jobs run in, in kubernetes mode.
 	JobPodTemplate *JobPodTemplate `json:"jobPodTemplate,omitempty"`
+	// Cache, if false, keeps the pool's jobs with GitHub's cache in an installation that has one of its own.
+	Cache *bool `json:"cache,omitempty"`
 	// ServiceAccountName is the runner pod's service account. It beats the one in a pod template.
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// GitHubAPICredentialsFrom names the team's own credential, to use instead of the operator's.
@@ -76,6 +86,8 @@ type RunnerConfig struct {
 	// SharedCredential is the operator's Secret that the namespace has picked, or empty for the default one.
 	// No user writes it: Policy.Bind sets it, and admission records it on the pod.
 	SharedCredential string `json:"-"`
+	// IsGroupGiven says that Policy.Bind has set the group. Admission records that on the pod too.
+	IsGroupGiven bool `json:"-"`
 	// Route is set only for the pods of an AutoscalingRunnerSet. It is in their annotation, and in no kind's spec.
 	Route Route `json:"-"`
 }
@@ -108,7 +120,7 @@ func (c *RunnerConfig) OfPool(name string) *RunnerConfig {
 
 // Config is what the set's pods get. As in any StatefulSet, a claim template beats a volume of the same name.
 func (s *RunnerSet) Config() *RunnerConfig {
-	config := s.Spec.OfPool(s.Name)
+	config := s.Spec.runnerConfig().OfPool(s.Name)
 	if !claimsWorkVolumeTwice(config, s.Spec.VolumeClaimTemplates) {
 		return config
 	}
@@ -166,6 +178,17 @@ func (c *CredentialsFrom) SecretName() string {
 	}
 	return c.SecretRef.Name
 }
+
+// DockerDaemon is the kind of user that the Docker sidecar runs as.
+type DockerDaemon string
+
+// The two kinds of daemon.
+const (
+	// DockerRootless runs as the runner's user, whom a job's containers see as root.
+	DockerRootless DockerDaemon = "Rootless"
+	// DockerRoot runs as the node's root.
+	DockerRoot DockerDaemon = "Root"
+)
 
 // Mode is where a job's containers run.
 type Mode string
@@ -225,7 +248,7 @@ func (c *RunnerConfig) RunnerLabels() (labels []string) {
 }
 
 func (c *RunnerConfig) labelsIn(written string) (labels []string) {
-	if strings.TrimSpace(written) != "" && (c.IsComplete() || !strings.Contains(written, ",")) {
+	if strings.TrimSpace(written) != "" && (c.HasOwnTemplate() || !strings.Contains(written, ",")) {
 		return []string{written}
 	}
 	for part := range strings.SplitSeq(written, ",") {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
@@ -18,7 +20,7 @@ func ParseConfig(text string) (*RunnerConfig, error) {
 	if len(text) > MaxConfigBytes {
 		return nil, fmt.Errorf("is %d bytes long; shorten it to %d", len(text), MaxConfigBytes)
 	}
-	text = strings.TrimPrefix(text, "\ufeff")
+	text, _, _ = transform.String(unicode.BOMOverride(transform.Nop), text) // Neither step can fail.
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New(`is missing or empty; give at least a scope, such as "repository: acme/app"`)
 	}

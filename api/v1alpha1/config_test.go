@@ -61,8 +61,9 @@ func FuzzParseConfig(f *testing.F) {
 	f.Add("workVolumeClaimTemplate: {resources: {requests: {}}}")
 	f.Fuzz(func(t *testing.T, text string) {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{AnnotationConfig: text}}}
-		config, findings := ValidatePod(pod, Policy{})
-		if config == nil {
+		findings := ValidatePod(pod, Policy{})
+		config, err := ParseConfig(text)
+		if err != nil {
 			require.NotEmpty(t, findings.Errors)
 			return
 		}

@@ -96,12 +96,15 @@ func open[Spec, Status any](data []byte, spec *Spec, status *Status) (e envelope
 	return e, unreadable, nil
 }
 
-// replicas is the count of a pool whose spec is unreadable. If that is at fault too, the pool keeps its size.
+// replicas is the count of a pool whose spec is unreadable.
+// If that is at fault too, or autoscaling would choose it, the pool keeps its size.
 func (e *envelope) replicas(status *PoolStatus) *int32 {
 	spec, unreadable := decodePart[struct {
-		Replicas *int32 `json:"replicas"`
+		Replicas    *int32    `json:"replicas"`
+		Autoscaling *struct{} `json:"autoscaling"`
 	}](e.Spec, specPath)
-	if unreadable == nil && (spec.Replicas == nil || *spec.Replicas >= 0 && *spec.Replicas <= MaxReplicas) {
+	isInRange := spec.Replicas == nil || *spec.Replicas >= 0 && *spec.Replicas <= MaxReplicas
+	if unreadable == nil && spec.Autoscaling == nil && isInRange {
 		return spec.Replicas
 	}
 	return new(min(max(cmp.Or(status.DesiredReplicas, status.Replicas), 0), MaxReplicas))
@@ -119,8 +122,9 @@ func (e *envelope) retention() *appsv1.StatefulSetPersistentVolumeClaimRetention
 func (s *RunnerSet) UnmarshalJSON(data []byte) error {
 	e, unreadable, err := open(data, &s.Spec, &s.Status)
 	if s.TypeMeta, s.ObjectMeta, s.Unreadable = e.TypeMeta, e.Metadata, unreadable; unreadable != nil {
-		s.Spec.Replicas, s.Spec.PersistentVolumeClaimRetentionPolicy = e.replicas(&s.Status), e.retention()
+		s.Spec.Replicas, s.Spec.PersistentVolumeClaimRetentionPolicy = e.replicas(&s.Status.PoolStatus), e.retention()
 	}
+	s.Spec.Autoscaling.keepOffsets(e.Spec)
 	return err
 }
 

@@ -13,10 +13,12 @@ type ImageFlavor string
 
 // The image flavors.
 const (
-	// FlavorSummerwind images read RUNNER_* variables and register themselves.
+	// FlavorSummerwind images have an entrypoint that starts the agent in /runner once it is registered there.
 	FlavorSummerwind ImageFlavor = "Summerwind"
 	// FlavorOfficial images have no entrypoint, so an init container registers them.
 	FlavorOfficial ImageFlavor = "Official"
+	// FlavorSelfRegistering images read Summerwind's RUNNER_* variables, the token among them, and register themselves.
+	FlavorSelfRegistering ImageFlavor = "SelfRegistering"
 )
 
 // Home is the folder that the agent runs in.
@@ -65,6 +67,9 @@ func (i Image) StartsDocker() bool {
 	return i.IsSummerwind("-dind") || i.IsSummerwind("-dind-rootless")
 }
 
+// IsRootless reports whether the name of a Docker image says that its daemon does without root.
+func (i Image) IsRootless() bool { return strings.Contains(string(i), "rootless") }
+
 var agentVersionInTag = regexp.MustCompile(`^v?2\.(\d{3,4})\.\d+`)
 
 // AgentVersion is the version of GitHub's agent that the tag of a stock image names. It is empty if there is none.
@@ -82,7 +87,7 @@ func (i Image) hooks() HooksVersion {
 	switch {
 	case !i.IsStock(), version == nil && strings.Contains(string(i), "@"):
 		return HooksUnknown
-	case version == nil: // The tag follows the releases.
+	case version == nil: // The tag follows the newest agent.
 		return HooksNoVolume
 	}
 	if minor, _ := strconv.Atoi(version[1]); minor < 329 {
@@ -113,7 +118,7 @@ func (c *RunnerConfig) PodFlavor(spec *corev1.PodSpec, defaultImage string) Imag
 	return c.Flavor(c.RunnerImage(spec, defaultImage))
 }
 
-// HooksVersion is a line of releases of GitHub's container hooks.
+// HooksVersion is a series of versions of GitHub's container hooks.
 type HooksVersion string
 
 // The versions that behave differently.
@@ -126,8 +131,12 @@ const (
 	HooksUnknown HooksVersion = ""
 )
 
-// EnvContainerHooks is the path of the hooks that run job containers as pods.
-const EnvContainerHooks = "ACTIONS_RUNNER_CONTAINER_HOOKS"
+const (
+	// EnvContainerHooks is the path of the hooks that run job containers as pods.
+	EnvContainerHooks = "ACTIONS_RUNNER_CONTAINER_HOOKS"
+	// EnvHookTemplate is the path of the file that shapes those pods.
+	EnvHookTemplate = "ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE"
+)
 
 // Hooks is the path and the version of the container hooks that a kubernetes-mode pod uses, before or after injection.
 // The official image has both versions, and the config's work claim chooses between them.

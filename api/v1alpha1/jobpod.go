@@ -17,6 +17,8 @@ type JobPodTemplate struct {
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
 	// ServiceAccountName is the account that job code runs as.
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// AutomountServiceAccountToken gives job code that account's token. Defaults to true only if one is named.
+	AutomountServiceAccountToken *bool `json:"automountServiceAccountToken,omitempty"`
 	// NodeSelector chooses the job pod's node, with hooks 0.8. Without this and a node affinity, the runner's apply.
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 	// Affinity is the job pod's, with hooks 0.8.

@@ -11,9 +11,9 @@ import (
 // +kubebuilder:object:generate=false
 type Patterns []string
 
-func splitList(text string) []string {
-	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-}
+func splitList(text string) []string { return strings.FieldsFunc(strings.ToLower(text), isSeparator) }
+
+func isSeparator(r rune) bool { return r == ',' || unicode.IsSpace(r) }
 
 // notInPatterns are the signs of a list that was written as JSON or YAML, or for another kind of glob.
 const notInPatterns = `"'[]{}?;|\`
@@ -28,6 +28,16 @@ func ParsePatterns(text string) (Patterns, error) {
 		}
 	}
 	return patterns, nil
+}
+
+// OnlyGroupIn is the name, as it is written, in a list that allows one runner group other than the default one.
+func OnlyGroupIn(text string) string {
+	patterns, _ := ParsePatterns(text)
+	if patterns = slices.Compact(patterns); len(patterns) != 1 || patterns[0] == DefaultGroup ||
+		strings.Contains(patterns[0], "*") {
+		return ""
+	}
+	return strings.FieldsFunc(text, isSeparator)[0]
 }
 
 // patternFor is the narrowest pattern that can be written for a name.

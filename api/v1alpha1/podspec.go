@@ -6,14 +6,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// FindContainer returns the named container, or nil.
-func FindContainer(containers []corev1.Container, name string) *corev1.Container {
-	for i := range containers {
-		if containers[i].Name == name {
-			return &containers[i]
-		}
+// Find returns the first item that matches, in its place in the list, or nil.
+func Find[T any](items []T, matches func(T) bool) *T {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return &items[i]
 	}
 	return nil
+}
+
+// FindContainer returns the named container, or nil.
+func FindContainer(containers []corev1.Container, name string) *corev1.Container {
+	return Find(containers, func(c corev1.Container) bool { return c.Name == name })
 }
 
 // FindEnv returns the variable of that name that is in effect in a container, or nil. The container may be nil.
@@ -30,12 +33,7 @@ func FindEnv(container *corev1.Container, name string) *corev1.EnvVar {
 
 // FindVolume returns the named volume, or nil.
 func FindVolume(spec *corev1.PodSpec, name string) *corev1.Volume {
-	for i := range spec.Volumes {
-		if spec.Volumes[i].Name == name {
-			return &spec.Volumes[i]
-		}
-	}
-	return nil
+	return Find(spec.Volumes, func(v corev1.Volume) bool { return v.Name == name })
 }
 
 // IsMounted reports whether any container mounts the named volume.

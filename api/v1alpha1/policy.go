@@ -15,6 +15,12 @@ type Policy struct {
 	AllowedScopes AllowedScopes
 	// AllowedGroups and AllowedLabels are nil if they allow all.
 	AllowedGroups, AllowedLabels Patterns
+	// OnlyGroup is set if it allows one runner group, and that is not the default one. Pools that name none get it.
+	OnlyGroup string
+	// AllowedSizes is nil if it allows all, and runners without one.
+	AllowedSizes Patterns
+	// Sizes names those that the installation defines. It is nil if they are not known.
+	Sizes []string
 	// AdoptScaleSets is nil if it allows none.
 	AdoptScaleSets Patterns
 	// MaxRunners is nil if there is no cap.
@@ -27,6 +33,8 @@ type Policy struct {
 	CommonLabels []string
 	// ProvideServiceAccount lets Paddock give kubernetes-mode runners an account with the hooks' Role.
 	ProvideServiceAccount bool
+	// DefaultDockerDaemon is that of sidecars that name neither a daemon nor an image.
+	DefaultDockerDaemon DockerDaemon
 	// DefaultImage is the runner image of pods that name none.
 	DefaultImage string
 	// OfficialImage takes its place for runners that have no token.
@@ -43,38 +51,52 @@ func (p Policy) ScopeDenial(scope Scope, credentialSecret string) string {
 	if credentialSecret != "" || p.AllowedScopes.Allows(scope) {
 		return ""
 	}
-	return p.DenialCause(scope) + ", or ask an administrator to run: " + p.AllowCommand(scope)
+	return p.scopeNotAllowed(scope).Message()
 }
 
-// DenialCause is the part of ScopeDenial that a team can act on alone.
-func (p Policy) DenialCause(scope Scope) string {
-	return fmt.Sprintf("namespace %s may not use the shared GitHub credential for %s%s; set githubAPICredentialsFrom",
-		p.Namespace, scope, p.AllowedScopes.malformed())
+func (p Policy) scopeNotAllowed(scope Scope) Denial {
+	return Denial{ReasonScopeNotAllowed, string(scope.Kind),
+		fmt.Sprintf("namespace %s may not use the shared GitHub credential for %s%s; set githubAPICredentialsFrom",
+			p.Namespace, scope, p.AllowedScopes.malformed()),
+		p.annotateCommand(AnnotationAllowedScopes, p.AllowedScopes, scope.String())}
 }
 
-// AllowCommand is the command that adds a scope to those that the namespace may use.
-func (p Policy) AllowCommand(scope Scope) string {
-	return p.annotateCommand(AnnotationAllowedScopes, p.AllowedScopes, scope.String())
-}
-
-func (p Policy) annotateCommand(key string, entries []string, more string) string {
-	list := strings.Join(append(slices.Clone(entries), more), ",")
+func (p Policy) annotateCommand(key string, entries []string, more ...string) string {
+	list := strings.Join(slices.Concat(entries, more), ",")
 	return fmt.Sprintf("kubectl annotate --overwrite namespace %s '%s=%s'",
 		p.Namespace, key, strings.ReplaceAll(list, "'", ""))
 }
 
-// Bind returns the config with the credential that the namespace has picked.
+// Bind returns the config with the credential and the runner group that the namespace gives it.
 func (p Policy) Bind(config *RunnerConfig) *RunnerConfig {
-	picked := p.Credential
+	picked, group := p.Credential, p.groupOf(config)
 	if config.GitHubAPICredentialsFrom.SecretName() != "" {
 		picked = ""
 	}
-	if config.SharedCredential == picked {
+	if config.SharedCredential == picked && config.Group == group {
 		return config
 	}
 	bound := *config
-	bound.SharedCredential = picked
+	bound.SharedCredential, bound.Group, bound.IsGroupGiven = picked, group, group != "" && config.leavesGroupOpen()
 	return &bound
+}
+
+// AdmittedUnder is the part of its namespace's policy that admission has recorded in a pod's annotations.
+func AdmittedUnder(annotations map[string]string) Policy {
+	return Policy{Credential: annotations[AnnotationCredential], OnlyGroup: annotations[AnnotationGivenGroup]}
+}
+
+// groupOf is empty for the default group.
+func (p Policy) groupOf(c *RunnerConfig) string {
+	if c.leavesGroupOpen() {
+		return p.OnlyGroup
+	}
+	return c.Group
+}
+
+// leavesGroupOpen is false of an AutoscalingRunnerSet, which stays in the default group as it does under ARC.
+func (c *RunnerConfig) leavesGroupOpen() bool {
+	return (c.Group == "" || c.IsGroupGiven) && c.Repository == "" && !c.HasOwnTemplate()
 }
 
 // Denial is something that a namespace's policy forbids.
@@ -102,34 +124,53 @@ func (p Policy) Denials(c *RunnerConfig) (denials []Denial) {
 		return []Denial{{Reason: ReasonInvalidPolicy, Field: c.Spelling(string(scope.Kind)), Cause: p.Invalid}}
 	}
 	if p.ScopeDenial(scope, ownSecret) != "" {
-		denials = append(denials,
-			Denial{ReasonScopeNotAllowed, string(scope.Kind), p.DenialCause(scope), p.AllowCommand(scope)})
+		denials = append(denials, p.scopeNotAllowed(scope))
 	}
 	if c.UsesToken() && ownSecret == "" && p.IsRestricted() {
 		denials = append(denials, Denial{Reason: ReasonTokenNotAllowed, Field: "registration", Cause: fmt.Sprintf(
 			"namespace %s is limited to some runner groups or labels, and a registration token would let it "+
 				"choose any; set registration: JIT", p.Namespace)})
 	}
-	if group := cmp.Or(c.Group, DefaultGroup); scope.Kind != ScopeRepository && !p.AllowedGroups.Allow(group) {
+	if group := cmp.Or(p.groupOf(c), DefaultGroup); scope.Kind != ScopeRepository && !p.AllowedGroups.Allow(group) {
 		denials = append(denials, Denial{ReasonGroupNotAllowed, c.Spelling("group"),
 			fmt.Sprintf("namespace %s may not use runner group %q; set %s to %s", p.Namespace, group,
 				c.Spelling("group"), p.AllowedGroups.describe()),
 			p.annotateCommand(AnnotationAllowedGroups, p.AllowedGroups, patternFor(group))})
 	}
-	labels := c.RunnerLabels()
-	if i := slices.IndexFunc(labels, p.forbidsLabel); i >= 0 {
-		denials = append(denials, Denial{ReasonLabelNotAllowed, c.Spelling("labels"),
-			fmt.Sprintf("namespace %s may not use label %.256q; change it to %s", p.Namespace, labels[i],
-				p.AllowedLabels.describe()),
-			p.annotateCommand(AnnotationAllowedLabels, p.AllowedLabels, patternFor(labels[i]))})
+	return slices.Concat(denials, p.labelDenials(c), p.sizeDenials(c))
+}
+
+// labelDenials have one command, which allows all the labels, since each such command undoes the one before it.
+func (p Policy) labelDenials(c *RunnerConfig) (denials []Denial) {
+	var quoted, wanted []string
+	for _, label := range c.RunnerLabels() {
+		if p.forbidsLabel(label) && len(wanted) < maxErrors {
+			quoted, wanted = append(quoted, fmt.Sprintf("%.256q", label)), append(wanted, c.patternOfLabel(label))
+		}
+	}
+	if len(quoted) > 0 {
+		denials = append(denials, Denial{Reason: ReasonLabelNotAllowed, Field: c.Spelling("labels"),
+			Cause: fmt.Sprintf("namespace %s may not use label %s; change it to %s", p.Namespace,
+				strings.Join(quoted, " or "), p.AllowedLabels.describe())})
 	}
 	if c.InScaleSet() && p.forbidsLabel(c.ScaleSetName) {
-		denials = append(denials, Denial{ReasonLabelNotAllowed, c.Spelling("scaleSetName"),
-			fmt.Sprintf("a scale set's name is a label, and namespace %s may not use %.256q; set %s to %s",
-				p.Namespace, c.ScaleSetName, c.Spelling("scaleSetName"), p.AllowedLabels.describe()),
-			p.annotateCommand(AnnotationAllowedLabels, p.AllowedLabels, patternFor(c.ScaleSetName))})
+		wanted = append(wanted, c.patternOfLabel(c.ScaleSetName))
+		denials = append(denials, Denial{Reason: ReasonLabelNotAllowed, Field: c.Spelling("scaleSetName"),
+			Cause: fmt.Sprintf("a scale set's name is a label, and namespace %s may not use %.256q; set %s to %s",
+				p.Namespace, c.ScaleSetName, c.Spelling("scaleSetName"), p.AllowedLabels.describe())})
+	}
+	for i := range denials {
+		denials[i].Command = p.annotateCommand(AnnotationAllowedLabels, p.AllowedLabels, wanted...)
 	}
 	return denials
+}
+
+// patternOfLabel allows a label, and if that is POOL-SIZE, those of the pool's other sizes too.
+func (c *RunnerConfig) patternOfLabel(label string) string {
+	if pool, isOfSize := strings.CutSuffix(label, "-"+c.Size); isOfSize && c.Size != "" {
+		return patternFor(pool) + "-*"
+	}
+	return patternFor(label)
 }
 
 // AdoptionDenial says why the namespace may not take over the config's scale set if that exists, or is empty.

@@ -15,24 +15,18 @@ type Route struct {
 	Via string `json:"via,omitempty"`
 }
 
-// IsComplete reports whether the pod is an AutoscalingRunnerSet's, whose template lacks only the credential.
-func (c *RunnerConfig) IsComplete() bool { return c.Route != Route{} }
+// HasOwnTemplate reports whether the pod is an AutoscalingRunnerSet's, whose template lacks only the credential.
+func (c *RunnerConfig) HasOwnTemplate() bool { return c.Route != Route{} }
 
 // Spelling is the name under which the user has written one of the config's fields.
 func (c *RunnerConfig) Spelling(field string) string {
-	if !c.IsComplete() {
-		return field
+	if spelling, differs := autoscalingSetSpellings[field]; differs && c.HasOwnTemplate() {
+		return spelling
 	}
-	switch field {
-	case "group":
-		return "runnerGroup"
-	case "labels":
-		return "runnerScaleSetLabels"
-	case "scaleSetName":
-		return "runnerScaleSetName"
-	case string(ScopeEnterprise), string(ScopeOrganization), string(ScopeRepository):
-		return "githubConfigUrl"
-	default:
-		return field
-	}
+	return field
+}
+
+var autoscalingSetSpellings = map[string]string{
+	"group": "runnerGroup", "labels": "runnerScaleSetLabels", "scaleSetName": "runnerScaleSetName",
+	"enterprise": "githubConfigUrl", "organization": "githubConfigUrl", "repository": "githubConfigUrl",
 }

@@ -8,6 +8,7 @@ import (
 // RunnerSpec is a runner config and the fields of its pod.
 type RunnerSpec struct {
 	RunnerConfig `json:",inline"`
+	FollowUp     `json:",inline"`
 
 	// Suspend drains the runner and starts no other, until it is unset. In a template it suspends the whole pool.
 	Suspend bool `json:"suspend,omitempty"`

@@ -13,6 +13,8 @@ type RunnerTemplate struct {
 
 // RunnerReplicaSetSpec is a number of Runners and their template.
 type RunnerReplicaSetSpec struct {
+	FollowUp `json:",inline"`
+
 	// Replicas is the number of runners. Leave it out when an autoscaler sets it.
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=0

@@ -7,14 +7,20 @@ import (
 )
 
 // RunnerSetSpec is a runner config and the fields of a StatefulSet.
+// +kubebuilder:validation:XValidation:rule="!has(self.autoscaling) || !has(self.replicas)",message="spec.autoscaling sets the pool's size; remove replicas, or remove autoscaling for a fixed size"
 type RunnerSetSpec struct {
 	RunnerConfig `json:",inline"`
+	FollowUp     `json:",inline"`
 
-	// Replicas is the number of runners. Leave it out when an autoscaler sets it.
-	// +kubebuilder:default=1
+	// Replicas is the number of runners. Leave it out when an autoscaler sets it. Defaults to 1 without autoscaling.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=10000
 	Replicas *int32 `json:"replicas,omitempty"`
+	// Autoscaling makes the pool follow its jobs, in place of replicas.
+	Autoscaling *Autoscaling `json:"autoscaling,omitempty"`
+	// Sizes names the sizes that the pool offers. A workflow picks one with runs-on: POOL-SIZE.
+	// +kubebuilder:validation:MaxItems=20
+	Sizes []string `json:"sizes,omitempty"`
 	// Suspend drains the runners and starts no more, until it is unset. No job is ended, and no cache deleted.
 	Suspend bool `json:"suspend,omitempty"`
 	// EffectiveTime is accepted and ignored.
@@ -44,15 +50,47 @@ type RunnerSetSpec struct {
 	UpdateStrategy *appsv1.StatefulSetUpdateStrategy `json:"updateStrategy,omitempty"`
 }
 
+// Autoscaling says how a RunnerSet follows its jobs. If the pool has sizes, it holds for each of them.
+type Autoscaling struct {
+	Scaling `json:",inline"`
+
+	// PerSize replaces some of these settings for single sizes, by name.
+	PerSize map[string]Scaling `json:"perSize,omitempty"`
+}
+
+// Scaling bounds the runners of a pool that follows its jobs.
+type Scaling struct {
+	// MinReplicas is the number of spare runners, on top of the jobs. Defaults to 0.
+	MinReplicas *int32 `json:"minReplicas,omitempty"`
+	// MaxReplicas is the greatest number of runners.
+	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
+	// Priority orders the pools that could run the same job. A higher one fills first, and overflows to the next.
+	Priority *int32 `json:"priority,omitempty"`
+	// ScaleDownDelaySecondsAfterScaleOut is how long the count holds after it rose. Defaults to 0.
+	ScaleDownDelaySecondsAfterScaleOut *int32 `json:"scaleDownDelaySecondsAfterScaleOut,omitempty"`
+	// ScheduledOverrides replace the bounds at set times. The first active one wins.
+	ScheduledOverrides []ScheduledOverride `json:"scheduledOverrides,omitempty"`
+}
+
+// RunnerSetStatus adds to a pool's status what only a RunnerSet has.
+type RunnerSetStatus struct {
+	PoolStatus `json:",inline"`
+
+	// Autoscaling is the count that spec.autoscaling has chosen, and why.
+	Autoscaling *HorizontalRunnerAutoscalerStatus `json:"autoscaling,omitempty"`
+}
+
 // RunnerSet keeps a number of runners in one StatefulSet.
 // +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector
-// +kubebuilder:printcolumn:name="Desired",type=integer,JSONPath=`.spec.replicas`
+// +kubebuilder:printcolumn:name="Desired",type=integer,JSONPath=`.status.desiredReplicas`
 // +kubebuilder:printcolumn:name="Current",type=integer,JSONPath=`.status.replicas`
 // +kubebuilder:printcolumn:name="Up-To-Date",type=integer,JSONPath=`.status.updatedReplicas`
 // +kubebuilder:printcolumn:name="Ready",type=integer,JSONPath=`.status.readyReplicas`
 // +kubebuilder:printcolumn:name="Available",type=integer,JSONPath=`.status.availableReplicas`
 // +kubebuilder:printcolumn:name="Busy",type=integer,JSONPath=`.status.busyReplicas`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Schedule",type=string,JSONPath=`.status.autoscaling.scheduledOverridesSummary`,priority=1
+// +kubebuilder:printcolumn:name="Why",type=string,JSONPath=`.status.autoscaling.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -62,7 +100,7 @@ type RunnerSet struct {
 
 	Spec RunnerSetSpec `json:"spec,omitempty"`
 	// +kubebuilder:default={observedGeneration:-1}
-	Status PoolStatus `json:"status,omitempty"`
+	Status RunnerSetStatus `json:"status,omitempty"`
 
 	// Unreadable is set if the stored spec could not be decoded.
 	Unreadable *Unreadable `json:"-"`

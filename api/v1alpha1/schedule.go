@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/json"
@@ -10,20 +11,45 @@ import (
 // zones saves reading a zone's file for each window.
 var zones = lru.New(1024)
 
-// keepOffsets gives each startTime the offset in which the spec's JSON has it, which metav1.Time drops.
-func (s *HorizontalRunnerAutoscalerSpec) keepOffsets(data []byte) {
-	var written struct {
-		Overrides []struct {
-			StartTime string `json:"startTime"`
-		} `json:"scheduledOverrides"`
+// weekdayNames are in the order of time.Weekday.
+var weekdayNames = []string{"Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"}
+
+// writtenStarts has each startTime as the JSON has it, with the offset that metav1.Time drops.
+// +kubebuilder:object:generate=false
+type writtenStarts struct {
+	Overrides []struct {
+		StartTime string `json:"startTime"`
+	} `json:"scheduledOverrides"`
+	PerSize map[string]writtenStarts `json:"perSize"`
+}
+
+func (w writtenStarts) restore(overrides []ScheduledOverride) {
+	for i, override := range w.Overrides[:min(len(w.Overrides), len(overrides))] {
+		if start, err := time.Parse(time.RFC3339, override.StartTime); err == nil {
+			overrides[i].StartTime.Time = start
+		}
 	}
-	if len(s.ScheduledOverrides) == 0 || json.Unmarshal(data, &written) != nil {
+}
+
+// keepOffsets gives each startTime the offset that it has in the spec's JSON.
+func (s *HorizontalRunnerAutoscalerSpec) keepOffsets(spec []byte) {
+	var written writtenStarts
+	if len(s.ScheduledOverrides) > 0 && json.Unmarshal(spec, &written) == nil {
+		written.restore(s.ScheduledOverrides)
+	}
+}
+
+// keepOffsets does the same with the JSON of a RunnerSet's spec.
+func (a *Autoscaling) keepOffsets(spec []byte) {
+	var written struct {
+		Autoscaling writtenStarts `json:"autoscaling"`
+	}
+	if a == nil || len(a.ScheduledOverrides)+len(a.PerSize) == 0 || json.Unmarshal(spec, &written) != nil {
 		return
 	}
-	for i, override := range written.Overrides[:min(len(written.Overrides), len(s.ScheduledOverrides))] {
-		if start, err := time.Parse(time.RFC3339, override.StartTime); err == nil {
-			s.ScheduledOverrides[i].StartTime.Time = start
-		}
+	written.Autoscaling.restore(a.ScheduledOverrides)
+	for size, own := range a.PerSize {
+		written.Autoscaling.PerSize[size].restore(own.ScheduledOverrides)
 	}
 }
 
@@ -49,7 +75,20 @@ func (o *ScheduledOverride) Frequency() string {
 	if o.RecurrenceRule == nil {
 		return ""
 	}
+	if o.RecurrenceRule.Frequency == "" && len(o.RecurrenceRule.Weekdays) > 0 {
+		return "Weekly"
+	}
 	return o.RecurrenceRule.Frequency
+}
+
+// Weekdays are the days to which the override keeps, from Sunday on. Without any, its frequency alone decides.
+func (o *ScheduledOverride) Weekdays() (days []time.Weekday) {
+	for day, name := range weekdayNames {
+		if o.RecurrenceRule != nil && slices.Contains(o.RecurrenceRule.Weekdays, name) {
+			days = append(days, time.Weekday(day))
+		}
+	}
+	return days
 }
 
 // isOver reports whether every window has surely ended, or is empty.

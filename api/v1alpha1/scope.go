@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -122,4 +123,11 @@ func (a AllowedScopes) malformed() string {
 		}
 	}
 	return ""
+}
+
+// Repositories are the entries that name repositories.
+func (a AllowedScopes) Repositories() AllowedScopes {
+	return slices.DeleteFunc(slices.Clone(a), func(entry string) bool {
+		return ParseScope(entry).Kind != ScopeRepository
+	})
 }

@@ -108,7 +108,7 @@ func fits(raw []byte, t reflect.Type) bool {
 func isQuotedScalar(raw []byte, t reflect.Type) bool {
 	bare, isQuoted := bytes.CutPrefix(bytes.TrimSuffix(raw, []byte(`"`)), []byte(`"`))
 	return isQuoted && string(bare) != "null" &&
-		slices.Contains([]reflect.Kind{reflect.Int32, reflect.Int64, reflect.Bool},
+		slices.Contains([]reflect.Kind{reflect.Int32, reflect.Int64, reflect.Float64, reflect.Bool},
 			t.Kind()) && fits(bare, t)
 }
 
@@ -134,6 +134,8 @@ func fixFor(t reflect.Type) string {
 	case reflect.Int32, reflect.Int64:
 		largest := int64(1)<<(t.Bits()-1) - 1
 		return fmt.Sprintf("write a whole number from %d to %d", -largest-1, largest)
+	case reflect.Float64:
+		return "write a number such as 1.5, without a unit"
 	case reflect.String:
 		return "write text, and quote text that looks like a number or a boolean"
 	case reflect.Bool:

@@ -9,7 +9,7 @@ type PoolStatus struct {
 	// DesiredReplicas is the number of runners asked for.
 	// +optional
 	DesiredReplicas int32 `json:"desiredReplicas"`
-	// Replicas counts released pods whose runner has not ended. Parked pods are left out.
+	// Replicas counts ungated pods whose runner has not ended. Parked pods are left out.
 	// +optional
 	Replicas int32 `json:"replicas"`
 	// UpdatedReplicas counts the replicas that have the current spec hash.
@@ -41,86 +41,3 @@ const (
 	ConditionReconciling = "Reconciling"
 	ConditionStalled     = "Stalled"
 )
-
-// Reason is the reason of a condition or an event.
-type Reason string
-
-// Reasons for which all is well, or will be without anyone's help.
-const (
-	ReasonRunnersOnline       Reason = "RunnersOnline"
-	ReasonStarting            Reason = "Starting"
-	ReasonRollingOut          Reason = "RollingOut"
-	ReasonScalingDown         Reason = "ScalingDown"
-	ReasonDraining            Reason = "Draining"
-	ReasonRecreating          Reason = "Recreating"
-	ReasonWaitingForToken     Reason = "WaitingForToken"
-	ReasonRegistrationLimited Reason = "RegistrationLimited"
-	ReasonGitHubUnavailable   Reason = "GitHubUnavailable"
-	ReasonRateLimited         Reason = "RateLimited"
-	ReasonUnschedulable       Reason = "Unschedulable"
-	ReasonQuotaExceeded       Reason = "QuotaExceeded"
-	ReasonPodTerminating      Reason = "PodTerminating"
-	ReasonNotInjected         Reason = "NotInjected"
-	ReasonScaled              Reason = "Scaled"
-	ReasonWaitLimitReached    Reason = "WaitLimitReached"
-	ReasonNodeLost            Reason = "NodeLost"
-	ReasonCleanupAbandoned    Reason = "CleanupAbandoned"
-	ReasonRunnerLost          Reason = "RunnerLost"
-	ReasonRunnerReplaced      Reason = "RunnerReplaced"
-	ReasonDisruptionBudget    Reason = "DisruptionBudget"
-	ReasonLogUnreadable       Reason = "LogUnreadable"
-	ReasonGitHubHostChanged   Reason = "GitHubHostChanged"
-	ReasonSuspended           Reason = "Suspended"
-	ReasonCapped              Reason = "Capped"
-	ReasonPaced               Reason = "Paced"
-	ReasonHeldByGate          Reason = "HeldByGate"
-	ReasonSessionConflict     Reason = "SessionConflict"
-	ReasonScaleSetLost        Reason = "ScaleSetLost"
-	ReasonStatisticsStuck     Reason = "StatisticsStuck"
-	ReasonJobKilled           Reason = "JobKilled"
-	ReasonRunnerExpiring      Reason = "RunnerExpiring"
-)
-
-// Reasons that someone must act on.
-const (
-	ReasonNotOptedIn               Reason = "NotOptedIn"
-	ReasonScopeNotAllowed          Reason = "ScopeNotAllowed"
-	ReasonInvalidSpec              Reason = "InvalidSpec"
-	ReasonNameConflict             Reason = "NameConflict"
-	ReasonCredentialInvalid        Reason = "CredentialInvalid"
-	ReasonGitHubRefused            Reason = "GitHubRefused"
-	ReasonServiceAccountIncomplete Reason = "ServiceAccountIncomplete"
-	ReasonPodRefused               Reason = "PodRefused"
-	ReasonImagePullFailed          Reason = "ImagePullFailed"
-	ReasonContainerConfigInvalid   Reason = "ContainerConfigInvalid"
-	ReasonCrashLoop                Reason = "CrashLoop"
-	ReasonRunnerOutdated           Reason = "RunnerOutdated"
-	ReasonNeverOnline              Reason = "NeverOnline"
-	ReasonTargetNotFound           Reason = "TargetNotFound"
-	ReasonTargetTaken              Reason = "TargetTaken"
-	ReasonNeverScalesUp            Reason = "NeverScalesUp"
-	ReasonRepositoryMoved          Reason = "RepositoryMoved"
-	ReasonUnreadable               Reason = "Unreadable"
-	ReasonTooManyReplicas          Reason = "TooManyReplicas"
-	ReasonGroupNotAllowed          Reason = "GroupNotAllowed"
-	ReasonLabelNotAllowed          Reason = "LabelNotAllowed"
-	ReasonTokenNotAllowed          Reason = "TokenNotAllowed"
-	ReasonInvalidPolicy            Reason = "InvalidPolicy"
-	ReasonScaleSetTaken            Reason = "ScaleSetTaken"
-	ReasonServedByARC              Reason = "ServedByARC"
-)
-
-// NeedsAction reports whether the reason lasts until a person does something, which makes a condition Stalled.
-func (r Reason) NeedsAction() bool {
-	switch r {
-	case ReasonNotOptedIn, ReasonScopeNotAllowed, ReasonInvalidSpec, ReasonNameConflict, ReasonCredentialInvalid,
-		ReasonGitHubRefused, ReasonServiceAccountIncomplete, ReasonPodRefused, ReasonImagePullFailed,
-		ReasonContainerConfigInvalid, ReasonCrashLoop, ReasonRunnerOutdated, ReasonNeverOnline, ReasonTargetNotFound,
-		ReasonTargetTaken, ReasonNeverScalesUp, ReasonRepositoryMoved, ReasonUnreadable, ReasonTooManyReplicas,
-		ReasonGroupNotAllowed, ReasonLabelNotAllowed, ReasonTokenNotAllowed, ReasonInvalidPolicy, ReasonScaleSetTaken,
-		ReasonServedByARC:
-		return true
-	default:
-		return false
-	}
-}

@@ -2,7 +2,6 @@ package v1alpha1
 
 import (
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -31,10 +30,7 @@ func (a *HorizontalRunnerAutoscaler) Validate(Policy) Findings {
 				"only githubEvent.workflowJob has an effect; checkRun, pullRequest and push have none")
 		}
 	}
-	// Looking for a zone that does not exist is slow, and an object has room for thousands.
-	for i := 0; i < len(spec.ScheduledOverrides) && len(f.Errors) < maxErrors; i++ {
-		f.checkOverride(&spec.ScheduledOverrides[i], spec.MaxReplicas, specPath.Child("scheduledOverrides").Index(i))
-	}
+	f.checkOverrides(spec.ScheduledOverrides, spec.MaxReplicas, specPath.Child("scheduledOverrides"))
 	return f
 }
 
@@ -63,8 +59,7 @@ func (f *Findings) checkBounds(spec *HorizontalRunnerAutoscalerSpec) {
 func (f *Findings) checkMinimum(minimum, maximum *int32, at *field.Path) {
 	f.checkReplicas(minimum, at)
 	if minimum != nil && maximum != nil && *minimum > *maximum {
-		f.warn(at, "is above maxReplicas (%d), which wins unless a metric asks for fewer than %d runners; "+
-			"lower it or raise the maximum", *maximum, *minimum)
+		f.warn(at, "is above maxReplicas (%d), which wins; lower it or raise the maximum", *maximum)
 	}
 }
 
@@ -112,26 +107,5 @@ func (f *Findings) checkDirection(prefix, threshold, factor string, adjustment i
 	}
 	if factor != "" && adjustment != 0 {
 		f.fail(field.Forbidden(at.Child(prefix+"Adjustment"), "set either this or "+prefix+"Factor"))
-	}
-}
-
-func (f *Findings) checkOverride(override *ScheduledOverride, maximum *int32, at *field.Path) {
-	f.checkMinimum(override.MinReplicas, maximum, at.Child("minReplicas"))
-	if _, err := override.Location(); err != nil {
-		f.fail(field.Invalid(at.Child("timeZone"), override.TimeZone, "give an IANA zone, such as Europe/Berlin"))
-	}
-	const day = 24 * time.Hour
-	longestPeriod := map[string]time.Duration{
-		"Daily": day, "Weekly": 7 * day, "Monthly": 31 * day, "Yearly": 366 * day,
-	}
-	period, recurs := longestPeriod[override.Frequency()]
-	switch length := override.EndTime.Sub(override.StartTime.Time); {
-	case length <= 0:
-		f.warn(at.Child("endTime"), "the window is never open; give a time after startTime")
-	case recurs && length > period:
-		f.fail(field.Invalid(at.Child("endTime"), override.EndTime,
-			"the window would overlap its next start; shorten it or lower the frequency"))
-	case recurs && override.RecurrenceRule.UntilTime.Before(&override.StartTime):
-		f.warn(at.Child("recurrenceRule", "untilTime"), "the window never opens; give a time after startTime")
 	}
 }

@@ -29,9 +29,9 @@ func (f *Findings) checkConfig(c *RunnerConfig, at *field.Path, policy Policy) {
 		f.warn(at.Child("workDir"), "is relative, so it starts at the runner's own directory; "+
 			"give an absolute path, such as /runner/_work")
 	}
-	if c.ImageFlavor != "" && c.ImageFlavor != FlavorSummerwind && c.ImageFlavor != FlavorOfficial {
-		f.fail(field.NotSupported(at.Child("imageFlavor"), c.ImageFlavor,
-			[]ImageFlavor{FlavorSummerwind, FlavorOfficial}))
+	flavors := []ImageFlavor{FlavorSummerwind, FlavorOfficial, FlavorSelfRegistering}
+	if c.ImageFlavor != "" && !slices.Contains(flavors, c.ImageFlavor) {
+		f.fail(field.NotSupported(at.Child("imageFlavor"), c.ImageFlavor, flavors))
 	}
 	if c.ContainerMode != "" && c.Mode() != ModeKubernetes {
 		f.warn(at.Child("containerMode"),
@@ -77,11 +77,18 @@ func (f *Findings) checkScope(c *RunnerConfig, at *field.Path, policy Policy) {
 	case len(given) > 1:
 		f.fail(field.Forbidden(at.Child(given[len(given)-1]),
 			"set exactly one of enterprise, organization and repository; found "+strings.Join(given, " and ")))
-	case c.Scope().IsValid():
-		for _, denial := range policy.Denials(c) {
+	}
+	hasScope := len(given) == 1 && c.Scope().IsValid()
+	for _, denial := range policy.Denials(c) {
+		if hasScope || !needsScope(denial.Reason) {
 			f.Denials = append(f.Denials, field.Forbidden(at.Child(denial.Field), denial.Message()))
 		}
 	}
+}
+
+// needsScope is true of the denials that cannot be judged, or placed, while the scope is wrong.
+func needsScope(reason Reason) bool {
+	return reason == ReasonScopeNotAllowed || reason == ReasonInvalidPolicy
 }
 
 // scopeSpelling guesses what a user meant by an invalid scope.
@@ -133,6 +140,14 @@ func (f *Findings) checkDocker(c *RunnerConfig, at *field.Path) {
 	hasSidecar := c.Mode() == ModeDockerSidecar
 	if mtu := c.MTU(); (hasSidecar || c.Mode() == ModeDockerInRunner) && mtu != 0 && (mtu < minMTU || mtu > maxMTU) {
 		f.fail(field.Invalid(at.Child("dockerMTU"), mtu, validation.InclusiveRangeError(minMTU, maxMTU)))
+	}
+	daemons := []DockerDaemon{DockerRootless, DockerRoot}
+	if c.DockerDaemon != "" && !slices.Contains(daemons, c.DockerDaemon) {
+		f.fail(field.NotSupported(at.Child("dockerDaemon"), c.DockerDaemon, daemons))
+	}
+	if c.DockerDaemon == DockerRootless && c.Mode() == ModeDockerInRunner {
+		f.fail(field.Forbidden(at.Child("dockerDaemon"), "only the sidecar can be made rootless; "+
+			"remove dockerdWithinRunnerContainer to get one, or remove this field"))
 	}
 	f.checkSize(c.VolumeSizeLimit, at.Child("volumeSizeLimit"))
 	if hasSidecar {

@@ -19,10 +19,14 @@ func (s *RunnerSet) Validate(policy Policy) Findings {
 	if s.Unreadable != nil {
 		return s.Unreadable.Findings()
 	}
+	if s.HasSizes() {
+		return s.validateWithSizes(policy)
+	}
 	var f Findings
 	f.check(subject{s.Config(), specPath, &s.Spec.Template.Spec, specPath.Child("template", "spec"), stageAuthored},
 		policy)
 	f.checkSet(s.Name, s.Spec.Replicas, &s.Spec.RunnerConfig)
+	f.checkAutoscaling(&s.Spec)
 	if claimsWorkVolumeTwice(&s.Spec.RunnerConfig, s.Spec.VolumeClaimTemplates) {
 		f.warn(specPath.Child("workVolumeClaimTemplate"),
 			"has no effect, since volumeClaimTemplates has one named work; remove one of them")
@@ -59,17 +63,11 @@ func ValidateStatefulSet(set *appsv1.StatefulSet, policy Policy) Findings {
 }
 
 // ValidatePod checks a pod with the runner label, before or after injection.
-// It returns the pod's config, or nil if that cannot be read.
-func ValidatePod(pod *corev1.Pod, policy Policy) (*RunnerConfig, Findings) {
-	var f Findings
-	config := f.checkAnnotated(&pod.ObjectMeta, &pod.Spec, nil, stagePod, policy)
-	if config != nil {
-		f.checkHeld(pod, config, configPath(nil))
+func ValidatePod(pod *corev1.Pod, policy Policy) (f Findings) {
+	if config := f.checkAnnotated(&pod.ObjectMeta, &pod.Spec, nil, stagePod, policy); config != nil {
+		f.checkSingle(pod, config, configPath(nil))
 	}
-	if config != nil && config.Mode() == ModeKubernetes {
-		f.checkHooksPodName(pod.Name)
-	}
-	return config, f
+	return f
 }
 
 // Validate checks a Runner.
@@ -78,10 +76,7 @@ func (r *Runner) Validate(policy Policy) Findings {
 		return r.Unreadable.Findings()
 	}
 	f := r.Spec.validate(specPath, policy)
-	f.checkHeld(r, &r.Spec.RunnerConfig, specPath)
-	if r.Spec.Mode() == ModeKubernetes {
-		f.checkHooksPodName(r.Name)
-	}
+	f.checkSingle(r, &r.Spec.RunnerConfig, specPath)
 	return f
 }
 
@@ -164,9 +159,13 @@ func (f *Findings) checkAnnotated(
 	return config
 }
 
-const jobPodNamesCollide = "in kubernetes mode longer names make the names of job pods collide"
-
-func (f *Findings) checkHooksPodName(name string) {
+// checkSingle holds the rules for an object that is one runner, and gives its pod its name.
+func (f *Findings) checkSingle(object metav1.Object, config *RunnerConfig, at *field.Path) {
+	f.checkHeld(object, config, at)
+	if config.Mode() != ModeKubernetes {
+		return
+	}
+	name := object.GetName()
 	f.checkNameLength(name, validation.LabelValueMaxLength, "in kubernetes mode it becomes a label value")
 	if len(name) > MaxKubernetesModePodName && len(name) <= validation.LabelValueMaxLength {
 		f.warn(field.NewPath("metadata", "name"), "the hooks name a job's pod after the first %d characters, "+
@@ -184,7 +183,8 @@ func (f *Findings) checkSet(name string, replicas *int32, config *RunnerConfig) 
 		f.checkNameLength(name, MaxSetNameLength, "a StatefulSet with a longer name cannot create pods")
 		return
 	}
-	f.checkNameLength(name, MaxKubernetesModeSetName, jobPodNamesCollide)
+	f.checkNameLength(name, MaxKubernetesModeSetName,
+		"in kubernetes mode longer names make the names of job pods collide")
 }
 
 func (f *Findings) checkReplicas(replicas *int32, at *field.Path) {

@@ -36,7 +36,7 @@ func (s subject) flavor(policy Policy) ImageFlavor {
 
 // check is the one set of rules for every kind.
 func (f *Findings) check(s subject, policy Policy) {
-	if s.config.IsComplete() {
+	if s.config.HasOwnTemplate() {
 		f.checkComplete(s, policy)
 		f.checkPodFields(s)
 		return
@@ -54,11 +54,11 @@ func (f *Findings) check(s subject, policy Policy) {
 
 func (f *Findings) checkPodFields(s subject) {
 	if s.spec.NodeName != "" && s.stage == stageAuthored {
-		f.warn(s.specAt.Child("nodeName"), "becomes a node affinity, since a pod with a node cannot wait for its "+
-			"token; the pod must tolerate that node's taints")
+		f.warn(s.specAt.Child("nodeName"), "becomes a node affinity, since a pod with a node cannot wait at a "+
+			"gate; the pod must tolerate that node's taints")
 	} else if s.spec.NodeName != "" {
 		f.fail(field.Forbidden(s.specAt.Child("nodeName"),
-			"a pod with a node cannot wait for its token; use nodeSelector with kubernetes.io/hostname"))
+			"a pod with a node cannot wait at a gate; use nodeSelector with kubernetes.io/hostname"))
 	}
 	if len(s.spec.EphemeralContainers) > 0 {
 		f.warn(s.specAt.Child("ephemeralContainers"), "is dropped: no pod can be created with them; use kubectl debug")

@@ -26,9 +26,9 @@ func (f *Findings) checkRegistration(s subject, flavor ImageFlavor) {
 		f.fail(field.Forbidden(at.Child("ephemeral"),
 			"a JIT config is good for one job; remove this field, or set registration: Token"))
 	}
-	if flavor == FlavorSummerwind {
-		f.fail(field.Forbidden(at.Child("registration"), "Summerwind's image registers itself, and cannot take a "+
-			"JIT config; remove image and imageFlavor to get GitHub's image, or name one that is built on that"))
+	if flavor == FlavorSelfRegistering {
+		f.fail(field.Forbidden(at.Child("imageFlavor"), "an image that registers itself needs a token, and cannot "+
+			"take a JIT config; set registration: Token, or use an image that is built on GitHub's or Summerwind's"))
 	}
 	// Paddock sends self-hosted, the system and the architecture too.
 	if room, count := MaxLabels-3, len(c.RunnerLabels()); count > room && count <= MaxLabels {

@@ -32,6 +32,8 @@ type Simulated struct {
 	Output io.Writer
 	// Hooks gives the container hooks that the environment names.
 	Hooks func(Env) (*hooks.Hooks, error)
+	// IsMarkedRegistered stands for a file .runner that the agent has not written.
+	IsMarkedRegistered bool
 
 	settings *settings
 }

@@ -20,6 +20,11 @@ func (a *Simulated) Configure(ctx context.Context, env Env) int {
 	if a.aborts(env) {
 		return exitAborted
 	}
+	if a.IsMarkedRegistered || a.settings != nil {
+		a.say("Cannot configure the runner because it is already configured. To reconfigure the runner, " +
+			"run 'config.cmd remove' or './config.sh remove' first.")
+		return 1
+	}
 	a.say("# Authentication")
 	err := a.register(ctx, env)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {

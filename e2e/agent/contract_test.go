@@ -88,6 +88,7 @@ func newTrial(t *testing.T, isReal bool) *trial {
 	_, err := hosts.AddSecure("github.test", tr.github)
 	require.NoError(t, err)
 	tr.github.Configure(func(s *githubsim.Settings) { s.Groups = []githubsim.Group{{Scope: "acme", Name: "Release"}} })
+	tr.github.Spare(tools.AgentVersion)
 	if tr.agent = (&Simulated{Transport: tr.transport, Version: tools.AgentVersion, Output: tr.output}); isReal {
 		programs, err := NewReal(t.Context(), t.TempDir(), hosts.ProxyURL())
 		require.NoError(t, err)

@@ -74,6 +74,7 @@ func (a *Simulated) openSession(signal, kill context.Context, env Env) (err erro
 	}
 	//nolint:errcheck // The agent ends either way.
 	defer call[none](kill, c, http.MethodDelete, a.settings.brokerURL+"session", none{})
+	a.say("Current runner version: '%s'", a.Version)
 	a.announce("Listening for Jobs")
 	return (&session{a, c, env}).takeJobs(signal, kill)
 }

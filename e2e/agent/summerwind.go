@@ -31,7 +31,8 @@ func (a *Simulated) Summerwind(signal, kill context.Context, env Env) int {
 	}) {
 		inputs["ACTIONS_RUNNER_INPUT_"+name] = value
 	}
-	if a.Configure(kill, inputs) == 0 {
+	// It looks for the file .runner, and not at the exit code.
+	if a.Configure(kill, inputs); a.IsMarkedRegistered || a.settings != nil {
 		_ = a.listen(signal, kill, env)
 	} else {
 		a.say("\x1b[0;31m2030-01-01 00:00:00.000  ERROR --- Configuration failed!\x1b[0m")

@@ -32,6 +32,7 @@ await_docker() {
 start() {
   [[ -d $home ]] || { say ERROR "$home should be an emptyDir mount."; return; }
   cp -R "${RUNNER_ASSETS_DIR:-/runnertmp}"/. "$home" && cd "$home" || return
+  [[ $RUNNER_TOKEN ]] || { say ERROR 'RUNNER_TOKEN must be set'; return; }
   register || { say ERROR 'Configuration failed!'; return; }
   await_docker || { say NOTICE 'Docker has not become available in time.'; return; }
   unset RUNNER_NAME RUNNER_REPO RUNNER_TOKEN

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -105,11 +106,18 @@ func (c *Cluster) AuditLog() string { return c.Path("audit.log") }
 
 // Run starts another program that lives as long as the cluster.
 func (c *Cluster) Run(program string, args ...string) (*Process, error) {
-	process, err := StartProcess(exec.Command(program, args...), c.Path(filepath.Base(program)+".log"))
+	process, err := StartProcess(thrifty(program, args...), c.Path(filepath.Base(program)+".log"))
 	if err == nil {
 		c.others = append(c.others, process)
 	}
 	return process, err
+}
+
+// thrifty spends memory to spare the processor, which the whole cluster shares.
+func thrifty(program string, args ...string) *exec.Cmd {
+	command := exec.Command(program, args...)
+	command.Env = append(os.Environ(), "GOGC=300")
+	return command
 }
 
 func (c *Cluster) connect(context.Context) (err error) {
@@ -154,7 +162,7 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 		args = append(args, "--audit-policy-file="+c.Path("audit.yaml"), "--audit-log-path="+c.AuditLog(),
 			"--audit-log-maxsize=4096")
 	}
-	if c.apiServer, err = StartProcess(exec.Command(tools.Path("kube-apiserver"),
+	if c.apiServer, err = StartProcess(thrifty(tools.Path("kube-apiserver"),
 		slices.Concat(args, c.options.APIServerArgs)...), c.Path("kube-apiserver.log")); err != nil {
 		return err
 	}
@@ -167,6 +175,12 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 func (c *Cluster) RestartAPIServer(ctx context.Context) error {
 	c.apiServer.Kill()
 	return c.startAPIServer(ctx)
+}
+
+// StallAPIServer stops the API server's process, whose connections stay open, until resume is called.
+func (c *Cluster) StallAPIServer() (resume func()) {
+	c.apiServer.Signal(syscall.SIGSTOP)
+	return func() { c.apiServer.Signal(syscall.SIGCONT) }
 }
 
 func (c *Cluster) startControllers(ctx context.Context) error {

@@ -16,6 +16,7 @@ import (
 
 func (s *Server) routeApps() {
 	s.mux.HandleFunc("POST /api/v3/app/installations/{id}/access_tokens", s.asApp(s.createInstallationToken))
+	s.mux.HandleFunc("GET /api/v3/app/installations/{id}", s.asApp(s.getInstallation))
 	s.mux.HandleFunc("GET /api/v3/orgs/{owner}/installation", s.asApp(findInstallation))
 }
 
@@ -60,6 +61,7 @@ func findInstallation(app *App, r *http.Request) reply {
 
 func (s *Server) createInstallationToken(app *App, r *http.Request) reply {
 	minted := &account{owners: app.Owners, app: app, expires: time.Now().Add(s.settings.TokenLife), usage: &app.usage}
+	minted.permissions = app.permissions
 	switch n, _ := strconv.Atoi(r.PathValue("id")); {
 	case app.InstallationID == r.PathValue("id"):
 	case app.InstallationID == "" && n > 0 && n <= len(app.Owners):

@@ -18,6 +18,8 @@ type account struct {
 	// app is the App whose installation token this is, if it is one.
 	app     *App
 	expires time.Time
+	// permissions are those of an App's token or a fine-grained one.
+	permissions Permissions
 	*usage
 }
 
@@ -36,7 +38,8 @@ type App struct {
 	Key                *rsa.PublicKey
 	Owners             []string
 
-	usage usage
+	permissions Permissions
+	usage       usage
 	// usages are those of its installations, by owner.
 	usages map[string]*usage
 }
@@ -70,7 +73,7 @@ func (s *Server) AddBasicAuth(user, password string, owners ...string) {
 func (s *Server) AddApp(app App) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	app.usages, s.apps[app.ID] = map[string]*usage{}, &app
+	app.usages, app.permissions, s.apps[app.ID] = map[string]*usage{}, Permissions{"actions": "read"}, &app
 }
 
 // Secrets are all the tokens that have been issued, for checking that none has leaked.

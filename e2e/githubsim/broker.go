@@ -8,7 +8,6 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/google/uuid"
-	"k8s.io/apimachinery/pkg/util/version"
 )
 
 const (
@@ -17,7 +16,13 @@ const (
 	// lostAfter is how long an agent may go without a poll.
 	// It drops one and starts another whenever it turns busy or idle.
 	lostAfter = 15 * time.Second
+	// realLostAfter outlasts the real agent's pause after a failed poll, which can be a minute.
+	// The simulated agent has none.
+	realLostAfter = 75 * time.Second
 )
+
+// LostCommunication is the error of a job whose runner's session has ended under it.
+const LostCommunication = "the runner has lost communication with the server"
 
 // The kinds of message that a poll can bring.
 const (
@@ -45,7 +50,9 @@ type session struct {
 	messages []Message
 	// wake belongs to the newest poll. An older one may have been abandoned, and would lose a message.
 	wake chan struct{}
-	lost *time.Timer
+	// lost ends the session once the agent has not polled for silence.
+	lost    *time.Timer
+	silence time.Duration
 }
 
 func (s *Server) routeBroker() {
@@ -96,15 +103,19 @@ func (s *Server) openSession(r *http.Request, request struct{ Agent struct{ Vers
 	case runner.session != nil:
 		return refusal(http.StatusConflict, "A session for this runner already exists.")
 	}
-	opened := &session{base: baseOf(r)}
-	opened.lost = time.AfterFunc(lostAfter, func() {
+	opened := &session{base: baseOf(r), silence: lostAfter}
+	if strings.Contains(r.UserAgent(), "GitHubActionsRunner") {
+		opened.silence = realLostAfter
+	}
+	opened.lost = time.AfterFunc(opened.silence, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if runner.session == opened && opened.wake == nil {
 			s.disconnect(runner)
 		}
 	})
-	runner.session, runner.Online, runner.Version = opened, true, request.Agent.Version
+	runner.session, runner.Online = opened, true
+	s.connectAs(runner, request.Agent.Version)
 	runner.set.touch()
 	s.dispatch()
 	return reply{http.StatusOK, object{"sessionId": uuid.NewString()}}
@@ -122,20 +133,29 @@ func (s *Server) disconnect(runner *Runner) {
 		delete(s.clients, runner.clientID)
 	}
 	if job := runner.job; job != nil {
-		job.Killed, runner.job = true, nil
-		s.end(job, ConclusionFailure)
-		time.AfterFunc(s.settings.ZombieTime, func() {
+		if job.Killed, job.Error = true, LostCommunication; s.settings.HangTime == 0 {
+			s.abandon(job, ConclusionFailure)
+			return
+		}
+		time.AfterFunc(s.settings.HangTime, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			runner.Busy = false
+			if job.Status != StatusCompleted {
+				s.abandon(job, ConclusionFailure)
+			}
 		})
 	}
 }
 
-func (s *Server) isTooOld(runner *Runner) bool {
-	own, err := version.ParseGeneric(runner.Version)
-	return err == nil && s.settings.OldestVersion != "" &&
-		own.LessThan(version.MustParseGeneric(s.settings.OldestVersion))
+// abandon ends a job whose runner has gone.
+func (s *Server) abandon(job *Job, conclusion string) {
+	job.runner.job = nil
+	s.end(job, conclusion)
+	time.AfterFunc(s.settings.ZombieTime, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		job.runner.Busy = false
+	})
 }
 
 func (s *Server) poll(w http.ResponseWriter, r *http.Request) {
@@ -166,7 +186,7 @@ func (s *Server) poll(w http.ResponseWriter, r *http.Request) {
 	isNewest := current.wake == wake
 	if isNewest {
 		current.wake = nil
-		current.lost.Reset(lostAfter)
+		current.lost.Reset(current.silence)
 	}
 	switch {
 	case s.caller(r) == nil:

@@ -41,7 +41,7 @@ func record(t *testing.T) *recorded {
 	g := &recorded{Server: githubsim.New()}
 	g.token = g.AddToken("acme")
 	g.Configure(func(s *githubsim.Settings) {
-		s.NeedsAcquiring, s.QueuePoll = true, time.Millisecond
+		s.NeedsAcquiring, s.MessagePoll = true, time.Millisecond
 		s.Groups = []githubsim.Group{{Scope: "acme", Name: "web", Repositories: []string{"acme/app"}}}
 	})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -101,7 +101,7 @@ func withGitHubsClient(t *testing.T, g *recorded) {
 	require.NoError(t, err)
 	require.Nil(t, message)
 	job := g.queue()
-	g.ExpireQueueTokens()
+	g.ExpireSessionTokens()
 	message, err = session.GetMessage(ctx, 0, 7)
 	require.NoError(t, err)
 	require.Len(t, message.JobAvailableMessages, 1)
@@ -133,14 +133,17 @@ func withPaddocksClient(t *testing.T, g *recorded) {
 		github.Options{Transport: http.DefaultTransport, UserAgent: "test", Timeout: time.Minute, ReadsPerHour: 3000})
 	require.NoError(t, err)
 	service := client.Service(v1alpha1.ParseScope("acme"))
-	group, err := service.FindGroup(ctx, "web")
+	group, err := service.FindGroup(ctx, "web", "group")
 	require.NoError(t, err)
-	_, exists, err := service.FindSet(ctx, group, "ci")
+	found, err := service.FindSet(ctx, group, "ci")
 	require.NoError(t, err)
-	require.False(t, exists)
-	set, err := service.CreateSet(ctx, github.NewScaleSet("ci", group, []string{"ci"}))
+	require.Zero(t, found)
+	made, err := service.CreateSet(ctx, github.NewScaleSet("ci", group, []string{"ci"}))
 	require.NoError(t, err)
-	require.NoError(t, service.UpdateSet(ctx, set, github.NewScaleSet("ci", group, []string{"ci", "gpu"})))
+	set := made.ID
+	updated, err := service.UpdateSet(ctx, set, github.NewScaleSet("ci", group, []string{"ci", "gpu"}))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"ci"}, updated.LabelNames())
 
 	session, err := service.OpenSession(ctx, set, "owner")
 	require.NoError(t, err)
@@ -150,7 +153,7 @@ func withPaddocksClient(t *testing.T, g *recorded) {
 	require.NoError(t, err)
 	require.Nil(t, message)
 	g.queue()
-	g.ExpireQueueTokens()
+	g.ExpireSessionTokens()
 	message, err = session.Poll(ctx, 7)
 	require.NoError(t, err)
 	require.NoError(t, session.Acquire(ctx, message))

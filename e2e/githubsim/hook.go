@@ -15,6 +15,8 @@ import (
 // Hook is a webhook for workflow_job events. A failed delivery is never tried again.
 type Hook struct {
 	URL, Secret string
+	// Transport, if set, carries the deliveries.
+	Transport http.RoundTripper
 	// Schedule, if set, gives the delay of each copy of a delivery: none to lose it, two to duplicate it.
 	// It is called with the server's lock held.
 	Schedule func(action string) []time.Duration
@@ -57,7 +59,7 @@ func (h Hook) Send(event string, body []byte) int {
 	request.Header.Set("X-Github-Delivery", rand.Text())
 	request.Header.Set("X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
 	request.Close = true
-	response, err := (&http.Client{Timeout: 10 * time.Second}).Do(request)
+	response, err := (&http.Client{Transport: h.Transport, Timeout: 10 * time.Second}).Do(request)
 	if err != nil {
 		return 0
 	}

@@ -1,7 +1,11 @@
 package githubsim
 
 import (
+	"encoding/json"
+	"hash/crc32"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
 )
@@ -12,6 +16,7 @@ const EnvHold = "HOLD_URL"
 const (
 	holdScript = `if command -v curl >/dev/null; then exec curl -fsS "$` + EnvHold + `"; else exec wget -qO- "$` +
 		EnvHold + `"; fi`
+	usesPrefix = "uses: "
 	// The agent needs a token that parses as a JWT, and checks no more.
 	unsignedToken = "eyJ0eXAiOiJKV1QiLCJhbGciOiJub25lIn0.eyJpc3MiOiJ0ZXN0In0."
 )
@@ -46,7 +51,7 @@ type variable struct {
 	Value string `json:"value"`
 }
 
-// Step is a script, or an action that is a container image.
+// Step is a script, an action in the workspace, or an action that is a container image.
 type Step struct {
 	Type      string `json:"type"`
 	ID        string `json:"id"`
@@ -55,6 +60,9 @@ type Step struct {
 	Reference struct {
 		Type  string `json:"type"`
 		Image string `json:"image,omitempty"`
+		// An action in the workspace has these two.
+		RepositoryType string `json:"repositoryType,omitempty"`
+		Path           string `json:"path,omitempty"`
 	} `json:"reference"`
 	Environment *Mapping `json:"environment,omitempty"`
 	Inputs      *Mapping `json:"inputs"`
@@ -69,9 +77,18 @@ type Mapping struct {
 type pair struct {
 	Key   string `json:"key"`
 	Value string `json:"value"`
+	// list, if set, is sent in place of Value.
+	list []string
 }
 
-const mappingType = 2
+const sequenceType, mappingType = 1, 2
+
+func (p pair) MarshalJSON() ([]byte, error) {
+	if p.list != nil {
+		return json.Marshal(object{"key": p.Key, "value": object{"type": sequenceType, "seq": p.list}})
+	}
+	return json.Marshal(object{"key": p.Key, "value": p.Value})
+}
 
 func mapping(pairs ...pair) *Mapping { return &Mapping{mappingType, pairs} }
 
@@ -93,13 +110,44 @@ func newStep(name, kind string, inputs ...pair) Step {
 	return step
 }
 
+// Uses is a step that runs the action at a path from the workspace. Each input is NAME=VALUE.
+func Uses(path string, inputs ...string) string {
+	return strings.Join(append([]string{usesPrefix + path}, inputs...), "\n")
+}
+
+func isAction(step string) bool { return strings.HasPrefix(step, usesPrefix) }
+
+func parseStep(name, text string) Step {
+	if !isAction(text) {
+		return newStep(name, "script", pair{Key: "script", Value: text})
+	}
+	lines, inputs := strings.Split(text, "\n"), []pair{}
+	for _, line := range lines[1:] {
+		key, value, _ := strings.Cut(line, "=")
+		inputs = append(inputs, pair{Key: key, Value: value})
+	}
+	step := newStep(name, "repository", inputs...)
+	step.Reference.RepositoryType, step.Reference.Path = "self", strings.TrimPrefix(lines[0], usesPrefix)
+	return step
+}
+
+// runtimeToken is signed only for a job with an action, since that takes time and no other step sees the token.
+func (j *Job) runtimeToken(base string) string {
+	if !slices.ContainsFunc(j.Steps, isAction) {
+		return unsignedToken
+	}
+	repositoryID := int(crc32.ChecksumIEEE([]byte(j.Repository)))
+	return Issuer{base + issuerPath}.Token(repositoryID, "refs/heads/"+j.branch())
+}
+
 func (j *Job) message(base string) JobMessage {
 	message := JobMessage{
 		MessageType: MessageJob, JobID: j.guid, Name: j.name(), Plan: object{"planId": j.guid},
 		Timeline: object{"id": j.guid},
 		Resources: object{"endpoints": []object{{
 			"name": "SystemVssConnection", "url": base + "/run/",
-			"authorization": object{"scheme": "OAuth", "parameters": object{"AccessToken": unsignedToken}},
+			"authorization": object{"scheme": "OAuth", "parameters": object{"AccessToken": j.runtimeToken(base)}},
+			"data":          object{"ResultsServiceUrl": base + "/", "CacheServerUrl": base + "/tenant/"},
 		}}},
 		Variables: map[string]variable{
 			"system.github.job": {"build"}, "system.github.results_endpoint": {base},
@@ -112,13 +160,17 @@ func (j *Job) message(base string) JobMessage {
 		Steps: []Step{},
 	}
 	if j.Container != "" {
-		message.Container = mapping(pair{"image", j.Container})
+		message.Container = mapping(pair{Key: "image", Value: j.Container})
 	}
 	if j.Service != "" {
-		message.Services = &Services{mappingType, []service{{"service", mapping(pair{"image", j.Service})}}}
+		container := mapping(pair{Key: "image", Value: j.Service})
+		if j.ServicePort != "" {
+			container.Map = append(container.Map, pair{Key: "ports", list: []string{j.ServicePort}})
+		}
+		message.Services = &Services{mappingType, []service{{"service", container}}}
 	}
-	for i, script := range j.Steps {
-		message.Steps = append(message.Steps, newStep("step"+strconv.Itoa(i), "script", pair{"script", script}))
+	for i, text := range j.Steps {
+		message.Steps = append(message.Steps, parseStep("step"+strconv.Itoa(i), text))
 	}
 	if j.Duration != 0 {
 		message.Steps = append(message.Steps, j.holdStep(base+"/hold/"+j.guid))
@@ -127,11 +179,12 @@ func (j *Job) message(base string) JobMessage {
 }
 
 func (j *Job) holdStep(address string) Step {
-	step := newStep("hold", "script", pair{"script", holdScript})
+	step := newStep("hold", "script", pair{Key: "script", Value: holdScript})
 	if j.ContainerStep != "" {
-		step = newStep("hold", "containerRegistry", pair{"entryPoint", "wget"}, pair{"args", "-qO- " + address})
+		step = newStep("hold", "containerRegistry",
+			pair{Key: "entryPoint", Value: "wget"}, pair{Key: "args", Value: "-qO- " + address})
 		step.Reference.Image = j.ContainerStep
 	}
-	step.Environment = mapping(pair{EnvHold, address})
+	step.Environment = mapping(pair{Key: EnvHold, Value: address})
 	return step
 }

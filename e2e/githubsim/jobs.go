@@ -28,6 +28,7 @@ const (
 	ConclusionSuccess   = "success"
 	ConclusionFailure   = "failure"
 	ConclusionCancelled = "cancelled"
+	ConclusionSkipped   = "skipped"
 )
 
 // Job is a workflow job.
@@ -40,18 +41,33 @@ type Job struct {
 	Group string
 	// Run is the id of the run's first job. Left at zero, the job gets a run of its own.
 	Run int64
-	// Steps are shell scripts. Only the real agent runs them.
+	// Steps are shell scripts, or what Uses gives. Only the real agent runs them.
 	Steps []string
 	// Duration, unless it is zero, adds a last step that takes this long.
 	Duration time.Duration
 	// Container and Service are the images of the job's container and of a service beside it.
 	Container, Service string
+	// ServicePort, if set, is a port that the service publishes, such as 8080:80.
+	ServicePort string
 	// ContainerStep, if set, is the image of an action that is run as that last step.
 	ContainerStep string
 	// NeedsApproval holds the job until Approve.
 	NeedsApproval bool
 	// OnlyOn, if set, is the start of the name of the runner that must take it.
 	OnlyOn string
+	// Commit and Branch are those of its run, and have defaults.
+	Commit, Branch string
+	// Needs are the ids of earlier jobs of its run. It is skipped unless they succeed, or runs and fails if it IsGate.
+	Needs  []int64
+	IsGate bool
+	// Matrix, if set, names the jobs of its run that are cancelled when one of them fails.
+	Matrix string
+	// Fails has it end as a failure of its own, and IsCalled makes it part of a reusable workflow.
+	Fails, IsCalled bool
+
+	// First is the id that the job had in its run's first attempt.
+	First   int64
+	Attempt int
 
 	ID                        int64
 	Status, Conclusion        string
@@ -68,7 +84,10 @@ type Job struct {
 	// Assigned is when it last became a scale set's demand.
 	Assigned time.Time
 
-	guid            string
+	guid string
+	// asQueued is the job before anything had happened to it, and annotation says what has cancelled it.
+	asQueued        *Job
+	annotation      string
 	runner          *Runner
 	set             *ScaleSet
 	isAssigned      bool
@@ -83,22 +102,30 @@ type Job struct {
 func (j *Job) name() string { return cmp.Or(j.Name, "build "+strconv.FormatInt(j.ID, 10)) }
 
 // Queue adds a job and returns its id.
-func (s *Server) Queue(job Job) int64 {
+func (s *Server) Queue(wanted Job) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	job.ID, job.Created, job.guid = s.newID(), cmp.Or(job.Created, time.Now()), uuid.NewString()
-	job.Repository = s.presentName(job.Repository)
-	job.released, job.ended = make(chan struct{}), make(chan struct{})
-	job.release = sync.OnceFunc(func() { close(job.released) })
-	s.jobs[job.ID] = &job
+	wanted.ID, wanted.Created, wanted.Attempt = s.newID(), cmp.Or(wanted.Created, time.Now()), 1
+	wanted.First, wanted.Repository = wanted.ID, s.presentName(wanted.Repository)
+	job := s.add(wanted)
 	if job.NeedsApproval {
 		job.Status = StatusWaiting
-		s.deliver("queued", &job)
-		s.deliver("waiting", &job)
+		s.deliver("queued", job)
+		s.deliver("waiting", job)
 	} else {
-		s.enqueue(&job)
+		job.Status = statusBlocked
+		s.advance(job.runID())
 	}
 	return job.ID
+}
+
+func (s *Server) add(wanted Job) *Job {
+	job := wanted
+	job.asQueued, job.guid = &wanted, uuid.NewString()
+	job.released, job.ended = make(chan struct{}), make(chan struct{})
+	job.release = sync.OnceFunc(func() { close(job.released) })
+	s.jobs[job.ID], s.runs[job.runID()] = &job, append(s.runs[job.runID()], &job)
+	return &job
 }
 
 // Approve queues a job that needed approval.
@@ -130,22 +157,16 @@ func (s *Server) Finish(id int64) {
 
 // Cancel cancels a job as a user would. It returns when the job is over.
 func (s *Server) Cancel(id int64) {
-	s.stop(id, func(job *Job) {
-		job.isCancelled = true
-		s.send(job.runner, MessageCancel, object{"jobId": job.guid, "timeout": "00:05:00"})
-	})
+	s.stop(id, func(job *Job) { s.cancel(job, cancelledByPerson) })
 }
 
 func (s *Server) stop(id int64, stopRunning func(*Job)) {
 	s.mu.Lock()
 	job := s.jobs[id]
-	switch job.Status {
-	case StatusCompleted:
-	case StatusRunning:
+	if job.Status == StatusRunning {
 		stopRunning(job)
-	default:
-		s.queue = slices.DeleteFunc(s.queue, func(queued *Job) bool { return queued == job })
-		s.end(job, ConclusionCancelled)
+	} else {
+		s.cancel(job, cancelledByPerson)
 	}
 	s.mu.Unlock()
 	select {
@@ -160,6 +181,8 @@ func (s *Server) end(job *Job, conclusion string) {
 	close(job.ended)
 	s.deliver("completed", job)
 	s.notify("JobCompleted", job)
+	s.failFast(job)
+	s.advance(job.runID())
 }
 
 // Job is one job as it is now.

@@ -22,6 +22,9 @@ func (s *Server) Rename(from, to string) {
 	for _, job := range s.jobs {
 		job.Repository = s.presentName(job.Repository)
 	}
+	for _, set := range s.sets {
+		set.Scope = s.presentName(set.Scope)
+	}
 	for _, runner := range s.runners {
 		runner.Scope = s.presentName(runner.Scope)
 	}

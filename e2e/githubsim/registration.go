@@ -159,7 +159,9 @@ func (s *Server) generateJITConfig(c call) reply {
 		c.header.Set("Retry-After", "60")
 		return refusal(http.StatusForbidden, "You have exceeded a secondary rate limit.")
 	}
-	runner := &Runner{Scope: c.scope, Name: request.Name, Labels: request.Labels, Ephemeral: true}
+	runner := &Runner{
+		Scope: c.scope, Name: request.Name, Labels: request.Labels, Ephemeral: true, UpdatesDisabled: true,
+	}
 	if refused := s.enroll(runner, request.GroupID, false); refused.status != 0 {
 		return refused
 	}

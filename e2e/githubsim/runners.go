@@ -16,9 +16,9 @@ type Runner struct {
 	Group        string
 	Ephemeral    bool
 	Online, Busy bool
-	// Version is the agent's, once one has spoken for this runner.
-	Version         string
-	UpdatesDisabled bool
+	// Version is the agent's, once one has spoken for this runner. UpdatedFrom is the one that it replaced.
+	Version, UpdatedFrom string
+	UpdatesDisabled      bool
 
 	set      *ScaleSet
 	groupID  int
@@ -66,6 +66,15 @@ func (s *Server) Deafen(name string) {
 	}
 }
 
+// Disconnect has GitHub call a runner offline, and give it no job, though its agent goes on.
+func (s *Server) Disconnect(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.runners, func(r *Runner) bool { return r.Name == name }); i >= 0 {
+		s.runners[i].isDeaf, s.runners[i].Online = true, false
+	}
+}
+
 // seemsBusy is what GitHub believes. Both its lists and its answer to a removal follow that.
 func (s *Server) seemsBusy(r *Runner) bool {
 	if r.job == nil {
@@ -103,29 +112,17 @@ type runnerJSON struct {
 	Version   *string     `json:"version"`
 }
 
-type labelJSON struct {
-	Name string `json:"name"`
-	Type string `json:"type"`
-}
-
 func (s *Server) runnerJSON(r *Runner) runnerJSON {
 	item := runnerJSON{
 		ID: r.ID, GroupID: max(r.groupID, defaultGroupID), Name: r.Name, OS: "unknown", Status: "offline",
 		Busy: s.seemsBusy(r) &&
-			!s.settings.HideBusy, Ephemeral: r.Ephemeral, Labels: []labelJSON{}, Version: orNull(r.Version),
+			!s.settings.HideBusy, Ephemeral: r.Ephemeral, Labels: labelsJSON(r), Version: orNull(r.Version),
 	}
 	if r.Version != "" {
 		item.OS = "Linux"
 	}
 	if r.Online {
 		item.Status = "online"
-	}
-	for _, name := range r.Labels {
-		label := labelJSON{name, "custom"}
-		if slices.Contains([]string{"self-hosted", "Linux", "X64", "ARM64"}, name) {
-			label.Type = "read-only"
-		}
-		item.Labels = append(item.Labels, label)
 	}
 	return item
 }
@@ -141,26 +138,25 @@ func (s *Server) listRunners(c call) reply {
 	return paged(c, "runners", listed, s.runnerJSON)
 }
 
-func (s *Server) getDeprecation(c call) reply {
-	if len(s.settings.LastDays) == 0 {
-		return notFound()
+// runnerAt is the runner that a call's path names, or nil.
+func (s *Server) runnerAt(c call) *Runner {
+	for _, runner := range s.runners {
+		if runner.ID == pathID(c) && runner.Scope == c.scope {
+			return runner
+		}
 	}
-	version := c.PathValue("version")
-	return reply{http.StatusOK, object{
-		"runner_version": version, "runtime_deprecates_at": orNull(s.settings.LastDays[version]),
-	}}
+	return nil
 }
 
 func (s *Server) deleteRunner(c call) reply {
-	i := slices.IndexFunc(s.runners, func(r *Runner) bool { return r.ID == pathID(c) && r.Scope == c.scope })
-	switch {
-	case i < 0:
+	switch runner := s.runnerAt(c); {
+	case runner == nil:
 		return notFound()
-	case s.seemsBusy(s.runners[i]):
+	case s.seemsBusy(runner):
 		return refusal(http.StatusUnprocessableEntity,
-			fmt.Sprintf("Bad request - Runner %s is currently running a job and cannot be deleted.", s.runners[i].Name))
+			fmt.Sprintf("Bad request - Runner %s is currently running a job and cannot be deleted.", runner.Name))
 	default:
-		s.remove(s.runners[i])
+		s.remove(runner)
 		return reply{status: http.StatusNoContent}
 	}
 }

@@ -33,6 +33,7 @@ func (s *Server) routeRunService() {
 	s.mux.HandleFunc("POST /twirp/", handle(s, s.acceptResults))
 	s.mux.HandleFunc("PUT /log/{job}", s.storeLog)
 	s.mux.HandleFunc("GET /hold/{job}", s.hold)
+	s.mux.Handle("GET "+issuerPath+"/.well-known/jwks", Issuer{})
 }
 
 func jobNotFound() reply {
@@ -72,6 +73,9 @@ func (s *Server) completeJob(_ *http.Request, report Completion) reply {
 	// A signalled agent reports a plain failure, so what shows it is a last step that did not get to its end.
 	job.Killed = !job.isCancelled && (conclusion == ConclusionCancelled || job.Worked && !job.heldToItsEnd)
 	job.Worked, job.Error = true, strings.Join(messages, "\n")
+	if job.Fails && conclusion == ConclusionSuccess {
+		conclusion = ConclusionFailure
+	}
 	s.end(job, conclusion)
 
 	runner := job.runner

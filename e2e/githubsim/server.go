@@ -16,6 +16,8 @@ import (
 // Server is one GitHub. Its exported methods are safe for concurrent use.
 type Server struct {
 	mux *http.ServeMux
+	// today is the day that the calendar of releases counts back from.
+	today time.Time
 
 	mu       sync.Mutex
 	settings Settings
@@ -32,9 +34,15 @@ type Server struct {
 	issued  []string
 	sets    map[int64]*ScaleSet
 	runners []*Runner
+	// orphans are the jobs whose set was deleted while they ran.
+	orphans []int64
 	// clients holds the runners whose credentials work, by their client id.
 	clients map[string]*Runner
 	jobs    map[int64]*Job
+	runs    map[int64]run
+	// carried holds the jobs that an attempt lists again without repeating them.
+	carried map[int64]*Job
+	checks  []CheckRun
 	// running holds the jobs that have a runner, by the id that agents know them by.
 	running  map[string]*Job
 	queue    []*Job
@@ -57,16 +65,17 @@ type Settings struct {
 	ConfigsPerMinute int
 	// ZombieTime is how long a runner that died mid-job stays busy.
 	ZombieTime time.Duration
+	// HangTime is how long its job goes on seeming to run. At GitHub that is about ten minutes.
+	HangTime time.Duration
 	// HideBusy makes lists say that no runner is busy, as they sometimes do.
 	HideBusy bool
 	// For BusyLag from a job's start, and from BusyLapse on unless that is
 	// zero, GitHub takes the job's runner for idle, and accepts its removal.
 	BusyLag, BusyLapse time.Duration
-	// OldestVersion, if set, is the oldest version of the agent that gets jobs.
+	// OldestVersion, if set, is the oldest version of the agent that gets jobs or an update.
 	OldestVersion string
-	// LastDays are when versions of the agent stop getting jobs.
-	// Without any, the call is unknown, as on Enterprise Server.
-	LastDays map[string]time.Time
+	// SparedVersions have no last day. They are for tests that need the real agent, or an earlier release's default.
+	SparedVersions []string
 	// Missing are scopes that do not exist.
 	Missing []string
 	Groups  []Group
@@ -74,16 +83,22 @@ type Settings struct {
 	Enterprise string
 	// NeedsAcquiring has a scale set acquire each job before it is assigned, as on Enterprise Server.
 	NeedsAcquiring bool
-	// QueuePoll is how long a poll of a set's queue is held, and AssignmentLife how long a job waits for the set.
-	QueuePoll, AssignmentLife time.Duration
+	// MessagePoll is how long a poll for a set's messages is held, and AssignmentLife how long a job waits for the set.
+	MessagePoll, AssignmentLife time.Duration
 	// SessionLife, if set, is how long a session that nobody polls keeps another out. GitHub does not document it.
 	SessionLife time.Duration
+	// RelabelsSets has an update change a set's labels. Other clients report that only its creation sets them.
+	RelabelsSets bool
+	// DropsSetLabels gives a set only its first label, and says nothing, as Enterprise Server does before 3.21.
+	DropsSetLabels bool
 	// StuckAssigned, if set, is what all statistics give as the assigned jobs.
 	StuckAssigned *int
 	// LostNotices are the types of notice that no message carries.
 	LostNotices []string
 	// ListsSetRunners has the REST API list the runners of scale sets. Whether GitHub does is not documented.
 	ListsSetRunners bool
+	// HidesAgents has the scale sets' service list no runners, and say nothing of one's state. Neither is documented.
+	HidesAgents bool
 	// Fault, if set, sees each request first, and may answer in GitHub's place. It runs without the server's lock.
 	Fault Fault
 }
@@ -98,16 +113,16 @@ type Request struct {
 // New returns a GitHub with real limits and no credentials.
 func New() *Server {
 	s := &Server{
-		mux: http.NewServeMux(),
+		mux: http.NewServeMux(), today: time.Now().UTC().Truncate(day),
 		settings: Settings{
 			TokenLife: time.Hour, RateLimit: 5000, RateWindow: time.Hour, ZombieTime: 10 * time.Minute,
-			ConfigsPerMinute: 180, QueuePoll: 50 * time.Second, AssignmentLife: 5 * time.Minute,
+			ConfigsPerMinute: 180, MessagePoll: 50 * time.Second, AssignmentLife: 5 * time.Minute,
 		},
 		nextID:   1 << 33, // Ids exceed 32 bits.
 		accounts: map[string]*account{}, apps: map[string]*App{}, tokens: map[string]registrationToken{},
 		jobs: map[int64]*Job{}, running: map[string]*Job{}, clients: map[string]*Runner{},
-		registrations: map[string][]time.Time{},
-		admins:        map[string]registrationToken{}, sets: map[int64]*ScaleSet{},
+		registrations: map[string][]time.Time{}, runs: map[int64]run{}, carried: map[int64]*Job{},
+		admins: map[string]registrationToken{}, sets: map[int64]*ScaleSet{},
 	}
 	for _, scope := range []string{"/repos/{owner}/{repo}", "/orgs/{owner}", "/enterprises/{enterprise}"} {
 		s.route("POST", scope+"/actions/runners/registration-token", s.createRegistrationToken)
@@ -116,11 +131,16 @@ func New() *Server {
 		s.route("GET", scope+"/actions/runners/deprecations/{version}", s.getDeprecation)
 		s.route("GET", scope+"/actions/runner-groups", s.listGroups)
 		s.route("DELETE", scope+"/actions/runners/{id}", s.deleteRunner)
+		s.route("DELETE", scope+"/actions/runners/{id}/labels", s.removeLabels)
 	}
 	s.route("GET", "/repos/{owner}/{repo}/actions/runs", s.listRuns)
 	s.route("GET", "/repos/{owner}/{repo}/actions/runs/{id}", s.getRun)
 	s.route("GET", "/repos/{owner}/{repo}/actions/runs/{id}/jobs", s.listRunJobs)
 	s.route("GET", "/repos/{owner}/{repo}/actions/jobs/{id}", s.getJob)
+	s.route("GET", "/repos/{owner}/{repo}/actions/workflows/{id}/runs", s.listRuns)
+	s.route("GET", "/orgs/{owner}/repos", s.listRepositories)
+	s.routeReruns()
+	s.routeChecks()
 	s.routeApps()
 	s.routeSets()
 	s.routeMoves()

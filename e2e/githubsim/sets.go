@@ -46,6 +46,11 @@ func (s *Server) routeSets() {
 	s.routeService("GET "+setsPath+"/{id}", s.withSet(func(_ call, set *ScaleSet) reply { return s.setReply(set) }))
 	s.routeService("PATCH "+setsPath+"/{id}", s.withSet(s.updateSet))
 	s.routeService("DELETE "+setsPath+"/{id}", s.withSet(func(_ call, set *ScaleSet) reply {
+		for _, job := range s.running {
+			if job.set == set {
+				s.orphans = append(s.orphans, job.ID)
+			}
+		}
 		s.dropSet(set)
 		return reply{status: http.StatusNoContent}
 	}))
@@ -81,7 +86,7 @@ func (s *Server) routeService(pattern string, answer func(call) reply) {
 		if admin := s.admins[r.Header.Get("Authorization")]; r.URL.Query().Get("api-version") != "6.0-preview" {
 			result = serviceRefusal(http.StatusBadRequest, "VssVersionNotSpecifiedException", "No api-version.")
 		} else if time.Now().Before(admin.expires) {
-			result = answer(call{Request: r, scope: admin.scope, header: w.Header()})
+			result = answer(call{Request: r, scope: s.presentName(admin.scope), header: w.Header()})
 		}
 		s.mu.Unlock()
 		writeMarked(w, result)
@@ -195,8 +200,11 @@ func (s *Server) changeSet(c call, set *ScaleSet) reply {
 	case other != nil && other != set:
 		return serviceRefusal(http.StatusConflict, "RunnerScaleSetExistsException", "The scale set exists.")
 	}
-	if set.Name, set.groupID = request.Name, request.RunnerGroupID; len(request.Labels) > 0 {
-		set.Labels = nil
+	set.Name, set.groupID = request.Name, request.RunnerGroupID
+	if isNew := set.ID == 0; len(request.Labels) > 0 && (isNew || s.settings.RelabelsSets) {
+		if set.Labels = nil; s.settings.DropsSetLabels {
+			request.Labels = request.Labels[:1]
+		}
 		for _, label := range request.Labels {
 			set.Labels = append(set.Labels, label.Name)
 		}
@@ -221,8 +229,12 @@ func (s *Server) dropSet(set *ScaleSet) {
 	s.dispatch()
 }
 
-func agentJSON(runner *Runner) object {
-	return object{"id": runner.ID, "name": runner.Name, "runnerScaleSetId": runner.set.ID}
+func (s *Server) agentJSON(runner *Runner) object {
+	agent := object{"id": runner.ID, "name": runner.Name, "runnerScaleSetId": runner.set.ID}
+	if seen := s.runnerJSON(runner); !s.settings.HidesAgents {
+		agent["status"], agent["busy"], agent["version"] = seen.Status, seen.Busy, runner.Version
+	}
+	return agent
 }
 
 func (s *Server) generateSetConfig(c call, set *ScaleSet) reply {
@@ -232,7 +244,7 @@ func (s *Server) generateSetConfig(c call, set *ScaleSet) reply {
 	switch refused := s.enroll(runner, set.groupID, false); refused.status {
 	case 0:
 		config := s.encodeConfig(c, runner, cmp.Or(request.WorkFolder, "_work"))
-		return reply{http.StatusOK, object{"runner": agentJSON(runner), "encodedJITConfig": config}}
+		return reply{http.StatusOK, object{"runner": s.agentJSON(runner), "encodedJITConfig": config}}
 	case http.StatusConflict:
 		return serviceRefusal(refused.status, "AgentExistsException", "A runner with that name exists.")
 	default:
@@ -242,9 +254,11 @@ func (s *Server) generateSetConfig(c call, set *ScaleSet) reply {
 
 func (s *Server) findAgents(c call) reply {
 	var found []object
+	name := c.URL.Query().Get("agentName")
 	for _, runner := range s.runners {
-		if runner.set != nil && runner.Scope == c.scope && runner.Name == c.URL.Query().Get("agentName") {
-			found = append(found, agentJSON(runner))
+		isAskedFor := runner.Name == name || name == "" && !s.settings.HidesAgents
+		if runner.set != nil && runner.Scope == c.scope && isAskedFor {
+			found = append(found, s.agentJSON(runner))
 		}
 	}
 	return listReply(found)
@@ -276,6 +290,13 @@ func (s *Server) ScaleSets() (sets []ScaleSet) {
 		sets = append(sets, set)
 	}
 	return sets
+}
+
+// OrphanedJobs are those whose set a client deleted while they ran. What GitHub does with them is not documented.
+func (s *Server) OrphanedJobs() []int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.orphans)
 }
 
 // DropScaleSet forgets a set, as GitHub does after days without a session.

@@ -2,6 +2,9 @@ package harness
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
@@ -9,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -17,7 +21,7 @@ func (i *Installation) CertDir() string { return i.Path(i.Name + "-tls") }
 
 // SupplyCertificate makes and mounts a serving Secret, as a user without cert-manager might, and returns its CA.
 func (i *Installation) SupplyCertificate(ctx context.Context) ([]byte, error) {
-	chain, key, err := cert.GenerateSelfSignedCertKey(i.Name+"."+i.Namespace+".svc", nil, nil)
+	chain, key, err := selfSigned(i.Name + "." + i.Namespace + ".svc")
 	if err != nil {
 		return nil, err
 	}
@@ -26,6 +30,21 @@ func (i *Installation) SupplyCertificate(ctx context.Context) ([]byte, error) {
 		Data:       map[string][]byte{corev1.TLSCertKey: chain, corev1.TLSPrivateKeyKey: key},
 	})
 	return chain, errors.Join(err, i.MountCertificate(ctx))
+}
+
+// selfSigned has an elliptic key, which takes a thousandth of the time to make that an RSA key does.
+func selfSigned(name string) (chain, key []byte, _ error) {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	certificate, certErr := cert.NewSelfSignedCACert(cert.Config{CommonName: name}, private)
+	key, keyErr := keyutil.MarshalPrivateKeyToPEM(private)
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return nil, nil, err
+	}
+	chain, err = cert.EncodeCertificates(certificate)
+	return chain, key, err
 }
 
 // MountCertificate copies the serving Secret to CertDir, as the kubelet does from time to time.

@@ -3,11 +3,13 @@ package harness
 import (
 	"bytes"
 	"context"
+	"fmt"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/paddock/paddock/e2e/tools"
-	"github.com/paddock/paddock/internal/manifest"
+	"github.com/paddock/paddock/internal/cli/manifest"
 )
 
 // RenderChart runs helm template. Each value is an argument of --set.
@@ -24,12 +26,20 @@ func (v Version) renderChart(
 	for _, value := range values {
 		args = append(args, "--set", value)
 	}
-	output, err := tools.Output(ctx, "helm", args...)
-	if err != nil {
-		return nil, err
+	stored, _ := renderings.Load(fmt.Sprintf("%q", args))
+	output, isKnown := stored.([]byte)
+	if !isKnown {
+		var err error
+		if output, err = tools.Output(ctx, "helm", args...); err != nil {
+			return nil, err
+		}
+		renderings.Store(fmt.Sprintf("%q", args), output)
 	}
 	return Decode(output)
 }
+
+// renderings hold what helm has printed, by its arguments. Most installations in memory have the same.
+var renderings sync.Map
 
 // Decode reads a stream of objects.
 func Decode(text []byte) ([]*unstructured.Unstructured, error) {
@@ -60,7 +70,6 @@ func Components() []Component {
 		},
 		{"hooks-account", []string{"rbac.allowGrantingKubernetesContainerModePermissions=true"}},
 		{"scale-sets", []string{ScaleSets}},
-		{"scopes-policy", []string{"allowedScopesPolicy.enabled=true"}},
 		{
 			"monitoring", []string{
 				"metrics.serviceMonitor.enable=true", "metrics.prometheusRule.enable=true",

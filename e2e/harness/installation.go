@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/paddock/paddock/e2e/cluster"
 	"github.com/paddock/paddock/e2e/githubsim"
+	"github.com/paddock/paddock/e2e/tools"
 )
 
 // ScaleSets is the chart value with which an installation serves AutoscalingRunnerSets.
@@ -39,6 +41,8 @@ type Options struct {
 	OwnCertificate bool
 	// Version defaults to Today. Its CRDs are left to the caller, since the whole cluster shares them.
 	Version Version
+	// GitHubOf, if set, is an installation in another world, whose GitHub this one uses too.
+	GitHubOf *Installation
 }
 
 // Installation is a release of the chart whose Deployment is replaced by local
@@ -61,6 +65,8 @@ type Installation struct {
 	values, extraArgs, env []string
 	admission, receiver    *Service
 	objects                []*unstructured.Unstructured
+	// serving is the replica in memory that gets the requests.
+	serving atomic.Pointer[inProcess]
 }
 
 // Prepare makes an installation's GitHub, and puts nothing into the cluster.
@@ -68,11 +74,19 @@ func (w *World) Prepare(release, namespace string, options Options) *Installatio
 	i := &Installation{
 		World: w, Name: release, Namespace: namespace, OptIn: cmp.Or(options.OptIn, release), GitHub: githubsim.New(),
 		version: cmp.Or(options.Version, Today()), extraArgs: options.Args, env: options.Env,
-		admission: NewService(), receiver: NewService(),
 	}
+	if i.GitHubURL = "http://github." + release + ".test"; options.GitHubOf != nil {
+		i.GitHub, i.GitHubURL = options.GitHubOf.GitHub, options.GitHubOf.GitHubURL
+	}
+	i.GitHub.Spare(tools.AgentVersion) // The real agent is older than GitHub allows.
 	w.Network.Add(i.githubHost(), i.GitHub)
-	i.GitHubURL, i.Token = "http://"+i.githubHost(), i.GitHub.AddToken("acme", "enterprises/big")
-	i.Hook = githubsim.Hook{URL: "http://" + i.receiver.Address(), Secret: "hook-secret-" + release}
+	i.Token = i.GitHub.AddToken("acme", "enterprises/big")
+	if i.Hook.Secret = "hook-secret-" + release; w.IsInMemory() {
+		i.serveInMemory()
+	} else {
+		i.admission, i.receiver = NewService(), NewService()
+		i.Hook.URL = "http://" + i.receiver.Address()
+	}
 	return i
 }
 
@@ -82,12 +96,20 @@ func (w *World) Install(ctx context.Context, options Options) (i *Installation, 
 	i = w.Prepare(name, name, options)
 	values := []string{
 		"crds.enabled=false", "optInValue=" + i.OptIn, "githubEnterpriseServerURL=" + i.GitHubURL,
-		"authSecret.create=true", "authSecret.github_token=" + i.Token, "replicaCount=1", "enableLeaderElection=false",
+		"replicaCount=1", "enableLeaderElection=false",
 	}
 	err = w.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
-	if err == nil && !options.OwnCertificate {
-		var bundle []byte
-		bundle, err = i.SupplyCertificate(ctx)
+	bundle := []byte("none")
+	if w.IsInMemory() { // With no secret among its values, the chart renders the same every time.
+		err = errors.Join(err,
+			i.createSecret(ctx, name, "controller-manager", map[string]string{"github_token": i.Token}))
+	} else {
+		values = append(values, "authSecret.create=true", "authSecret.github_token="+i.Token)
+		if err == nil && !options.OwnCertificate {
+			bundle, err = i.SupplyCertificate(ctx)
+		}
+	}
+	if !options.OwnCertificate {
 		values = append(values, "admissionWebHooks.existingSecret="+name+"-serving-cert",
 			"admissionWebHooks.caBundle="+base64.StdEncoding.EncodeToString(bundle))
 	}
@@ -97,13 +119,13 @@ func (w *World) Install(ctx context.Context, options Options) (i *Installation, 
 	if i.values = slices.Concat(values, options.Values); err == nil {
 		err = i.applyChart(ctx)
 	}
-	if err == nil {
+	if err == nil && !w.IsInMemory() {
 		err = i.writeKubeconfig(ctx)
 	}
 	return i, err
 }
 
-func (i *Installation) githubHost() string { return "github." + i.Name + ".test" }
+func (i *Installation) githubHost() string { return strings.TrimPrefix(i.GitHubURL, "http://") }
 
 func (i *Installation) kubeconfig() string { return i.Path(i.Name + ".kubeconfig") }
 
@@ -155,7 +177,7 @@ func (i *Installation) apply(ctx context.Context, objects []*unstructured.Unstru
 		case kind == "Service":
 			// The API server still checks the certificate against the Service's own name.
 			object.Object["spec"] = map[string]any{"type": "ExternalName", "externalName": "localhost"}
-		case strings.HasSuffix(kind, "WebhookConfiguration"):
+		case strings.HasSuffix(kind, "WebhookConfiguration") && !i.IsInMemory():
 			port, _ := strconv.ParseInt(cluster.Port(i.admission.Address()), 10, 64)
 			webhooks, _ := object.Object["webhooks"].([]any)
 			for _, webhook := range webhooks {
@@ -188,6 +210,9 @@ func (i *Installation) Uninstall(ctx context.Context) {
 	for _, replica := range slices.Clone(i.Replicas) {
 		replica.Kill()
 	}
+	if i.IsInMemory() {
+		return // It has its cluster to itself.
+	}
 	for _, object := range slices.Backward(i.objects) {
 		_ = i.Client.Delete(ctx, object)
 	}
@@ -198,6 +223,8 @@ func (i *Installation) Uninstall(ctx context.Context) {
 
 // Log is all that the installation's replicas have printed.
 func (i *Installation) Log() string {
-	data, _ := os.ReadFile(i.Path(i.Name + ".log"))
+	data, _ := os.ReadFile(i.logPath())
 	return string(data)
 }
+
+func (i *Installation) logPath() string { return i.Path(i.Name + ".log") }

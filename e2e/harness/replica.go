@@ -19,12 +19,13 @@ import (
 	"github.com/paddock/paddock/e2e/cluster"
 )
 
-// Replica is one process of the operator.
+// Replica is one operator. With a real control plane it is a process, and listens at these addresses.
 type Replica struct {
 	*cluster.Process
 	Admission, Metrics, Probes, Receiver string
 
 	installation *Installation
+	inProcess    *inProcess
 }
 
 // Launch starts a replica without waiting for it.
@@ -45,7 +46,7 @@ func (i *Installation) Launch() (r *Replica, err error) {
 		"KUBECONFIG=" + i.kubeconfig(), "GITHUB_WEBHOOK_SECRET_TOKEN=" + i.Hook.Secret,
 		"HTTP_PROXY=" + i.Network.ProxyURL(), "POD_NAMESPACE=" + i.Namespace,
 	}, i.env...)
-	if r.Process, err = cluster.StartProcess(command, i.Path(i.Name+".log")); err == nil {
+	if r.Process, err = cluster.StartProcess(command, i.logPath()); err == nil {
 		i.Replicas = append(i.Replicas, r)
 	}
 	return r, err
@@ -53,6 +54,9 @@ func (i *Installation) Launch() (r *Replica, err error) {
 
 // StartReplica starts a replica, and puts it behind the Services once it is ready.
 func (i *Installation) StartReplica(ctx context.Context) (*Replica, error) {
+	if i.IsInMemory() {
+		return i.startInProcess(ctx)
+	}
 	r, err := i.Launch()
 	if err != nil {
 		return nil, err
@@ -85,12 +89,21 @@ func (r *Replica) Ready() error {
 
 // Kill is kill -9.
 func (r *Replica) Kill() {
+	if r.inProcess != nil {
+		r.inProcess.isCutOff.Store(true)
+		r.stopInProcess()
+		return
+	}
 	r.Process.Kill()
 	r.leave()
 }
 
 // Terminate stops the replica as Kubernetes does: the signal can come before the Service drops it.
 func (r *Replica) Terminate() {
+	if r.inProcess != nil {
+		r.stopInProcess()
+		return
+	}
 	r.Signal(syscall.SIGTERM)
 	_ = r.WaitUntil(context.Background(), func() error {
 		if r.Ready() == nil {
@@ -123,6 +136,9 @@ func (i *Installation) AddTeam(ctx context.Context, name, allowedScopes string) 
 		if err := i.Client.Patch(ctx, namespace, client.Merge); err != nil {
 			return err
 		}
+	}
+	if i.IsInMemory() {
+		return i.TryAdmission(ctx, name)
 	}
 	return i.Replicas[0].WaitUntil(ctx, func() error { return i.TryAdmission(ctx, name) })
 }

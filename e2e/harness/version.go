@@ -42,7 +42,11 @@ func (v Version) chart() string { return filepath.Join(v.Source, "manifests", "c
 func (i *Installation) Upgrade(ctx context.Context, to Version) error {
 	earlier := i.objects
 	i.version, i.objects = to, nil
-	if err := errors.Join(i.ApplyCRDs(ctx, to.CRDs()), i.applyChart(ctx)); err != nil {
+	err := i.ApplyCRDs(ctx, to.CRDs())
+	if err == nil && slices.Contains(i.values, ScaleSets) {
+		err = i.ApplyCRDs(ctx, to.ScaleSetsCRD())
+	}
+	if err := errors.Join(err, i.applyChart(ctx)); err != nil {
 		return err
 	}
 	for _, object := range earlier {

@@ -8,15 +8,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
-	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/paddock/paddock/e2e/agent"
 	"github.com/paddock/paddock/e2e/cluster"
+	"github.com/paddock/paddock/e2e/kubesim"
 	"github.com/paddock/paddock/e2e/network"
 	"github.com/paddock/paddock/e2e/nodesim"
 	"github.com/paddock/paddock/e2e/tools"
@@ -29,6 +27,8 @@ type World struct {
 	// Network is all that the operator and the pods can reach besides the API server.
 	Network *network.Network
 
+	// memory is nil unless the control plane is simulated.
+	memory        *kubesim.Cluster
 	stopNodes     context.CancelFunc
 	installations atomic.Int64
 	// AddScaleSetsCRD applies that CRD, the first time that it is called.
@@ -50,8 +50,7 @@ func Start(ctx context.Context, options cluster.Options) (*World, error) {
 
 // StartEmpty is Start without the CRDs, as a new user's cluster is.
 func StartEmpty(ctx context.Context, options cluster.Options) (*World, error) {
-	ctrl.SetLogger(logr.Discard())
-	klog.SetLogger(logr.Discard())
+	setUpLogging()
 	if err := tools.Build(ctx, "paddock", ".", "."); err != nil {
 		return nil, err
 	}
@@ -88,6 +87,7 @@ func (w *World) startNodes(ctx context.Context) error {
 	if w.Nodes, err = nodesim.Start(ctx, config, w.Network, programs); err != nil {
 		return err
 	}
+	w.Nodes.Listen()
 	config.QPS = -1
 	storage, err := kubernetes.NewForConfig(config)
 	if err != nil {

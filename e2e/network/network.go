@@ -5,6 +5,7 @@
 package network
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -42,8 +43,15 @@ func New() *Network {
 	return n
 }
 
+// InMemory is a network without a socket, whose hosts only its Transport reaches, and only over plain HTTP.
+func InMemory() *Network { return &Network{hosts: map[string]*Host{}} }
+
 // Close ends every connection.
-func (n *Network) Close() { closeNow(n.proxy) }
+func (n *Network) Close() {
+	if n.proxy != nil {
+		closeNow(n.proxy)
+	}
+}
 
 // closeNow does not wait for requests, since an agent's poll lasts a minute.
 func closeNow(server *httptest.Server) {
@@ -134,6 +142,9 @@ func tunnel(w http.ResponseWriter, address string) {
 // Transport reaches the hosts from this process, trusting no private CA.
 // Plain HTTP needs no socket, which keeps thousands of simulated runners cheap.
 func (n *Network) Transport() http.RoundTripper {
+	if n.proxy == nil {
+		return transport{network: n}
+	}
 	proxy, _ := url.Parse(n.ProxyURL())
 	return transport{n, &http.Transport{Proxy: http.ProxyURL(proxy)}}
 }
@@ -143,20 +154,30 @@ type transport struct {
 	proxied http.RoundTripper
 }
 
-func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.URL.Scheme != "http" {
+func (t transport) RoundTrip(r *http.Request) (_ *http.Response, err error) {
+	if r.URL.Scheme != "http" && t.proxied != nil {
 		return t.proxied.RoundTrip(r)
 	}
 	host := t.network.find(r.URL, "80")
-	if host == nil {
+	if host == nil || r.URL.Scheme != "http" {
 		return nil, fmt.Errorf("no host %s in the test's network", r.URL.Host)
 	}
-	recorder := httptest.NewRecorder()
+	defer func() {
+		if reason := recover(); reason == http.ErrAbortHandler { //nolint:errorlint // As net/http compares it.
+			err = io.ErrUnexpectedEOF
+		} else if reason != nil {
+			panic(reason)
+		}
+	}()
+	recorder, served := httptest.NewRecorder(), r.Clone(r.Context())
+	served.Body, served.Host = cmp.Or[io.ReadCloser](r.Body, http.NoBody), r.URL.Host
 	if r.Context().Err() == nil {
-		host.handler.ServeHTTP(recorder, r)
+		host.handler.ServeHTTP(recorder, served)
 	}
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
-	return recorder.Result(), nil
+	response := recorder.Result()
+	response.Request = r
+	return response, nil
 }

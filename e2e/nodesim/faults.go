@@ -13,6 +13,13 @@ func (n *Nodes) Refuse(namespace string, count int) {
 	n.refusals[namespace] = count
 }
 
+// FailPulls has a namespace's next pods never get their images, as on a node that cannot reach the registry.
+func (n *Nodes) FailPulls(namespace string, count int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.failedPulls[namespace] = count
+}
+
 func (r *podRun) refuse() {
 	r.status = corev1.PodStatus{
 		Reason: "OutOfpods", Message: "Pod was rejected: Node didn't have enough resource: pods",

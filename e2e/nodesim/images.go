@@ -1,11 +1,11 @@
 package nodesim
 
 import (
-	"cmp"
+	"context"
 	"fmt"
+	"io"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,11 +39,17 @@ const (
 	ImageQuitter = "broken/quitter"
 	// ImageHang runs and never registers.
 	ImageHang = "broken/hang"
+	// ImageFickle listens for LISTEN_SECONDS, if at all, and then exits with EXIT_CODE.
+	ImageFickle = "broken/fickle"
 )
 
 const (
 	// ImageDerived is built on the official image, under a name that does not say so.
 	ImageDerived = "example.test/tools"
+	// ImageSelfRegistering has an entrypoint that reads Summerwind's variables, and its agent in a place of its own.
+	ImageSelfRegistering = "example.test/own-entrypoint"
+	// ImageLauncher runs the agent in a virtual machine, so that its output never reaches the pod's log.
+	ImageLauncher = "example.test/launcher"
 
 	realRegistry = "real.test/"
 	officialName = "actions/actions-runner"
@@ -58,9 +64,7 @@ func (i image) isOfficial() bool {
 	return strings.Contains(string(i), officialName) || i == ImageDerived
 }
 
-var versionInTag = regexp.MustCompile(`2\.\d+\.\d+`)
-
-func (i image) agentVersion() string { return cmp.Or(versionInTag.FindString(string(i)), "2.336.0") }
+func (i image) agentVersion() string { return versionOf(i) }
 
 // env is the image's own environment, under the container's.
 func (i image) env(container agent.Env) agent.Env {
@@ -91,16 +95,29 @@ func commandHas(container *corev1.Container, program string) bool {
 	return strings.Contains(strings.Join(slices.Concat(container.Command, container.Args), " "), program)
 }
 
+func isSleep(container *corev1.Container) bool {
+	return len(container.Command) == 2 && container.Command[0] == "sleep"
+}
+
 // runInit runs an init container, and returns its exit code.
 func (r *podRun) runInit(container *corev1.Container, env agent.Env) int {
 	switch name := image(container.Image); {
 	case name.isReal():
 		return r.runReal(container, name.env(env))
-	case name == ImageCrash:
+	case commandHas(container, summerwindAssets) && (name.isOfficial() || name == ImageSelfRegistering):
+		fmt.Fprintln(r.logs[container.Name], "The image has no agent in "+summerwindAssets)
+		return 1
+	case name == ImageCrash && !commandHas(container, summerwindAssets):
 		fmt.Fprintln(r.logs[container.Name], "init failed")
 		return 3
-	case name.isOfficial() && commandHas(container, "config.sh"):
+	case isSleep(container):
+		sleep(r.running, seconds(container.Command[1]))
+		return 0
+	case commandHas(container, "./config.sh"):
 		return r.simulated(container).Configure(r.running, name.env(env))
+	case commandHas(container, "/.runner"):
+		r.agent.IsMarkedRegistered = true
+		return 0
 	default:
 		return 0
 	}
@@ -120,16 +137,37 @@ func (r *podRun) runRunner(container *corev1.Container, env agent.Env) int {
 		fmt.Fprintln(r.logs[container.Name], "fatal: cannot read settings\nRUNNER_TOKEN="+env["RUNNER_TOKEN"]+
 			env["ACTIONS_RUNNER_INPUT_JITCONFIG"])
 		return 3
+	case name == ImageLauncher:
+		guest := r.simulated(container)
+		guest.Output, env["RUNNER_MANUALLY_TRAP_SIG"] = io.Discard, "1"
+		return guest.Run(running, alive, env)
+	case name == ImageFickle:
+		return r.runFickle(container, env)
 	case name == ImageQuitter:
 		env["ACTIONS_RUNNER_INPUT_JITCONFIG"] = "malformed"
 	}
-	delay, _ := strconv.Atoi(env["STARTUP_DELAY_IN_SECONDS"])
-	if container.Image == ImageHang || !sleep(r.running, time.Duration(delay)*time.Second) {
+	if container.Image == ImageHang || !sleep(r.running, seconds(env["STARTUP_DELAY_IN_SECONDS"])) {
 		fmt.Fprintln(r.logs[container.Name], "Waiting for the proxy")
 		<-r.alive.Done() // The image's stop handler waits for a registration until SIGKILL.
 		return 137
 	}
 	return r.simulated(container).Summerwind(running, alive, env)
+}
+
+func (r *podRun) runFickle(container *corev1.Container, env agent.Env) int {
+	if limit := seconds(env["LISTEN_SECONDS"]); limit > 0 {
+		listening, cancel := context.WithTimeout(r.running, limit)
+		defer cancel()
+		env["RUNNER_MANUALLY_TRAP_SIG"] = "1"
+		r.simulated(container).Run(listening, r.alive, env)
+	}
+	code, _ := strconv.Atoi(env["EXIT_CODE"])
+	return code
+}
+
+func seconds(text string) time.Duration {
+	count, _ := strconv.Atoi(text)
+	return time.Duration(count) * time.Second
 }
 
 // simulated is the pod's agent. It is one for all containers, as if they shared its files.

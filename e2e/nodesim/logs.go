@@ -2,8 +2,10 @@ package nodesim
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -58,8 +60,8 @@ func (l *containerLog) terminationMessage() string {
 	return string(text[max(len(text)-maxBytes, 0):])
 }
 
-// serveLogs starts the one part of the kubelet's API that is simulated. A pod's logs go with the pod.
-func (n *Nodes) serveLogs() *httptest.Server {
+// Kubelet is the one part of the kubelet's API that is simulated. A pod's logs go with the pod.
+func (n *Nodes) Kubelet() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", func(w http.ResponseWriter, r *http.Request) {
 		if found := n.logOf(r.PathValue("namespace"), r.PathValue("pod"), r.PathValue("container")); found != nil {
@@ -68,10 +70,16 @@ func (n *Nodes) serveLogs() *httptest.Server {
 			http.NotFound(w, r)
 		}
 	})
-	server := httptest.NewUnstartedServer(mux)
+	return mux
+}
+
+// Listen gives the nodes that are added from now on what a real control plane needs: an address and a heartbeat.
+func (n *Nodes) Listen() {
+	server := httptest.NewUnstartedServer(n.Kubelet())
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
-	return server
+	context.AfterFunc(n.ctx, func() { server.Listener.Close() })
+	n.kubelet, _ = server.Listener.Addr().(*net.TCPAddr)
 }
 
 func (n *Nodes) logOf(namespace, pod, container string) *containerLog {

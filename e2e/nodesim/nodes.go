@@ -44,6 +44,8 @@ type Nodes struct {
 	pauses  map[string]chan struct{}
 	// refusals holds, by namespace, how many more pods the kubelets turn away.
 	refusals map[string]int
+	// failedPulls holds, likewise, how many more get no image.
+	failedPulls map[string]int
 	// silent holds the namespaces whose logs are not served.
 	silent map[string]bool
 	// ignored holds, by namespace, a variable that containers do not get.
@@ -65,6 +67,8 @@ const (
 	Signalled
 	// Ended means that it has exited.
 	Ended
+	// FailedToInit means that an init container failed, so that the runner never ran.
+	FailedToInit
 )
 
 // Event is an entry in the nodes' history.
@@ -87,10 +91,8 @@ func Start(ctx context.Context, config *rest.Config, hosts *network.Network, pro
 		transport: hosts.Transport(), real: programs,
 		nodes: map[string]*node{}, pods: map[types.UID]*podRun{}, pauses: map[string]chan struct{}{},
 		ignored: map[string]corev1.EnvVar{}, refusals: map[string]int{}, silent: map[string]bool{},
+		failedPulls: map[string]int{},
 	}
-	logs := n.serveLogs()
-	context.AfterFunc(ctx, func() { logs.Listener.Close() })
-	n.kubelet, _ = logs.Listener.Addr().(*net.TCPAddr)
 	factory := informers.NewSharedInformerFactoryWithOptions(cluster, 0,
 		informers.WithTweakListOptions(func(options *metav1.ListOptions) {
 			options.FieldSelector = "spec.nodeName!="
@@ -102,7 +104,7 @@ func Start(ctx context.Context, config *rest.Config, hosts *network.Network, pro
 	return n, err
 }
 
-// Add registers a ready node, and keeps its lease fresh.
+// Add registers a ready node.
 func (n *Nodes) Add(name string, labels map[string]string, taints ...corev1.Taint) error {
 	capacity := corev1.ResourceList{
 		"cpu": resource.MustParse("10000"), "memory": resource.MustParse("100Ti"), "pods": resource.MustParse("10000"),
@@ -117,8 +119,6 @@ func (n *Nodes) Add(name string, labels map[string]string, taints ...corev1.Tain
 			LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
 		}}},
 	}
-	object.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.kubelet.IP.String()}}
-	object.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(n.kubelet.Port)
 	for key, value := range labels {
 		object.Labels[key] = value
 	}
@@ -126,19 +126,29 @@ func (n *Nodes) Add(name string, labels map[string]string, taints ...corev1.Tain
 	n.mu.Lock()
 	n.nodes[name] = &node{ctx, lose}
 	n.mu.Unlock()
+	var leaseErr error
+	if n.kubelet != nil {
+		object.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.kubelet.IP.String()}}
+		object.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(n.kubelet.Port)
+		leaseErr = n.keepLease(ctx, name)
+	}
+	_, nodeErr := n.cluster.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{})
+	return errors.Join(leaseErr, nodeErr)
+}
+
+func (n *Nodes) keepLease(ctx context.Context, name string) error {
 	lease := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		// If the node controller first sees a lease without a time, it takes no later one for a renewal.
 		Spec: coordinationv1.LeaseSpec{HolderIdentity: &name, RenewTime: new(metav1.NowMicro())},
 	}
 	leases := n.cluster.CoordinationV1().Leases(corev1.NamespaceNodeLease)
-	_, leaseErr := leases.Create(ctx, lease, metav1.CreateOptions{})
-	_, nodeErr := n.cluster.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{})
+	_, err := leases.Create(ctx, lease, metav1.CreateOptions{})
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
 		patch := `{"spec":{"renewTime":"` + time.Now().UTC().Format(metav1.RFC3339Micro) + `"}}`
 		_, _ = leases.Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	}, 2*time.Second)
-	return errors.Join(leaseErr, nodeErr)
+	return err
 }
 
 // Lose cuts a node off: its heartbeat and its pods stop, and it reports nothing more.
@@ -203,6 +213,9 @@ func (n *Nodes) sawPod(object any) {
 	if run == nil {
 		run = newPodRun(host.ctx, n, pod)
 		n.pods[pod.UID] = run
+		if run.cannotPull = n.failedPulls[pod.Namespace] > 0; run.cannotPull {
+			n.failedPulls[pod.Namespace]--
+		}
 		if n.refusals[pod.Namespace] > 0 && v1alpha1.AsksToBeRunner(pod.Labels) {
 			n.refusals[pod.Namespace]--
 			go run.refuse()

@@ -36,6 +36,7 @@ type podRun struct {
 	inMemory       context.Context //nolint:containedctx // As above.
 	runOutOfMemory context.CancelFunc
 	isEvicted      atomic.Bool
+	cannotPull     bool
 	logs           map[string]*containerLog
 	agent          agent.Simulated
 	// dir holds the files of a pod that runs the real agent.
@@ -109,8 +110,13 @@ func (r *podRun) runInitContainers() (ok bool) {
 			status.State, status.Ready, status.Started = runningNow(), true, new(true)
 			continue
 		}
+		if isSleep(container) { // The kubelet does not report one that is over at once.
+			status.State = runningNow()
+			r.publish()
+		}
 		code := r.logs[container.Name].during(func() int { return r.runInit(container, env) })
 		if status.State = r.exited(container, code); code != 0 {
+			r.record(FailedToInit, r.pod)
 			r.finish(corev1.PodFailed)
 			return false
 		}
@@ -168,7 +174,7 @@ func (r *podRun) create(container *corev1.Container, status *corev1.ContainerSta
 		switch {
 		case r.running.Err() != nil:
 			return nil, false
-		case strings.Contains(container.Image, ImageMissing):
+		case strings.Contains(container.Image, ImageMissing), r.cannotPull:
 			state = waitingFor("ImagePullBackOff", `Back-off pulling image "`+container.Image+`": not found`)
 		case err != nil:
 			state = waitingFor("CreateContainerConfigError", err.Error())

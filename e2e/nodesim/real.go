@@ -26,7 +26,9 @@ func (r *podRun) runReal(container *corev1.Container, env agent.Env) int {
 		argv[i] = expand(argv[i], env)
 	}
 	if !image(container.Image).isOfficial() {
-		argv, installAt = []string{"/bin/bash", "-c", string(agent.SummerwindEntrypoint)}, summerwindAssets
+		if installAt = summerwindAssets; len(argv) == 0 {
+			argv = []string{"/bin/bash", "-c", string(agent.SummerwindEntrypoint)}
+		}
 		env["RUNNER_HOME"], env["RUNNER_ASSETS_DIR"] = "/runner", summerwindAssets
 	}
 	root, err := r.makeFileSystem(container, installAt)

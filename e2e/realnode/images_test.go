@@ -3,6 +3,7 @@
 package realnode
 
 import (
+	_ "embed" // For the script.
 	"io/fs"
 	"maps"
 	"os"
@@ -35,7 +36,12 @@ const (
 	// derivedImage has the official image's files, and none of its variables.
 	derivedImage  = "local.test/tools:7"
 	dockerImage   = "local.test/docker:dind"
+	rootlessImage = "local.test/docker:dind-rootless"
 	busyboxImage  = "local.test/busybox:1"
+	// webImage serves its files on port 80. Only Docker pulls it.
+	webImage = registryAddress + "/web:1"
+	// jobImage can run Node actions.
+	jobImage      = registryAddress + "/job:1"
 	operatorImage = "local.test/paddock"
 	version       = "v0.0.0-node"
 
@@ -43,15 +49,19 @@ const (
 )
 
 // machinePrograms go into the images.
-var machinePrograms = []string{"busybox", "bash", "ldd", "sudo", "openssl", "update-ca-certificates", "docker", "dockerd", "containerd-shim-runc-v2"}
+var (
+	dockerPrograms   = []string{"docker", "dockerd", "docker-proxy", "docker-init", "containerd", "containerd-shim-runc-v2", "runc"}
+	rootlessPrograms = []string{"rootlesskit", "rootlesskit-docker-proxy", "slirp4netns", "newuidmap", "newgidmap", "ip", "nsenter"}
+	machinePrograms  = slices.Concat([]string{"busybox", "bash", "tar", "ldd", "sudo", "openssl", "update-ca-certificates"}, dockerPrograms, rootlessPrograms)
+)
 
 // layer collects files by their path in the image.
 type layer struct {
-	*testing.T
+	testing.TB
 	files map[string]image.File
 }
 
-func newLayer(t *testing.T) layer { return layer{t, map[string]image.File{}} }
+func newLayer(t testing.TB) layer { return layer{t, map[string]image.File{}} }
 
 func (l layer) put(file image.File) layer {
 	file.Path = strings.TrimPrefix(file.Path, "/")
@@ -100,6 +110,15 @@ func (l layer) programs(names ...string) layer {
 	return l
 }
 
+func (l layer) setuid(names ...string) layer {
+	for _, name := range names {
+		program := l.files["usr/bin/"+name]
+		program.Mode |= 0o4000
+		l.put(program)
+	}
+	return l
+}
+
 func (l layer) glob(pattern string) []string {
 	files, _ := filepath.Glob(pattern)
 	require.NotEmpty(l, files, pattern)
@@ -116,7 +135,7 @@ func (l layer) build() v1.Layer {
 	return built
 }
 
-func busyboxLayer(t *testing.T) v1.Layer {
+func busyboxLayer(t testing.TB) v1.Layer {
 	t.Helper()
 	l := newLayer(t).programs("busybox").text("etc/passwd", 0o644, "root:x:0:0::/root:/bin/sh\nrunner:x:1001:1001::/home/runner:/bin/sh\n")
 	for _, dir := range []string{"bin", "sbin", "lib", "lib64"} {
@@ -135,7 +154,7 @@ func busyboxLayer(t *testing.T) v1.Layer {
 }
 
 // systemLayer has what the agent and its scripts need, with Docker's client, sudo and an empty CA store.
-func systemLayer(t *testing.T, installation string) v1.Layer {
+func systemLayer(t testing.TB, installation string) v1.Layer {
 	t.Helper()
 	l := newLayer(t).programs("bash", "ldd", "sudo", "openssl", "update-ca-certificates", "docker").
 		text("bin/ldconfig", 0o755, agent.LdconfigShim).copy(tools.Path("hooks"), "bin/hooks")
@@ -143,16 +162,31 @@ func systemLayer(t *testing.T, installation string) v1.Layer {
 		l.librariesOf(file)
 	}
 	l.withLibraries(slices.Concat(l.glob("/usr/lib/*/libssl.so.3"), l.glob("/usr/libexec/sudo/sudoers.so"), l.glob("/usr/lib/*/security/pam_permit.so"))...)
-	sudo := l.files["usr/bin/sudo"]
-	sudo.Mode |= 0o4000
-	return l.put(sudo).text("etc/sudoers", 0o440, "runner ALL=(ALL:ALL) NOPASSWD:ALL\nroot ALL=(ALL:ALL) ALL\n").
+	return l.setuid("sudo").text("etc/sudoers", 0o440, "runner ALL=(ALL:ALL) NOPASSWD:ALL\nroot ALL=(ALL:ALL) ALL\n").
 		text("etc/pam.d/other", 0o644, "auth required pam_permit.so\naccount required pam_permit.so\nsession required pam_permit.so\n").
 		text("etc/ca-certificates.conf", 0o644, "").text("etc/ssl/certs/ca-certificates.crt", 0o644, "").
 		put(image.File{Path: "usr/lib/ssl/certs", Link: "/etc/ssl/certs"}).
 		put(image.File{Path: "home/runner/", Mode: 0o777, UID: runnerUID}).build()
 }
 
-func agentLayer(t *testing.T, installation, dir string) v1.Layer {
+// nodeScript sends the container hooks to their stand-in, and an action to the real Node, which its pool must mount.
+const nodeScript = `#!/bin/sh
+case $1 in */index.js) exec /bin/hooks "$@" ;; esac
+PATH=/opt/gnu:$PATH exec "$GITHUB_WORKSPACE/../../` + nodeMount + `/bin/node" "$@"
+`
+
+// actionsLayer has what Node and the cache's client need of an image.
+func actionsLayer(t testing.TB) v1.Layer {
+	t.Helper()
+	tar, err := exec.LookPath("tar")
+	require.NoError(t, err)
+	l := newLayer(t).copy(tar, "opt/gnu/tar").text("etc/nsswitch.conf", 0o644, "hosts: files dns\n")
+	l.librariesOf(tar)
+	l.librariesOf(nodeProgram(t))
+	return l.build()
+}
+
+func agentLayer(t testing.TB, installation, dir string) v1.Layer {
 	t.Helper()
 	l := newLayer(t)
 	require.NoError(t, fs.WalkDir(os.DirFS(installation), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -164,27 +198,38 @@ func agentLayer(t *testing.T, installation, dir string) v1.Layer {
 	for _, folder := range []string{"/externals/", "/externals/node20/", "/externals/node20/bin/"} {
 		l.put(image.File{Path: dir + folder, Mode: 0o755, UID: runnerUID})
 	}
-	return l.put(image.File{Path: dir + "/externals/node20/bin/node", Link: "/bin/hooks", UID: runnerUID}).build()
+	return l.put(image.File{Path: dir + "/externals/node20/bin/node", Mode: 0o755, Data: []byte(nodeScript), UID: runnerUID}).build()
 }
 
-// The daemon keeps to the kubelet's cgroups, which the sandbox removes, and needs no firewall since no container leaves the pod.
-const dockerdConfig = `{"iptables": false, "userland-proxy": false, "storage-driver": "vfs", "cgroup-parent": "/k8s.io/docker"}`
+// The daemon needs no firewall, since no container leaves the pod. Debian's still writes a key, which newer ones do not.
+const dockerdConfig = `{"iptables": false, "storage-driver": "vfs", "insecure-registries": ["` + registryAddress + `"], "deprecated-key-path": "/tmp/key.json"}`
 
-func dockerLayer(t *testing.T) v1.Layer {
+//go:embed dockerd-entrypoint.sh
+var dockerdEntrypoint string
+
+func dockerLayer(t testing.TB) v1.Layer {
 	t.Helper()
-	return newLayer(t).programs("docker", "dockerd", "containerd", "containerd-shim-runc-v2", "runc").
-		text("etc/docker/daemon.json", 0o644, dockerdConfig).text("bin/dockerd-entrypoint.sh", 0o755, "#!/bin/sh\nexec \"$@\"\n").build()
+	return newLayer(t).programs(dockerPrograms...).
+		text("etc/docker/daemon.json", 0o644, dockerdConfig).text("bin/dockerd-entrypoint.sh", 0o755, dockerdEntrypoint).build()
 }
 
-func buildImages(t *testing.T) map[string]v1.Image {
+func rootlessLayer(t testing.TB) v1.Layer {
+	t.Helper()
+	const ids = "rootless:100000:65536\n"
+	return newLayer(t).programs(rootlessPrograms...).setuid("newuidmap", "newgidmap").
+		text("etc/passwd", 0o644, "root:x:0:0::/root:/bin/sh\nrootless:x:1000:1000::/home/rootless:/bin/sh\n").
+		text("etc/subuid", 0o644, ids).text("etc/subgid", 0o644, ids).put(image.File{Path: "run/user/", Mode: 0o1777}).build()
+}
+
+func buildImages(t testing.TB) map[string]v1.Image {
 	t.Helper()
 	installation := t.TempDir()
 	require.NoError(t, agent.CopyInstallation(installation))
-	busybox, system, docker := busyboxLayer(t), systemLayer(t, installation), dockerLayer(t)
+	busybox, system, docker, actions := busyboxLayer(t), systemLayer(t, installation), dockerLayer(t), actionsLayer(t)
 	official, summerwind := agentLayer(t, installation, "home/runner"), agentLayer(t, installation, "runnertmp")
 
 	build := func(config v1.Config, layers ...v1.Layer) v1.Image {
-		config.Env = append(config.Env, "PATH=/usr/bin", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1")
+		config.Env = append(config.Env, "PATH=/usr/local/sbin:/usr/bin", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1")
 		built, err := image.New(runtime.GOARCH, config)
 		require.NoError(t, err)
 		built, err = mutate.AppendLayers(built, append([]v1.Layer{busybox}, layers...)...)
@@ -211,9 +256,12 @@ func buildImages(t *testing.T) map[string]v1.Image {
 		dindRunnerImage:    buildSummerwind(hooks.NoVolume, []string{"START_DOCKERD=true"}, docker),
 		officialImage: build(v1.Config{
 			User: "runner", WorkingDir: "/home/runner", Env: []string{"RUNNER_MANUALLY_TRAP_SIG=1", "ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT=1"},
-		}, system, official, officialFiles),
+		}, system, official, officialFiles, actions),
+		jobImage:                      build(v1.Config{}, actions),
 		derivedImage:                  build(v1.Config{User: "runner"}, system, official, officialFiles),
 		dockerImage:                   build(v1.Config{Entrypoint: []string{"dockerd-entrypoint.sh"}}, docker, groups("999").build()),
+		rootlessImage:                 build(v1.Config{User: "rootless", Entrypoint: []string{"dockerd-entrypoint.sh"}}, docker, groups("999").build(), rootlessLayer(t)),
+		webImage:                      build(v1.Config{Cmd: []string{"httpd", "-f", "-h", "/"}}),
 		busyboxImage:                  build(v1.Config{Cmd: []string{"sleep", "2147483647"}}),
 		operatorImage + ":" + version: operator,
 	}

@@ -28,6 +28,8 @@ disabled_plugins = ["io.containerd.internal.v1.opt"]
   sandbox_image = "` + busyboxImage + `"
   restrict_oom_score_adj = true
   disable_apparmor = true
+  [plugins."io.containerd.grpc.v1.cri".registry.mirrors."local.test"]
+    endpoint = ["` + mirrorURL + `"]
   [plugins."io.containerd.grpc.v1.cri".cni]
     bin_dir = "` + cniPlugins + `"
     conf_dir = "%[1]s"
@@ -55,7 +57,7 @@ imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 0%, nodefs.available: 0%, nodefs.inodesFree: 0%, imagefs.available: 0%}
 `
 
-func startNode(t *testing.T, c *cluster.Cluster, images map[string]v1.Image) {
+func startNode(t testing.TB, c *cluster.Cluster, images map[string]v1.Image) {
 	t.Helper()
 	for name, content := range map[string]string{"containerd.toml": fmt.Sprintf(containerdConfig, c.Dir), "pods.conflist": cniConfig, "kubelet.yaml": kubeletConfig} {
 		require.NoError(t, os.WriteFile(c.Path(name), []byte(content), 0o600))

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,12 +31,13 @@ import (
 	"github.com/paddock/paddock/e2e/certmanager"
 	"github.com/paddock/paddock/e2e/cluster"
 	"github.com/paddock/paddock/e2e/githubsim"
+	"github.com/paddock/paddock/e2e/tools"
 )
 
 const timeout, tick = 3 * time.Minute, 250 * time.Millisecond
 
 type site struct {
-	*testing.T
+	testing.TB
 	*cluster.Cluster
 	github *githubsim.Server
 	// ca is the private CA of the simulator's HTTPS port.
@@ -44,7 +46,9 @@ type site struct {
 }
 
 // The port is 80, since registration drops any other. The network namespace is the test's own.
-const githubURL, mirrorURL = "http://" + hostAddress, "http://" + hostAddress + ":5000"
+const githubURL = "http://" + hostAddress
+
+const registryAddress, mirrorURL = hostAddress + ":5000", "http://" + hostAddress + ":5000"
 
 func TestOnARealNode(t *testing.T) {
 	s := install(t)
@@ -53,12 +57,17 @@ func TestOnARealNode(t *testing.T) {
 		name string
 		run  func(site)
 	}{
+		{"the README's pool", site.readmePool},
+		{"a node without rootless Docker", site.nodeWithoutRootlessDocker},
 		{"one-job and persistent runners", site.plainRunners},
 		{"Docker", site.docker},
+		{"a cache for rootless Docker", site.dockerCache},
 		{"the examples for builds", site.buildExamples},
 		{"JIT configs in every mode", site.jitConfigs},
 		{"a scale set from zero", site.scaleSet},
+		{"one pool in two sizes", site.sizedJobs},
 		{"kubernetes mode", site.kubernetesMode},
+		{"the cache", site.sharedCache},
 		{"kubernetes mode in a strict namespace on a full node", site.strictNamespace},
 		{"users and file systems", site.usersAndFileSystems},
 		{"a private CA", site.privateCA},
@@ -71,7 +80,7 @@ func TestOnARealNode(t *testing.T) {
 		{"a delivery through the Service", site.deliveryThroughService},
 		{"uninstall", site.uninstall},
 	} {
-		if !t.Run(step.name, func(t *testing.T) { s := s; s.T = t; step.run(s) }) {
+		if !t.Run(step.name, func(t *testing.T) { s := s; s.TB = t; step.run(s) }) {
 			return
 		}
 	}
@@ -82,33 +91,35 @@ func TestOnARealNode(t *testing.T) {
 	}
 }
 
-func install(t *testing.T) site {
+func install(t testing.TB, apiServerArgs ...string) site {
 	t.Helper()
 	ctrl.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
 	c, err := cluster.Start(t.Context(), cluster.Options{
-		Host: hostAddress, APIServerArgs: []string{"--enable-aggregator-routing", "--kubelet-preferred-address-types=InternalIP"},
+		Host: hostAddress, APIServerArgs: append(apiServerArgs, "--enable-aggregator-routing", "--kubelet-preferred-address-types=InternalIP"),
 	})
 	require.NoError(t, err)
-	s := site{T: t, Cluster: c, github: githubsim.New(), namespace: "team"}
+	s := site{TB: t, Cluster: c, github: githubsim.New(), namespace: "team"}
+	s.github.Spare(tools.AgentVersion)
 	t.Cleanup(s.stop)
 	images := buildImages(t)
 	startNode(t, c, images)
 	require.NoError(t, certmanager.Start(t.Context(), c))
 
 	s.ca = s.serveGitHub()
-	s.serveMirror(images[busyboxImage])
+	s.serveMirror(images)
 
 	// The operator must tolerate a taint, and pass the restricted Pod Security level.
 	s.kubectl("taint", "node", nodeName, "reserved=yes:NoSchedule")
 	s.kubectl("create", "namespace", "paddock-system")
 	s.kubectl("label", "namespace", "paddock-system", "pod-security.kubernetes.io/enforce=restricted")
-	s.helm("install", "paddock", "manifests/chart", "--wait", "--set", strings.Join([]string{
+	s.helm("install", "paddock", "manifests/chart", "--wait", "--set-json=sizes="+sizes, "--set", strings.Join([]string{
 		"image.repository=" + operatorImage, "image.tag=" + version, "tolerations[0].key=reserved", "tolerations[0].operator=Exists",
 		"image.actionsRunnerRepositoryAndTag=" + summerwindImage, "image.dindSidecarRepositoryAndTag=" + dockerImage,
-		"image.officialRunnerRepositoryAndTag=" + officialImage,
+		"image.officialRunnerRepositoryAndTag=" + officialImage, "image.rootlessDindSidecarRepositoryAndTag=" + rootlessImage, "teamsTrustEachOther=true",
 		"githubEnterpriseServerURL=" + githubURL + ",allowedGitHubHosts={" + hostAddress + "}", "authSecret.create=true", "authSecret.github_token=" + s.github.AddToken("acme"),
 		"rbac.allowGrantingKubernetesContainerModePermissions=true", "extraArgs[0]=--patience=5s",
+		"cache.enabled=true", "cache.tolerations[0].key=reserved", "cache.tolerations[0].operator=Exists", "cache.resources.requests.cpu=1m",
 		"githubWebhookServer.enabled=true", "githubWebhookServer.secret.create=true", "githubWebhookServer.secret.github_webhook_secret_token=secret",
 	}, ","))
 	assert.Equal(t, "paddock "+version+"\n", s.kubectl("-n", "paddock-system", "exec", "deployment/paddock", "--", "/paddock", "version"))
@@ -118,7 +129,7 @@ func install(t *testing.T) site {
 
 func (s site) addNamespace() {
 	s.kubectl("create", "namespace", s.namespace)
-	s.kubectl("annotate", "namespace", s.namespace, "actions.summerwind.dev/allowed-scopes=acme")
+	s.kubectl("annotate", "namespace", s.namespace, "actions.summerwind.dev/allowed-scopes=acme,acme/app")
 	s.kubectl("label", "namespace", s.namespace, "actions.summerwind.dev/runners=enabled")
 }
 
@@ -141,12 +152,15 @@ func (s site) serveGitHub() (ca []byte) {
 	return ca
 }
 
-// serveMirror stands in for Docker Hub, with one image.
-func (s site) serveMirror(busybox v1.Image) {
+// serveMirror stands in for Docker Hub, and for the registry of the default images, which the kubelet always pulls.
+func (s site) serveMirror(images map[string]v1.Image) {
 	s.listen("5000", registry.New(registry.Logger(log.New(io.Discard, "", 0)))).Start()
-	reference, err := name.ParseReference(hostAddress+":5000/library/busybox:1", name.Insecure)
-	require.NoError(s, err)
-	require.NoError(s, remote.Write(reference, busybox))
+	for _, image := range []string{busyboxImage, webImage, jobImage, summerwindImage, officialImage} {
+		_, path, _ := strings.Cut(strings.Replace(image, "/busybox", "/library/busybox", 1), "/")
+		reference, err := name.ParseReference(registryAddress+"/"+path, name.Insecure)
+		require.NoError(s, err)
+		require.NoError(s, remote.Write(reference, images[image]))
+	}
 }
 
 func (s site) stop() {
@@ -154,7 +168,10 @@ func (s site) stop() {
 		for _, args := range [][]string{
 			{"get", "pods", "-A"}, {"get", "events", "-A", "--field-selector=type=Warning"},
 			{"get", "runnersets", "-A", `-o=jsonpath={range .items[*]}{.metadata.name}: {.status.conditions[0].message}{"\n"}{end}`},
-			{"logs", "-n", "paddock-system", "-l", "app.kubernetes.io/name=paddock"},
+			{"logs", "-n", "paddock-system", "-l", "app.kubernetes.io/name=paddock", "--tail=-1"},
+			{"logs", "-n", "paddock-system", "-l", "app.kubernetes.io/name=paddock", "--previous"},
+			{"logs", "-n", "paddock-system", "-l", "app.kubernetes.io/name=paddock-cache", "--tail=-1"},
+			{"logs", "-n", s.namespace, "-l", "actions.summerwind.dev/runner", "--all-containers", "--prefix", "--ignore-errors", "--tail=20"},
 		} {
 			output, _ := s.Command(context.Background(), "kubectl", args...).CombinedOutput()
 			s.Log(string(output))
@@ -232,8 +249,19 @@ func (s site) await(id int64) string {
 	s.Helper()
 	require.Eventually(s, func() bool { return s.github.Job(id).Status == githubsim.StatusCompleted }, timeout, tick, "a job for %s", s.github.Job(id).Labels)
 	job := s.github.Job(id)
+	if job.Conclusion != githubsim.ConclusionSuccess {
+		s.Log(s.agentLogs(job.Labels[0] + "-0"))
+	}
 	require.Equal(s, githubsim.ConclusionSuccess, job.Conclusion, "%s\n%s\n%s", job.Labels, job.Error, job.Log)
 	return job.Log
+}
+
+// agentLogs are a pod's output, and the ends of the files that its agent keeps for itself, if it still runs.
+func (s site) agentLogs(pod string) string {
+	output, _ := s.Kubectl(s.Context(), "", "-n", s.namespace, "logs", pod, "--all-containers", "--tail=200")
+	files, _ := s.Kubectl(s.Context(), "", "-n", s.namespace, "exec", pod, "-c", "runner", "--",
+		"sh", "-c", "tail -n 200 /runner/_diag/*.log /home/runner/_diag/*.log")
+	return output + files
 }
 
 // run gives each set the job, and returns the logs by the set's name.
@@ -315,19 +343,39 @@ func (s site) upgradeDuringJob() {
 	s.await(s.queue("sidecar", steps("true")))
 }
 
-func (s site) deliveryThroughService() {
+func (s site) followEvents() {
 	hook := githubsim.Hook{Secret: "secret", URL: "http://" + s.kubectl("-n", "paddock-system", "get", "service", "paddock-receiver", "-o=jsonpath={.spec.clusterIP}")}
+	require.Eventually(s, func() bool { return hook.Send("ping", []byte("{}")) == http.StatusOK }, timeout, tick)
+	s.github.SetHook(hook)
+}
+
+func (s site) deliveryThroughService() {
 	s.add(set{name: "scaled", config: noDocker + "replicas: 0,"})
 	s.apply(`{apiVersion: actions.summerwind.dev/v1alpha1, kind: HorizontalRunnerAutoscaler, metadata: {name: scaled}, spec: {
 		scaleTargetRef: {kind: RunnerSet, name: scaled}, minReplicas: 0, maxReplicas: 1, scaleUpTriggers: [{githubEvent: {workflowJob: {}}}]}}`)
 	s.kubectl("wait", "--for=condition=Ready", "hra/scaled", "--timeout=3m")
-	require.Eventually(s, func() bool { return hook.Send("ping", []byte("{}")) == http.StatusOK }, timeout, tick)
-	s.github.SetHook(hook)
+	s.followEvents()
 	s.await(s.queue("scaled", steps("true")))
 }
 
 func (s site) uninstall() {
-	s.helm("uninstall", "paddock", "--wait")
+	job, uninstalled := s.startJob("sidecar", steps()), make(chan error, 1)
+	go func() {
+		uninstalled <- s.Command(s.Context(), "helm", "uninstall", "paddock", "--wait", "--namespace=paddock-system", "--timeout=5m").Run()
+	}()
+	online := func() []githubsim.Runner {
+		return slices.DeleteFunc(s.github.Runners(""), func(runner githubsim.Runner) bool { return !runner.Online })
+	}
+	s.untilSays("sidecar", "NotOptedIn")
+	require.Eventually(s, func() bool { return len(online()) == 1 }, timeout, tick, "only the busy runner is left")
+	require.Empty(s, uninstalled, "it waits for the job")
+	s.finishJob(job)
+	require.NoError(s, <-uninstalled)
+
+	assert.Empty(s, online())
+	assert.Empty(s, s.kubectl("get", "secrets", "-A", "-l=actions.summerwind.dev/installation", "-o=name"))
+	assert.NotContains(s, s.kubectl("get", "runnersets,pods", "-A", "-o=jsonpath={..finalizers}"), "summerwind")
+	s.untilSays("sidecar", "nobody serves this")
 	assert.Contains(s, s.kubectl("get", "runnersets", "-o=name"), "/sidecar", "the CRDs and users' objects are kept")
 	assert.Empty(s, s.kubectl("get", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "-o=name"))
 }

@@ -28,12 +28,13 @@ func (s site) plainRunners() {
 	sets := []set{
 		{name: "one-job", config: noDocker}, {name: "official-one-job", config: official + noDocker, runner: "securityContext: {runAsNonRoot: true},"},
 		{name: "persistent", config: noDocker + persistent}, {name: "official-persistent", config: official + noDocker + persistent},
+		{name: "self-registering", config: noDocker + "imageFlavor: SelfRegistering,"},
 	}
 	s.add(sets...)
 	for name, log := range s.run(steps(sayUser, searchToken, countJobs), sets...) {
 		assert.Contains(s, log, "uid 1001 in", name)
-		// The Summerwind image's result shows that the search works.
-		assert.Contains(s, log, "token within reach: "+map[bool]string{true: "no", false: "yes"}[strings.HasPrefix(name, "official")], name)
+		// The image that registers itself shows that the search works.
+		assert.Contains(s, log, "token within reach: "+map[bool]string{true: "yes", false: "no"}[name == "self-registering"], name)
 	}
 	for name, log := range s.run(steps(countJobs), sets...) {
 		assert.Contains(s, log, "job number "+map[bool]string{true: "2", false: "1"}[strings.HasSuffix(name, "persistent")], name)
@@ -46,6 +47,7 @@ const (
 echo "the container reads $(docker run --rm --network none -v "$PWD:/w" busybox:1 cat /w/answer)"`
 	// A limit of 1M on /run fails the fifteenth.
 	startMany = `for i in $(seq 20); do docker run -d --network none busybox:1; done; echo "$(docker ps -q | wc -l) containers"`
+	sayCgroup = `echo "the container's cgroup: $(docker run --rm --cgroupns=host busybox:1 grep -E -m1 '^0::|:memory:' /proc/self/cgroup)"`
 	sayMTU    = `echo "MTU $(docker network inspect bridge -f '{{index .Options "com.docker.network.driver.mtu"}}')"`
 )
 
@@ -54,11 +56,14 @@ func (s site) docker() {
 	sidecars := []set{
 		{name: "docker", config: mirror + "dockerMTU: 1400,"},
 		{name: "official-docker", config: official + mirror},
-		// The sidecar needs root all the same, the runner the socket's group, and both the user's work volume.
-		{
-			name: "other-user", config: official + mirror, runner: "volumeMounts: [{name: fast, mountPath: /home/runner/_work}],",
-			pod: "securityContext: {runAsNonRoot: true, runAsUser: 1234, runAsGroup: 1234}, volumes: [{name: fast, emptyDir: {medium: Memory}}],",
-		},
+	}
+	// A root daemon needs root all the same, and the runner its socket's group. A rootless one takes the runner's user.
+	for _, daemon := range []string{"Root", "Rootless"} {
+		sidecars = append(sidecars, set{
+			name: "other-user-" + strings.ToLower(daemon), config: official + mirror + "dockerDaemon: " + daemon + ",",
+			runner: "volumeMounts: [{name: fast, mountPath: /home/runner/_work}],",
+			pod:    "securityContext: {runAsNonRoot: true, runAsUser: 1234, runAsGroup: 1234}, volumes: [{name: fast, emptyDir: {medium: Memory}}],",
+		})
 	}
 	inside := set{name: "inside", config: "dockerdWithinRunnerContainer: true, image: '" + dindRunnerImage + "',"}
 	s.add(append(sidecars, inside)...)
@@ -75,6 +80,19 @@ func (s site) docker() {
 	for name, log := range s.run(inContainer, sidecars[:2]...) {
 		assert.Contains(s, log, "/__w/app/app has node20 beside it", name)
 	}
+	assert.Regexp(s, `Z the container's cgroup: \S+/k8s.io/(\w+/)?docker/\w+`, s.await(s.queue("other-user-root", steps(sayCgroup))))
+	s.removeSets()
+}
+
+// A fresh volume belongs to root, and the daemon's images must still be there for the next pod.
+func (s site) dockerCache() {
+	s.add(set{
+		name: "cached", config: "volumeClaimTemplates: [{metadata: {name: layers}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]," +
+			"persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete},",
+		pod: "initContainers: [{name: docker, volumeMounts: [{name: layers, mountPath: /var/lib/docker}]}],",
+	})
+	s.await(s.queue("cached", steps("docker pull "+webImage)))
+	assert.Contains(s, s.await(s.queue("cached", steps(`echo "$(docker images -q | wc -l) cached"`))), "Z 1 cached")
 	s.removeSets()
 }
 
@@ -116,7 +134,9 @@ func (s site) jitConfigs() {
 	}
 	docker := set{name: "jit-docker", config: jit + "dockerRegistryMirror: '" + mirrorURL + "',"}
 	hooks := []set{{name: "jit-old-hooks", config: jit + hooksMode + claim}, {name: "jit-new-hooks", config: jit + hooksMode}}
-	s.add(slices.Concat(plain, hooks, []set{docker})...)
+	summerwind := set{name: "jit-summerwind", config: jit + noDocker + "image: '" + summerwindImage + "',"}
+	s.add(slices.Concat(plain, hooks, []set{docker, summerwind})...)
+	assert.Regexp(s, "(?s)uid 1001 in /runner/_work/.*token within reach: no", s.run(steps(sayUser, searchToken), summerwind)[summerwind.name])
 	for name, log := range s.run(steps(sayUser, searchToken), plain...) {
 		assert.Contains(s, log, "uid 1001 in /home/runner/_work/", name)
 		assert.Contains(s, log, "token within reach: no", name)
@@ -159,7 +179,13 @@ func (s site) strictNamespace() {
 		{name: "reserving", config: hooksMode + official + claim + "jobPodTemplate: {" + large + "},", pod: pod, runner: runner},
 		{name: "copying", config: hooksMode, pod: pod, runner: runner},
 	}
-	s.add(sets...)
+	// These set nothing for the namespace's sake.
+	fitted := []set{{name: "fitted", config: noDocker}, {name: "official-fitted", config: official + noDocker}}
+	s.add(slices.Concat(sets, fitted)...)
+	for name, log := range s.run(steps(sayUser), fitted...) {
+		assert.Contains(s, log, "uid 1001 in", name)
+	}
+	s.kubectl("delete", "runnersets", "fitted", "official-fitted", "--timeout=3m")
 	s.kubectl("wait", "--for=condition=Ready", "runnersets", "--all", "--timeout=3m")
 
 	rival := s

@@ -25,7 +25,12 @@ const (
 	hostAddress    = "10.200.0.1"
 	podRange       = "10.200.0.0/24"
 	cniPlugins     = "/usr/lib/cni"
+	// tunnelDevice is the sandbox's own, with the mode that it has on a usual node.
+	tunnelDevice = "/dev/net/tun"
 )
+
+// fetches are what tests need from the network, which the sandbox lacks.
+var fetches []func(context.Context) error
 
 func TestMain(m *testing.M) {
 	if os.Getenv(insideVariable) != "" {
@@ -47,6 +52,11 @@ func runInSandbox() error {
 	); err != nil {
 		return err
 	}
+	for _, fetch := range fetches {
+		if err := fetch(ctx); err != nil {
+			return err
+		}
+	}
 	scratch, err := os.MkdirTemp("", "paddock-node-")
 	if err != nil {
 		return err
@@ -57,6 +67,8 @@ func runInSandbox() error {
 
 	const prepare = `set -e
 for dir in /run /var/log /var/lib /opt/containerd /usr/libexec/kubernetes; do [ ! -d $dir ] || mount -t tmpfs tmpfs $dir; done
+mount -t tmpfs tmpfs /dev/net
+mknod -m 666 ` + tunnelDevice + ` c 10 200
 mount --make-rshared /
 ip link set lo up
 ip link add cni0 type bridge
@@ -70,13 +82,13 @@ exec "$@"`
 }
 
 func checkMachine() (err error) {
-	for _, program := range append([]string{"unshare", "ip", "iptables", "containerd", "ctr", "runc", cniPlugins + "/bridge"}, machinePrograms...) {
+	for _, program := range append([]string{"unshare", "losetup", "iptables", "ctr", cniPlugins + "/bridge"}, machinePrograms...) {
 		_, lookErr := exec.LookPath(program)
 		err = errors.Join(err, lookErr)
 	}
 	if err != nil || os.Geteuid() != 0 {
 		return errors.Join(err, errors.New("this needs root on a disposable Linux machine, since the kubelet changes kernel settings and cgroups, and: "+
-			"apt-get install containerd runc containernetworking-plugins iptables iproute2 busybox-static docker.io sudo openssl ca-certificates"))
+			"apt-get install containerd runc containernetworking-plugins iptables iproute2 busybox-static docker.io rootlesskit slirp4netns uidmap sudo openssl ca-certificates"))
 	}
 	return nil
 }

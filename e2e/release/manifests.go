@@ -11,7 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/paddock/paddock/internal/manifest"
+	"github.com/paddock/paddock/internal/cli/manifest"
 )
 
 // schema is the part of a JSON schema that names fields. The chart and the CRDs spell it alike.

@@ -10,18 +10,13 @@ import (
 	"strings"
 )
 
-const apiFile = "go-api.gz"
-
 // Write records the surface in a folder, so that later checks need no git history.
 func (s Surface) Write(dir string) error {
-	exported, err := s.api.encode()
-	if err = errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
-		return err
-	}
+	err := os.MkdirAll(dir, 0o755)
 	for _, l := range lists() {
 		err = errors.Join(err, writeFile(filepath.Join(dir, string(l)), []byte(strings.Join(s.names[l], "\n")+"\n")))
 	}
-	return errors.Join(err, writeFile(filepath.Join(dir, apiFile), exported))
+	return err
 }
 
 // Read returns the surface that Write recorded.
@@ -34,12 +29,7 @@ func Read(dir string) (s Surface, err error) {
 		}
 		s.names[l] = strings.Split(strings.TrimSpace(string(text)), "\n")
 	}
-	exported, err := readFile(filepath.Join(dir, apiFile))
-	if err != nil {
-		return Surface{}, err
-	}
-	s.api, err = decodeAPI(exported)
-	return s, err
+	return s, nil
 }
 
 // writeFile compresses a file whose name ends in .gz, and readFile undoes that.

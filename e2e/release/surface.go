@@ -10,7 +10,6 @@ import (
 // Surface is all that a version offers its users by name.
 type Surface struct {
 	names map[list][]string
-	api   api
 }
 
 // list is one kind of name, spelled as the file that records it.
@@ -28,16 +27,14 @@ const (
 func lists() []list { return []list{commands, values, defaults, metrics, reasons, fields} }
 
 // Survey finds the surface of a source tree, which is today's or a release's.
-func Survey(ctx context.Context, source string) (s Surface, err error) {
-	if s.api, err = loadAPI(ctx, source); err != nil {
-		return Surface{}, err
-	}
-	s.names = map[list][]string{reasons: s.api.reasons()}
+func Survey(ctx context.Context, source string) (Surface, error) {
+	s := Surface{names: map[list][]string{}}
 	for l, find := range map[list]func() ([]string, error){
 		commands: func() ([]string, error) { return commandNames(ctx, source) },
 		values:   func() ([]string, error) { return chartValues(source) },
 		defaults: func() ([]string, error) { return chartDefaults(source) },
 		metrics:  func() ([]string, error) { return metricNames(ctx, source) },
+		reasons:  func() ([]string, error) { return reasonNames(ctx, source) },
 		fields:   func() ([]string, error) { return crdFields(source) },
 	} {
 		names, err := find()
@@ -62,5 +59,5 @@ func (s Surface) Breaks(later Surface) (breaks []string) {
 			}
 		}
 	}
-	return append(breaks, s.api.breaks(later.api)...)
+	return breaks
 }

@@ -39,6 +39,7 @@ func (tm *team) addMutatingWebhook(patch string) {
 		rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}]}`, tm.namespace, server.URL, toJSON(ca), v1alpha1.LabelRunner))
 	tm.until(func() error {
 		pod := tm.runnerPod("probe", "{repository: acme/app}")
+		pod.Spec.AutomountServiceAccountToken = new(true) // So its volumes are where a kubernetes-mode pod has them.
 		if err := tm.Client.Create(tm.ctx, pod, client.DryRunAll); err != nil || pod.Labels["patched"] == "" {
 			return fmt.Errorf("the other webhook is not in effect: %w", err)
 		}
@@ -59,7 +60,7 @@ func (tm *team) runnerPod(name, config string) *corev1.Pod {
 const plainPod = "{apiVersion: v1, kind: Pod, metadata: {name: plain}, spec: {containers: [{name: app, image: app}]}}"
 
 func TestEveryKindIsRefusedByTheSameRules(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	const config = `labels: ["a\tb"], containerMode: kubernetes, workVolumeClaimTemplate: {accessModes: [ReadOnlyMany]}`
 	for kind, path := range map[string]string{
@@ -85,18 +86,19 @@ func TestEveryKindIsRefusedByTheSameRules(t *testing.T) {
 }
 
 func TestWhatHasNoEffectIsAWarning(t *testing.T) {
-	t.Parallel()
-	tm := start(t, values(provideAccount))
-	manifest := (&pool{kind: statefulSet, name: "plain", config: kubernetesMode + ", dockerEnabled: true, group: g"}).manifest()
-	output, err := tm.tryApply(strings.Replace(manifest, "Parallel", "OrderedReady", 1))
-	require.NoError(t, err)
-	for _, want := range []string{".dockerEnabled: has no effect", ".group: has no effect", "Warning: spec.podManagementPolicy: is not Parallel"} {
-		assert.Contains(t, output, want)
-	}
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, values(provideAccount))
+		manifest := (&pool{kind: statefulSet, name: "plain", config: kubernetesMode + ", dockerEnabled: true, group: g"}).manifest()
+		output, err := tm.tryApply(strings.Replace(manifest, "Parallel", "OrderedReady", 1))
+		require.NoError(t, err)
+		for _, want := range []string{".dockerEnabled: has no effect", ".group: has no effect", "Warning: spec.podManagementPolicy: is not Parallel"} {
+			assert.Contains(t, output, want)
+		}
+	})
 }
 
 func TestFinalPodIsValidatedAndKeepsItsIdentity(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	tm.up(pool{replicas: 1})
 	for _, change := range [][]string{
@@ -115,26 +117,28 @@ func TestFinalPodIsValidatedAndKeepsItsIdentity(t *testing.T) {
 }
 
 func TestWithoutTheOperatorOnlyRunnerPodsAreRefused(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	p := tm.up(pool{replicas: 1})
 	tm.Replicas[0].Kill()
 
 	require.ErrorContains(t, tm.Client.Create(tm.ctx, tm.runnerPod("runner", "repository: acme/app")), "failed calling webhook")
 	tm.create(plainPod)
-	require.NoError(t, tm.evict("plain"))
+	require.NoError(t, tm.deletePod("plain"))
 	tm.create(strings.Replace(plainPod, "{name: plain}", "{name: own, namespace: "+tm.Name+"}", 1))
 	tm.create(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {a: b}},
 		template: {metadata: {labels: {a: b}}, spec: {containers: [{name: db, image: postgres}]}}}}`)
 
-	require.NoError(t, tm.deletePod("ci-0"), "the guard fails open")
+	require.ErrorContains(t, tm.deletePod("ci-0"), "failed calling webhook", "the guard fails closed")
+	require.NoError(t, tm.deletePod("ci-0", client.GracePeriodSeconds(0)))
 	p.delete()
 	tm.kubectl("patch", "runnerset", "ci", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
 }
 
 func TestOptInFailsLoudlyAndTakesEffectAtOnce(t *testing.T) {
-	// Not parallel: every installation answers for a namespace that none serves.
-	tm := start(t, harness.Options{OptIn: v1alpha1.DefaultOptInValue})
+	aloneOnCluster(t) // Every installation answers for a namespace that none serves.
+	tm := install(t, harness.Options{OptIn: v1alpha1.DefaultOptInValue})
+	tm.startReplica()
 	tm.namespace = newNamespaceName()
 	tm.create("{apiVersion: v1, kind: Namespace, metadata: {name: " + tm.namespace + "}}")
 	t.Cleanup(func() { tm.closeNamespace(tm.namespace) })
@@ -163,18 +167,19 @@ func TestOptInFailsLoudlyAndTakesEffectAtOnce(t *testing.T) {
 }
 
 func TestTwoInstallationsLeaveEachOtherAlone(t *testing.T) {
-	t.Parallel()
-	first, second := start(t, harness.Options{}), start(t, args("--runner-image=second"))
-	first.up(pool{replicas: 1})
-	second.up(pool{replicas: 2})
-	job := first.hold("ci-0")
-	assert.Len(t, first.GitHub.Runners(""), 1)
-	assert.Equal(t, "second", runnerOf(get[corev1.Pod](second, "ci-0")).Image)
+	inMemory(t, func(t *testing.T) {
+		first, second := start(t, harness.Options{}), start(t, args("--runner-image=second", "--teams-trust-each-other"))
+		first.up(pool{replicas: 1})
+		second.up(pool{replicas: 2})
+		job := first.hold("ci-0")
+		assert.Len(t, first.GitHub.Runners(""), 1)
+		assert.Equal(t, "second", runnerOf(get[corev1.Pod](second, "ci-0")).Image)
 
-	// A namespace that moves keeps its job, and then runs under the other installation.
-	first.patchNamespace(fmt.Sprintf(`{"labels":{%q:%q}}`, v1alpha1.LabelOptIn, second.OptIn))
-	first.afterLists()
-	first.finish(job)
-	second.untilOnline("", 3)
-	untilEqual(first, "runners", 0, func() int { return len(first.GitHub.Runners("")) })
+		// A namespace that moves keeps its job, and then runs under the other installation.
+		first.patchNamespace(fmt.Sprintf(`{"labels":{%q:%q}}`, v1alpha1.LabelOptIn, second.OptIn))
+		first.afterPasses()
+		first.finish(job)
+		second.untilOnline("", 3)
+		untilEqual(first, "runners", 0, func() int { return len(first.GitHub.Runners("")) })
+	})
 }

@@ -10,23 +10,29 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
+	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/harness"
 	"github.com/paddock/paddock/e2e/tools"
 )
 
 func TestWhatARCMakesSenseOfRunsJobs(t *testing.T) {
-	t.Parallel()
-	tm := start(t, args("--sync-period=1s"))
-	output, err := tm.tryApply(`{apiVersion: ` + legacyAPI + `, kind: RunnerDeployment, metadata: {name: ci}, spec: {template: {spec:
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		output, err := tm.tryApply(`{apiVersion: ` + legacyAPI + `, kind: RunnerDeployment, metadata: {name: ci}, spec: {template: {spec:
 		{repository: acme/app, labels: ["one,two"], containerMode: docker, dockerMTU: 0}}}}
 ---
 {apiVersion: ` + legacyAPI + `, kind: HorizontalRunnerAutoscaler, metadata: {name: ci}, spec: {scaleTargetRef: {name: ci}, minReplicas: 0, maxReplicas: 2,
 		metrics: [{type: TotalNumberOfQueuedAndInProgressWorkflowRuns, repositoryNames: [acme/app]}]}}`)
-	require.NoError(t, err)
-	assert.Regexp(t, `(?s)Warning: \S*containerMode.*Warning: \S*repositoryNames`, output)
-	tm.kubectl("wait", "--for=jsonpath={.spec.replicas}=0", "runnerdeployment/ci", "--timeout=90s")
-	tm.run(1, "one", "two")
+		require.NoError(t, err)
+		assert.Regexp(t, `(?s)Warning: \S*containerMode.*Warning: \S*repositoryNames`, output)
+		untilEqual(tm, "the count", "0", func() string { return toJSON(get[v1alpha1.RunnerDeployment](tm, "ci").Spec.Replicas) })
+		tm.run(1, "one", "two")
+	})
+}
 
+func TestANodesNameInATemplatePinsItsPods(t *testing.T) {
+	onCluster(t)
+	tm := start(t, harness.Options{})
 	tm.up(pool{name: "pinned", replicas: 2, pod: "nodeName: node-b"})
 	for _, name := range []string{"pinned-0", "pinned-1"} {
 		assert.Equal(t, "node-b", get[corev1.Pod](tm, name).Spec.NodeName)
@@ -34,7 +40,7 @@ func TestWhatARCMakesSenseOfRunsJobs(t *testing.T) {
 }
 
 func TestConvertedValuesRender(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	convert := world.Command(t.Context(), "paddock", "convert", "values", "-")
 	convert.Stdin = strings.NewReader(`
 replicaCount: "2"
@@ -67,7 +73,7 @@ githubWebhookServer:
 }
 
 func TestReceiverRefusesDeliveriesUntilItHasASecret(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := startWithHook(t, harness.Options{Env: []string{"GITHUB_WEBHOOK_SECRET_TOKEN="}})
 	tm.add(pool{}).autoscale(0, 1, followJobs)
 	tm.untilLog("refuses every delivery")

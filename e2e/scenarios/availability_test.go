@@ -83,7 +83,7 @@ func (tm *team) launch() *harness.Replica {
 }
 
 func TestRenewalAndRollingRestartFailNoAdmission(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	needCertManager(t)
 	tm := install(t, harness.Options{OwnCertificate: true, Values: []string{"replicaCount=2", "enableLeaderElection=true"}, Args: []string{"--shutdown-delay=3s"}})
 	tm.serveOnceIssued(tm.launch())
@@ -114,7 +114,7 @@ func TestRenewalAndRollingRestartFailNoAdmission(t *testing.T) {
 }
 
 func TestMissingCertificateIsExplainedAndOwnIssuerWorks(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	needCertManager(t)
 	tm := install(t, harness.Options{OwnCertificate: true, Values: []string{"certManager.issuerRef.name=ours"}})
 	replica := tm.launch()
@@ -129,7 +129,7 @@ func TestMissingCertificateIsExplainedAndOwnIssuerWorks(t *testing.T) {
 }
 
 func TestFailingIssuerAndOverdueRenewalAreNamed(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	needCertManager(t)
 	name := newNamespaceName()
 	issuer := func(spec string) string {
@@ -173,7 +173,7 @@ func (tm *team) backdateCertificate(life, left time.Duration) {
 }
 
 func TestSelfManagedCertificate(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := install(t, harness.Options{OwnCertificate: true, Values: []string{"certManagerEnabled=false"}})
 	tm.serveOnceIssued(tm.launch())
 	var validating admissionv1.ValidatingWebhookConfiguration
@@ -185,20 +185,21 @@ func TestSelfManagedCertificate(t *testing.T) {
 }
 
 func TestStandbyGuardsAndTakesOverFromAKilledLeader(t *testing.T) {
-	t.Parallel()
-	tm := start(t, values("replicaCount=2", "enableLeaderElection=true"))
-	tm.up(pool{replicas: 2})
-	tm.startReplica()
-	job := tm.hold("ci-0")
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, values("replicaCount=2", "enableLeaderElection=true"))
+		tm.up(pool{replicas: 2})
+		tm.startReplica()
+		job := tm.hold("ci-0")
 
-	tm.Replicas[0].Kill()
-	tm.until(func() error { return tm.TryAdmission(tm.ctx, tm.namespace) })
-	tm.requireRefusal(tm.evict("ci-0"), "is running a job")
-	tm.finish(job)
-	tm.run(3)
+		tm.Replicas[0].Kill()
+		tm.until(func() error { return tm.TryAdmission(tm.ctx, tm.namespace) })
+		tm.requireRefusal(tm.evict("ci-0"), "is running a job")
+		tm.finish(job)
+		tm.run(3)
 
-	lease := &coordinationv1.Lease{}
-	require.NoError(t, tm.Client.Get(tm.ctx, client.ObjectKey{Namespace: tm.Name, Name: tm.Name}, lease))
-	assert.EqualValues(t, 1, *lease.Spec.LeaseTransitions)
-	assert.Less(t, *lease.Spec.LeaseDurationSeconds, int32(15), "it bounds the take-over, which the benchmark times")
+		lease := &coordinationv1.Lease{}
+		require.NoError(t, tm.Client.Get(tm.ctx, client.ObjectKey{Namespace: tm.Name, Name: tm.Name}, lease))
+		assert.EqualValues(t, 1, *lease.Spec.LeaseTransitions)
+		assert.Less(t, *lease.Spec.LeaseDurationSeconds, int32(15), "it bounds the take-over, which the benchmark times")
+	})
 }

@@ -11,11 +11,11 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/harness"
-	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
 )
 
 func TestAJobSucceedsThoughItsSidecarEndsAfterItsRunner(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	tm.up(pool{name: "witness", replicas: 1, scope: "repository: acme/other"}) // It keeps lists coming.
 	nodes, placement := tm.addNodes("own")
@@ -30,7 +30,7 @@ func TestAJobSucceedsThoughItsSidecarEndsAfterItsRunner(t *testing.T) {
 		pod := &corev1.Pod{}
 		return tm.Client.Get(tm.ctx, tm.key(name), pod) != nil || runnerpod.HasEnded(pod)
 	})
-	tm.afterLists()
+	tm.afterPasses()
 	require.Len(t, tm.pods(), 2)
 	require.Nil(t, tm.pods()[0].DeletionTimestamp)
 

@@ -50,7 +50,7 @@ func (p *pool) recreate(spec string) {
 }
 
 func TestCachesOutliveEditsAndGoWithTheirRunnerSet(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	p := tm.up(pool{replicas: 3, spec: caches("Retain", "Delete", "modules")})
 	before := tm.claims()
@@ -85,7 +85,7 @@ func TestCachesOutliveEditsAndGoWithTheirRunnerSet(t *testing.T) {
 }
 
 func TestWhenDeletedAppliesInTheMiddleOfAnEdit(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	// Each is deleted while it drains for an edit that also turns its policy round.
 	kept := tm.add(pool{name: "kept", replicas: 2, spec: caches("Retain", "Delete", "cache")})

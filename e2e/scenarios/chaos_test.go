@@ -1,3 +1,5 @@
+//go:build chaos
+
 package scenarios
 
 import (
@@ -62,6 +64,8 @@ type chaos struct {
 	met, turns map[string]int
 	// doomed are the jobs that a disruption has itself ended, or has left in a run that is over.
 	doomed []int64
+	// recorded are the runners whose job a history has shown as killed. A history goes with its pool.
+	recorded []string
 }
 
 // victims are the runners that a disruption is aimed at.
@@ -72,7 +76,7 @@ type victims struct {
 }
 
 func TestChaos(t *testing.T) {
-	// Not parallel: it restarts the API server.
+	aloneOnCluster(t) // It restarts the API server.
 	seed := *chaosSeed
 	if seed == 0 {
 		seed = rand.Uint64()
@@ -103,8 +107,8 @@ func defaultBudgets() (flags []string) {
 
 func startChaos(t *testing.T, seed uint64) *chaos {
 	t.Helper()
-	options := withReceiver(harness.Options{Values: []string{provideAccount, harness.ScaleSets}, Args: slices.Concat(defaultBudgets(), quickHealing,
-		[]string{"--backoff-base=1s", "--backoff-stable-period=2s", "--start-deadline=30s"})})
+	options := withReceiver(harness.Options{Values: twoReplicas(provideAccount, harness.ScaleSets, trustEachOther).Values, Args: slices.Concat(defaultBudgets(),
+		[]string{"--patience=2s", "--job-check-interval=2s", "--job-discovery-interval=2s", "--backoff-base=1s", "--backoff-stable-period=2s", "--start-deadline=30s"})})
 	if !*chaosGuard {
 		options.Args = append(options.Args, "--busy-wait-limit=0")
 	}
@@ -114,12 +118,13 @@ func startChaos(t *testing.T, seed uint64) *chaos {
 		require.NoError(t, err)
 	}
 	c := &chaos{team: install(t, options), random: rand.New(rand.NewPCG(seed, 0)), met: map[string]int{}, turns: map[string]int{}}
-	c.killsJobs = true // checkJobs tells those that may be from those that may not.
+
 	c.addOtherHost()
+	c.startReplica()
 	c.startReplica()
 	c.namespace = c.addNamespace(allowedScopes)
 	c.GitHub.Configure(func(s *githubsim.Settings) {
-		s.RateLimit, s.QueuePoll, s.SessionLife = 5000, time.Second, 2*time.Second
+		s.RateLimit, s.MessagePoll, s.SessionLife = 5000, time.Second, 2*time.Second
 	})
 	c.Hook.Schedule = unreliable(rand.New(rand.NewPCG(seed, 1)))
 	c.GitHub.SetHook(c.Hook)
@@ -175,6 +180,7 @@ func (c *chaos) addTeams() {
 	c.spare = add(c.team, pool{name: "spare", replicas: 1}, "spare").autoscale(1, 1, followJobs)
 	c.scaled = []*pool{
 		c.spare,
+		c.add(pool{name: "warm", pod: c.placement, config: inSet + ", labels: [self-hosted]", spec: caches("Retain", "Delete", "cache")}).autoscale(0, 3, ""),
 		c.second.add(pool{name: "zero", kind: autoscalingSet, pod: c.placement, config: "maxRunners: 4, runnerScaleSetLabels: [self-hosted]"}),
 		add(c.team, pool{name: "spot"}, "scaled").autoscale(0, 1, followJobs+", priority: 1"),
 		add(c.second, pool{name: "rest", kind: deployment, config: ownCredential + ", "}, "scaled").autoscale(0, 4, followJobs+", "+ownCredential),
@@ -245,6 +251,15 @@ func (c *chaos) turn(d disruption) {
 	if !slices.Contains(c.doomed, v.job) {
 		c.GitHub.Finish(v.job)
 	}
+	c.readHistories()
+}
+
+func (c *chaos) readHistories() {
+	for _, job := range append(c.history(), c.second.history()...) {
+		if job.Cause != "" && !slices.Contains(c.recorded, job.Runner) {
+			c.recorded = append(c.recorded, job.Runner)
+		}
+	}
 }
 
 // holdOne returns a job that runs in the pool. One can be lost as it starts, to a removal from an earlier turn.
@@ -258,14 +273,8 @@ func (c *chaos) holdOne(p *pool) int64 {
 	}
 }
 
-// podOf undoes the naming of a runner: the pod's name, a mark and a hash.
-func podOf(runner string) string {
-	parts := strings.Split(runner, "-")
-	return strings.Join(parts[:len(parts)-2], "-")
-}
-
 func (p *pool) startingPod() string {
-	for _, pod := range p.tm.released() {
+	for _, pod := range p.tm.ungated() {
 		if strings.HasPrefix(pod.Name, p.name+"-") && pod.Spec.NodeName != "" && pod.Status.Phase == corev1.PodPending && pod.DeletionTimestamp == nil {
 			return pod.Name
 		}
@@ -296,9 +305,11 @@ func (c *chaos) checkJobs() {
 		case job.Conclusion == githubsim.ConclusionSuccess:
 		case wasInTheWindow(job):
 			inWindow++
+			c.mayKill(job.ID)
 		// The container hooks call the API server themselves, and no operator can save a job that finds it down.
-		case job.Removed.IsZero() && job.Error != "" && !strings.Contains(job.Error, "already exists") && c.overlapsAPIOutage(job.Started, job.Stopped):
+		case job.Removed.IsZero() && job.Error != "" && job.Error != githubsim.LostCommunication && !strings.Contains(job.Error, "already exists") && c.overlapsAPIOutage(job.Started, job.Stopped):
 			hooksDown++
+			c.mayKill(job.ID)
 		default:
 			unexplained = append(unexplained, job)
 		}
@@ -309,7 +320,16 @@ func (c *chaos) checkJobs() {
 		c.Logf("%-28s %d turns, %d of them on a busy and a starting runner", d.name, c.turns[d.name], c.met[d.name])
 		assert.Positive(c, c.met[d.name], d.name)
 	}
+	c.mayKill(c.doomed...)
 	assert.Empty(c, unexplained)
+	untilEqual(c.team, "killed jobs that no history has", nil, func() []githubsim.Job {
+		c.readHistories()
+		return slices.DeleteFunc(c.killedJobs(), func(job githubsim.Job) bool { return slices.Contains(c.recorded, job.Runner) })
+	})
+	assert.Empty(c, slices.DeleteFunc(c.GitHub.OrphanedJobs(), func(id int64) bool { return c.GitHub.Job(id).Killed }), "no set goes under a job")
+	c.Logf("all %d killed jobs are recorded", len(c.killedJobs()))
+	// Two turns in three hide the jobs from Paddock, which no real GitHub does so often.
+	assert.LessOrEqual(c, inWindow, len(jobs())/20, "more than one job in twenty was lost within the window")
 }
 
 func (c *chaos) checkNothingIsLeft() {

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"bufio"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -20,16 +21,30 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/cluster"
-	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
 	"github.com/paddock/paddock/e2e/nodesim"
 	"github.com/paddock/paddock/e2e/tools"
-	"github.com/paddock/paddock/internal/inventory"
+	"github.com/paddock/paddock/internal/cli"
+	"github.com/paddock/paddock/internal/report/inventory"
 )
 
+// exitCode is that of a command that has run in this process.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
+func (c exitCode) ExitCode() int { return int(c) }
+
 func (tm *team) paddock(args ...string) (string, error) {
-	output, err := tm.Command(tm.ctx, "paddock", append(args, "-n", tm.namespace)...).CombinedOutput()
-	return string(output), err
+	args = append(args, "-n", tm.namespace)
+	if !tm.IsInMemory() {
+		output, err := tm.Command(tm.ctx, "paddock", args...).CombinedOutput()
+		return string(output), err
+	}
+	var output strings.Builder
+	if code := cli.Main(tm.ctx, slices.Concat([]string{"paddock"}, args, []string{"--kubeconfig", tm.Kubeconfig}), nil, &output, &output); code != 0 {
+		return output.String(), exitCode(code)
+	}
+	return output.String(), nil
 }
 
 func (tm *team) untilPrints(pattern string, args ...string) (output string, failed bool) {
@@ -45,7 +60,7 @@ func (tm *team) untilPrints(pattern string, args ...string) (output string, fail
 }
 
 func TestStatusShowsEveryPoolAndItsRunners(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := startWithHook(t, harness.Options{})
 	p := tm.add(pool{}).autoscale(2, 2, followJobs)
 	p.untilScaledTo(2)
@@ -108,7 +123,7 @@ func (tm *team) cure(fix string) {
 }
 
 func TestDoctorFindsEachFaultOfATeamAndItsFixWorks(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	tm.diagnose("pools", "nothing in namespace")
 	p := tm.up(pool{replicas: 1})
@@ -118,10 +133,18 @@ func TestDoctorFindsEachFaultOfATeamAndItsFixWorks(t *testing.T) {
 
 	tm.GitHub.Revoke(tm.Token)
 	tm.cure(strings.Replace(tm.diagnose("credential", "Bad credentials"), "TOKEN", tm.GitHub.AddToken("acme"), 1))
-	tm.putSecret(tm.Name, "controller-manager", map[string]string{"github_app_id": "1", "github_app_private_key": "wrong"})
-	tm.cure(strings.Replace(tm.diagnose("credential", "github_app_private_key"), "TOKEN", tm.GitHub.AddToken("acme"), 1))
+	assert.Contains(t, tm.kubectl("-n", tm.Name, "get", "secrets", "-o=jsonpath={..github_token}"),
+		base64.StdEncoding.EncodeToString([]byte(tm.Token)), "the fix has kept a copy")
+	app, err := tm.GiveApp(tm.ctx, tm.namespace, "app", "acme")
+	require.NoError(t, err)
+	key := filepath.Join(t.TempDir(), "key.pem")
+	require.NoError(t, os.WriteFile(key, get[corev1.Secret](tm, "app").Data["github_app_private_key"], 0o600))
+	tm.putSecret(tm.Name, "controller-manager", map[string]string{"github_app_id": "1", "github_app_installation_id": app, "github_app_private_key": "wrong"})
+	tm.cure(strings.NewReplacer("=ID", "="+app, "KEY.pem", key).Replace(tm.diagnose("credential", "github_app_private_key")))
 	tm.putSecret(tm.Name, "controller-manager", map[string]string{"github_token": tm.GitHub.AddToken("another")})
-	tm.cure(strings.Replace(tm.diagnose("credential", "it needs the repo scope"), "TOKEN", tm.GitHub.AddToken("acme"), 1))
+	advice := tm.diagnose("credential", "GitHub answered 40[34].*it needs the repo scope")
+	tm.putSecret(tm.Name, "controller-manager", map[string]string{"github_token": tm.GitHub.AddToken("acme")})
+	tm.cure(advice) // It is a step at GitHub, and so a comment.
 
 	tm.patchNamespace(`{"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}`)
 	tm.untilPrints(`fix: .*"dockerEnabled": false.*\n +or else: .*enforce=privileged`, "doctor")
@@ -141,27 +164,26 @@ func TestDoctorFindsEachFaultOfATeamAndItsFixWorks(t *testing.T) {
 }
 
 func TestDoctorChecksAutoscalersTheReceiverAndTheRunnersVersion(t *testing.T) {
-	t.Parallel()
-	tm := start(t, withReceiver(harness.Options{}))
-	lastDay := time.Now().Add(10 * 24 * time.Hour).UTC()
-	tm.GitHub.Configure(func(s *githubsim.Settings) { s.LastDays = map[string]time.Time{"2.336.0": lastDay} })
-	p := tm.up(pool{replicas: 1})
-	tm.untilPrints(`warn +receiver: it has never had a signed delivery`, "doctor")
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, withReceiver(harness.Options{}))
+		p := tm.up(pool{replicas: 1, config: jit + ", image: 'ghcr.io/actions/actions-runner:2.498.0'"})
+		tm.untilPrints(`warn +receiver: it has never had a signed delivery`, "doctor")
 
-	warning := "no job to version 2.336.0 of the runner after " + lastDay.Format(time.DateOnly)
-	p.untilSays(v1alpha1.ReasonRunnersOnline, warning)
-	tm.untilEvent(v1alpha1.ReasonRunnerExpiring)
-	tm.untilPrints(`warning: \S+/ci: .*`+warning, "status")
-	tm.untilPrints(`"verdict": "warn",\s+"detail": ".*`+warning, "doctor", "-o", "json")
-	p.reconfigure("image: 'summerwind/actions-runner:v2.337.0'")
-	p.untilSays(v1alpha1.ReasonRunnersOnline, "online at GitHub$")
+		warning := "no job to version 2.498.0 of the runner after " + tm.GitHub.LastDay("2.498.0").Format(time.DateOnly)
+		p.untilSays(v1alpha1.ReasonRunnersOnline, warning)
+		tm.untilEvent(v1alpha1.ReasonRunnerExpiring)
+		tm.untilPrints(`warning: \S+/ci: .*`+warning, "status")
+		tm.untilPrints(`"verdict": "warn",\s+"detail": ".*`+warning, "doctor", "-o", "json")
+		p.reconfigure(jit + ", image: 'ghcr.io/actions/actions-runner:2.499.0'")
+		p.untilSays(v1alpha1.ReasonRunnersOnline, "online at GitHub$")
 
-	tm.create((&pool{tm: tm, kind: runnerSet, name: "misspelt"}).autoscaler(0, 1, followJobs))
-	assert.Contains(t, tm.diagnose("autoscaler", "there is no RunnerSet named misspelt"), "edit hra/misspelt")
+		tm.create((&pool{tm: tm, kind: runnerSet, name: "misspelt"}).autoscaler(0, 1, followJobs))
+		assert.Contains(t, tm.diagnose("autoscaler", "there is no RunnerSet named misspelt"), "edit hra/misspelt")
+	})
 }
 
 func TestADrainThatTheCredentialHoldsUpSaysSo(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	p := tm.up(pool{replicas: 1})
 	tm.GitHub.Revoke(tm.Token)
@@ -172,7 +194,7 @@ func TestADrainThatTheCredentialHoldsUpSaysSo(t *testing.T) {
 }
 
 func TestTheShellCanCompleteWhatIsInTheCluster(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	tm.add(pool{name: "train", config: "labels: [gpu]"})
 	for want, words := range map[string][]string{
@@ -185,7 +207,7 @@ func TestTheShellCanCompleteWhatIsInTheCluster(t *testing.T) {
 }
 
 func TestDoctorFindsEachFaultOfAnInstallation(t *testing.T) {
-	// Not parallel: every installation answers for a namespace that none serves.
+	aloneOnCluster(t) // Every installation answers for a namespace that none serves.
 	tm := start(t, harness.Options{OptIn: v1alpha1.DefaultOptInValue})
 	tm.up(pool{replicas: 1})
 	tm.kubectl("label", "namespace", tm.namespace, v1alpha1.LabelOptIn+"-")
@@ -203,17 +225,17 @@ func TestDoctorFindsEachFaultOfAnInstallation(t *testing.T) {
 }
 
 func TestDoctorFindsAClusterWithoutPaddock(t *testing.T) {
-	t.Parallel()
+	onOwnCluster(t)
 	bare, err := cluster.Start(t.Context(), cluster.Options{})
 	require.NoError(t, err)
 	defer bare.Stop()
-	tm := &team{T: t, Installation: &harness.Installation{World: &harness.World{Cluster: bare}}, ctx: t.Context(), namespace: "default"}
+	tm := &team{T: t, Installation: &harness.Installation{World: &harness.World{Cluster: bare}}, ctx: t.Context(), namespace: "default", shared: &shared{}}
 	tm.kubectl(strings.Fields(tm.diagnose("CRDs", "RunnerSet"))[1:]...)
 	assert.Contains(t, tm.diagnose("installation", "no mutating webhook configuration"), "helm upgrade --install")
 }
 
 func TestRenderPrintsThePodThatRuns(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, values(provideAccount))
 	p := tm.up(pool{replicas: 1, config: kubernetesMode + ", labels: [a]"})
 	render := exec.Command(tools.Path("paddock"), "render", "--provide-service-account", "--github-enterprise-url="+tm.GitHubURL)
@@ -226,5 +248,10 @@ func TestRenderPrintsThePodThatRuns(t *testing.T) {
 	secretName := regexp.MustCompile(`paddock-token-\w+`)
 	assert.Equal(t, secretName.ReplaceAllString(toJSON(runnerOf(admitted).Env), ""), secretName.ReplaceAllString(toJSON(runnerOf(rendered).Env), ""))
 	assert.Equal(t, admitted.Labels[v1alpha1.LabelTemplateHash], rendered.Labels[v1alpha1.LabelTemplateHash])
+	for _, volume := range admitted.Spec.Volumes {
+		if volume.DownwardAPI != nil {
+			volume.DownwardAPI.DefaultMode = nil // The API server has filled it in.
+		}
+	}
 	assert.Subset(t, admitted.Spec.Volumes, rendered.Spec.Volumes)
 }

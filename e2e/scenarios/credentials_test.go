@@ -26,7 +26,7 @@ import (
 )
 
 func TestEveryCredentialAndScope(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	require.NoError(t, err)
 	pkcs8, err := x509.MarshalPKCS8PrivateKey(key)
@@ -60,43 +60,45 @@ func TestEveryCredentialAndScope(t *testing.T) {
 }
 
 func TestBadCredentialIsAConditionAndRotationNeedsNoRestart(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	tm.GitHub.Configure(func(s *githubsim.Settings) { s.Missing = []string{"acme/nope"} })
-	assert.Contains(t, tm.add(pool{name: "nope", replicas: 1, scope: "repository: acme/nope"}).untilReason(v1alpha1.ReasonGitHubRefused), "404: Not Found")
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.GitHub.Configure(func(s *githubsim.Settings) { s.Missing = []string{"acme/nope"} })
+		assert.Contains(t, tm.add(pool{name: "nope", replicas: 1, scope: "repository: acme/nope"}).untilReason(v1alpha1.ReasonGitHubRefused), "404: Not Found")
 
-	own := tm.add(pool{name: "own", replicas: 1, config: ownCredential})
-	assert.Contains(t, own.untilReason(v1alpha1.ReasonCredentialInvalid), "create secret generic github")
-	for want, data := range map[string]map[string]string{
-		"--allowed-github-hosts": {"github_token": "t", "github_enterprise_url": "https://127.0.0.1:1"},
-		"RSA key as PEM text":    {"github_app_id": "1", "github_app_installation_id": "1", "github_app_private_key": world.Path("server.key")},
-		"401: Bad credentials":   {"github_token": "wrong"},
-	} {
-		tm.putSecret(tm.namespace, "github", data)
-		tm.untilTrue("the condition says "+want, func() bool { return strings.Contains(own.state().Message, want) })
-	}
-	assert.Empty(t, tm.starts(), "no pod is started to fail")
-	tm.putSecret(tm.namespace, "github", map[string]string{"github_token": tm.GitHub.AddToken("acme")})
-	own.untilSettled()
+		own := tm.add(pool{name: "own", replicas: 1, config: ownCredential})
+		assert.Contains(t, own.untilReason(v1alpha1.ReasonCredentialInvalid), "create secret generic github")
+		for want, data := range map[string]map[string]string{
+			"--allowed-github-hosts": {"github_token": "t", "github_enterprise_url": "https://127.0.0.1:1"},
+			"RSA key as PEM text":    {"github_app_id": "1", "github_app_installation_id": "1", "github_app_private_key": tm.Kubeconfig},
+			"401: Bad credentials":   {"github_token": "wrong"},
+		} {
+			tm.putSecret(tm.namespace, "github", data)
+			tm.untilTrue("the condition says "+want, func() bool { return strings.Contains(own.state().Message, want) })
+		}
+		assert.Empty(t, tm.starts(), "no pod is started to fail")
+		tm.putSecret(tm.namespace, "github", map[string]string{"github_token": tm.GitHub.AddToken("acme")})
+		own.untilSettled()
 
-	shared := tm.up(pool{name: "shared", replicas: 1})
-	tm.GitHub.Revoke(tm.Token)
-	shared.untilReason(v1alpha1.ReasonGitHubRefused)
-	tm.putSecret(tm.Name, "controller-manager", map[string]string{"github_token": tm.GitHub.AddToken("acme")})
-	shared.untilSettled()
+		shared := tm.up(pool{name: "shared", replicas: 1})
+		tm.GitHub.Revoke(tm.Token)
+		shared.untilReason(v1alpha1.ReasonGitHubRefused)
+		tm.putSecret(tm.Name, "controller-manager", map[string]string{"github_token": tm.GitHub.AddToken("acme")})
+		shared.untilSettled()
+	})
 }
 
 func TestOperatorWithoutACredentialServesTeamsThatBringOne(t *testing.T) {
-	t.Parallel()
-	tm := start(t, values("authSecret.enabled=false"))
-	assert.Contains(t, tm.add(pool{name: "shared", replicas: 1}).untilReason(v1alpha1.ReasonCredentialInvalid), "githubAPICredentialsFrom")
-	tm.putSecret(tm.namespace, "github", map[string]string{"github_token": tm.Token})
-	tm.up(pool{replicas: 1, config: ownCredential})
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, values("authSecret.enabled=false"))
+		assert.Contains(t, tm.add(pool{name: "shared", replicas: 1}).untilReason(v1alpha1.ReasonCredentialInvalid), "githubAPICredentialsFrom")
+		tm.putSecret(tm.namespace, "github", map[string]string{"github_token": tm.Token})
+		tm.up(pool{replicas: 1, config: ownCredential})
+	})
 }
 
 // The proxy answers for every host itself, so no request leaves this machine.
 func TestHostedGitHubsThroughAProxyWithAPrivateCA(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	hosts := []string{"api.github.com", "api.octo.ghe.com", "ghes.example"}
 	chain, key, err := cert.GenerateSelfSignedCertKey(hosts[0], nil, hosts[1:])
 	require.NoError(t, err)
@@ -128,7 +130,7 @@ func TestHostedGitHubsThroughAProxyWithAPrivateCA(t *testing.T) {
 		tm.putSecret(tm.namespace, name, map[string]string{"github_token": github.AddToken("acme"), "github_enterprise_url": address})
 		tm.add(pool{name: name, replicas: 1, config: "githubAPICredentialsFrom: {secretRef: {name: " + name + "}}"})
 	}
-	untilEqual(tm, "released pods", 3, func() int { return len(tm.released()) })
+	untilEqual(tm, "ungated pods", 3, func() int { return len(tm.ungated()) })
 	for _, base := range []string{"api.github.com", "api.octo.ghe.com", "ghes.example/api/v3"} {
 		_, asked := seen.Load(base + "/repos/acme/app/actions/runners/registration-token")
 		assert.True(t, asked, base)
@@ -160,27 +162,28 @@ func tunnelTo(t *testing.T, address string) http.HandlerFunc {
 }
 
 func TestARepositoryThatMovesOutOfPolicyGetsNoTokenAndStillDrains(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	tm.allowScopes("acme/app")
-	p := tm.up(pool{replicas: 1})
-	tm.GitHub.Rename("acme/app", "acme/vault")
-	isTokenForNewName := func(r githubsim.Request) bool {
-		return strings.HasSuffix(r.Path, "/registration-token") && !strings.Contains(r.Path, "/acme/app/")
-	}
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.allowScopes("acme/app")
+		p := tm.up(pool{replicas: 1})
+		tm.GitHub.Rename("acme/app", "acme/vault")
+		isTokenForNewName := func(r githubsim.Request) bool {
+			return strings.HasSuffix(r.Path, "/registration-token") && !strings.Contains(r.Path, "/acme/app/")
+		}
 
-	// A new credential asks for a token at once.
-	tm.putSecret(tm.Name, "controller-manager", map[string]string{"github_token": tm.GitHub.AddToken("acme")})
-	p.untilSays(v1alpha1.ReasonRepositoryMoved, "acme/app to acme/vault.*kubectl annotate")
-	untilEqual(tm, "token Secrets", 0, func() int { return len(tm.tokenSecrets()) })
-	p.scale(0)
-	untilEqual(tm, "runners at GitHub", 0, func() int { return len(tm.GitHub.Runners("")) })
-	assert.Zero(t, tm.requests(isTokenForNewName))
+		// A new credential asks for a token at once.
+		tm.putSecret(tm.Name, "controller-manager", map[string]string{"github_token": tm.GitHub.AddToken("acme")})
+		p.untilSays(v1alpha1.ReasonRepositoryMoved, "acme/app to acme/vault.*kubectl annotate")
+		untilEqual(tm, "token Secrets", 0, func() int { return len(tm.tokenSecrets()) })
+		p.scale(0)
+		untilEqual(tm, "runners at GitHub", 0, func() int { return len(tm.GitHub.Runners("")) })
+		assert.Zero(t, tm.requests(isTokenForNewName))
 
-	t.Cleanup(tm.Nodes.Pause(tm.namespace)) // The simulator takes no registration at the old address.
-	p.scale(1)
-	p.untilReason(v1alpha1.ReasonRepositoryMoved)
-	tm.allowScopes("acme/app, acme/vault")
-	tm.untilTrue("a token for the new name", func() bool { return len(tm.tokenSecrets()) == 1 })
-	assert.Positive(t, tm.requests(isTokenForNewName))
+		t.Cleanup(tm.Nodes.Pause(tm.namespace)) // The simulator takes no registration at the old address.
+		p.scale(1)
+		p.untilReason(v1alpha1.ReasonRepositoryMoved)
+		tm.allowScopes("acme/app, acme/vault")
+		tm.untilTrue("a token for the new name", func() bool { return len(tm.tokenSecrets()) == 1 })
+		assert.Positive(t, tm.requests(isTokenForNewName))
+	})
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestPodDefaultsReachRunnersAndJobPodsAndATeamsOwnWin(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, withCluster, func(t *testing.T, kind string) {
 		class := newNamespaceName()
 		_, err := world.Kubectl(t.Context(), "", "create", "priorityclass", class, "--value=7", "--preemption-policy=Never")
 		require.NoError(t, err)
@@ -40,14 +40,14 @@ func TestPodDefaultsReachRunnersAndJobPodsAndATeamsOwnWin(t *testing.T) {
 		p.untilSettled()
 		tm.restart(`--pod-defaults={labels: {cost: other}}`)
 		tm.untilTrue("the changed default has replaced the runner", func() bool {
-			pods := tm.released()
+			pods := tm.ungated()
 			return len(pods) == 1 && pods[0].Labels["cost"] == "other" && pods[0].Spec.PriorityClassName == ""
 		})
 	})
 }
 
 func TestRealAgentTrustsTheAdministratorsCABundle(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := startWithPrivateCA(t)
 	tm.restart("--pod-defaults=" + toJSON(map[string]string{"caBundle": get[corev1.ConfigMap](tm, "ca").Data["ca.crt"]}))
 	tm.add(pool{replicas: 1, config: realOfficial})

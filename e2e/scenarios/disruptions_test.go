@@ -1,3 +1,5 @@
+//go:build chaos
+
 package scenarios
 
 import (
@@ -5,19 +7,23 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
+	"github.com/paddock/paddock/e2e/harness"
 )
 
 // disruption is one kind of turn in the chaos run.
@@ -67,17 +73,24 @@ func disruptions() []disruption {
 		{name: "useless runners, stuck jobs", do: (*chaos).confuseGitHub},
 
 		{name: "sessions and tokens end", do: (*chaos).endSessions, aim: inSets},
-		{name: "no notices, counts stuck", do: (*chaos).muteQueues, aim: inSets},
+		{name: "no notices, counts stuck", do: (*chaos).muteSets, aim: inSets},
 		{name: "strangers at the receiver", do: (*chaos).stallReceiver},
-		{name: "kill -9 of the operator", do: func(c *chaos, _ victims) func() { c.restart(); return nil }},
+		{name: "scale set renamed", do: (*chaos).renameSet, aim: inSets},
+		{name: "scale set made again", do: (*chaos).remakeSet, aim: inSets},
+		{name: "lost volume", do: (*chaos).loseVolume},
+		{name: "kill -9 of the leader", do: func(c *chaos, _ victims) func() { c.leader().Kill(); c.startReplica(); return nil }},
+		{name: "frozen leader", do: (*chaos).freezeLeader},
 		{name: "API server restart", do: (*chaos).restartAPIServer},
+		{name: "API server stall", do: (*chaos).stallAPIServer},
 	}
 }
 
 // evictAll goes for the victims and the rest of their pool at once, as a drain does. Refusals are expected.
-func (v victims) evictAll() {
+func (v victims) evictAll() { v.evictWith(v.pool.podNames()) }
+
+func (v victims) evictWith(others []string) {
 	var evictions sync.WaitGroup
-	for _, name := range append(v.pool.podNames(), v.busy, v.starting) {
+	for _, name := range append(others, v.busy, v.starting) {
 		evictions.Go(func() { _ = v.pool.tm.evict(name) })
 	}
 	evictions.Wait()
@@ -225,7 +238,7 @@ func (c *chaos) confuseGitHub(v victims) func() {
 // endSessions ends every token of the scale sets, and gives their sessions to a controller that then dies.
 func (c *chaos) endSessions(v victims) func() {
 	c.GitHub.ExpireAdminTokens()
-	c.GitHub.ExpireQueueTokens()
+	c.GitHub.ExpireSessionTokens()
 	for _, set := range c.GitHub.ScaleSets() {
 		c.GitHub.SeizeSession(set.ID)
 	}
@@ -233,7 +246,7 @@ func (c *chaos) endSessions(v victims) func() {
 	return nil
 }
 
-func (c *chaos) muteQueues(v victims) func() {
+func (c *chaos) muteSets(v victims) func() {
 	c.GitHub.Configure(func(s *githubsim.Settings) {
 		s.StuckAssigned, s.LostNotices = new(c.random.IntN(2)*9), []string{"JobAssigned", "JobStarted", "JobCompleted"}
 	})
@@ -262,6 +275,93 @@ func (c *chaos) stallReceiver(victims) func() {
 			connection.Close()
 		}
 	}
+}
+
+func (c *chaos) renameSet(v victims) func() {
+	c.revision++
+	before, field := v.pool.config, "scaleSetName"
+	if v.pool.kind == autoscalingSet {
+		field = "runnerScaleSetName"
+	}
+	v.pool.config = fmt.Sprintf("%s, %s: name-%d", before, field, c.revision)
+	c.until(v.pool.tryApply)
+	return func() { v.pool.config = before; c.until(v.pool.tryApply) }
+}
+
+// remakeSet is kubectl replace --force, while GitHub takes its time to delete the set.
+func (c *chaos) remakeSet(v victims) func() {
+	c.setFault(githubsim.When(func(r *http.Request) bool {
+		return r.Method == http.MethodDelete && path.Base(path.Dir(r.URL.Path)) == "runnerscalesets"
+	}, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		time.Sleep(3 * time.Second)
+		next.ServeHTTP(w, r)
+	}))
+	v.pool.delete()
+	return func() {
+		c.GitHub.Finish(v.job)
+		c.untilTrue("the pool is gone", func() bool {
+			c.readHistories()
+			_, err := v.pool.read()
+			return apierrors.IsNotFound(err)
+		})
+		c.until(v.pool.tryApply)
+		c.setFault()
+	}
+}
+
+// loseVolume takes the volume of the first slot of a pool that scales from zero. Its other slots must take the jobs.
+func (c *chaos) loseVolume(victims) func() {
+	const claim = "cache-warm-0"
+	c.queue(time.Second, "warm")
+	var volume string
+	c.untilTrue("the claim is bound", func() bool {
+		volume = get[corev1.PersistentVolumeClaim](c.team, claim).Spec.VolumeName
+		return volume != ""
+	})
+	c.kubectl("delete", "pv", volume, "--wait=false")
+	c.kubectl("patch", "pv", volume, "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
+	return func() {
+		job := c.queue(time.Second, "warm")
+		untilEqual(c.team, "the job's status", githubsim.StatusCompleted, func() string { return c.GitHub.Job(job).Status })
+		c.kubectl("delete", "pvc", claim, "--wait=false")
+		_ = c.deletePod("warm-0")
+		c.untilTrue("the slot works again", func() bool {
+			job := c.queue(0, "warm")
+			c.untilTrue("the job ends", func() bool { return c.GitHub.Job(job).Status == githubsim.StatusCompleted })
+			return strings.HasPrefix(c.GitHub.Job(job).Runner, "warm-0-")
+		})
+	}
+}
+
+func (c *chaos) leader() (leader *harness.Replica) {
+	c.untilTrue("a replica leads", func() bool {
+		return slices.ContainsFunc(c.Replicas, func(replica *harness.Replica) bool {
+			text, _ := replica.Scrape()
+			leader = replica
+			return strings.Contains(text, fmt.Sprintf("leader_election_master_status{name=%q} 1", c.Name))
+		})
+	})
+	return leader
+}
+
+// freezeLeader wakes it once the other replica leads.
+func (c *chaos) freezeLeader(v victims) func() {
+	frozen, before := c.leader(), *c.lease().HolderIdentity
+	frozen.Signal(syscall.SIGSTOP)
+	defer frozen.Signal(syscall.SIGCONT)
+	v.evictAll()
+	c.untilTrue("the other replica leads", func() bool { return *c.lease().HolderIdentity != before })
+	return v.evictAll
+}
+
+// stallAPIServer outlasts the lease, while a drain waits for its answers.
+func (c *chaos) stallAPIServer(v victims) func() {
+	pods := v.pool.podNames()
+	began, resume := time.Now(), c.StallAPIServer()
+	time.AfterFunc(12*time.Second, resume)
+	v.evictWith(pods)
+	c.apiOutages = append(c.apiOutages, [2]time.Time{began, time.Now()})
+	return v.evictAll
 }
 
 func (c *chaos) restartAPIServer(victims) func() {

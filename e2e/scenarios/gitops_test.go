@@ -38,7 +38,7 @@ func toLua(state *lua.LState, value any) lua.LValue {
 
 // argoHealth runs the documented check with the interpreter that Argo CD uses.
 func (p *pool) argoHealth() string {
-	page, err := os.ReadFile(filepath.Join(tools.Root(), "docs/operation.md"))
+	page, err := os.ReadFile(filepath.Join(tools.Root(), "docs/operating.md"))
 	require.NoError(p.tm, err)
 	object, err := p.read()
 	require.NoError(p.tm, err)
@@ -50,7 +50,7 @@ func (p *pool) argoHealth() string {
 }
 
 func TestGitOpsToolsCanReadHealth(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, inMemory, func(t *testing.T, kind string) {
 		tm := start(t, harness.Options{})
 		resume := tm.Nodes.Pause(tm.namespace)
 		p := tm.add(pool{kind: kind, replicas: 1})

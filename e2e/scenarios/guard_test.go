@@ -26,12 +26,12 @@ func (tm *team) requireRefusal(err error, why string) {
 }
 
 func TestGuardRefusesOnlyWhatWouldKillAJob(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
-	tm.killsJobs = true
 	p := tm.up(pool{replicas: 4})
 	tm.create(plainPod)
 	busy, forced, overridden := tm.hold("ci-0"), tm.hold("ci-1"), tm.hold("ci-2")
+	tm.mayKill(forced, overridden)
 	idle := tm.GitHub.Runners("ci-3-")[0].Name
 
 	require.NoError(t, tm.evict("ci-3", metav1.DryRunAll))
@@ -60,60 +60,64 @@ func TestGuardRefusesOnlyWhatWouldKillAJob(t *testing.T) {
 }
 
 func TestAllowingDisruptionAheadEndsNothingByItself(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	tm.killsJobs = true
-	tm.up(pool{replicas: 1})
-	job := tm.hold("ci-0")
-	tm.kubectl("annotate", "pod", "ci-0", v1alpha1.AnnotationAllowDisruption+"=true")
-	tm.afterLists()
-	require.Equal(t, githubsim.StatusRunning, tm.GitHub.Job(job).Status)
-	require.NoError(t, tm.evict("ci-0"))
-	tm.untilTrue("the job is ended", func() bool { return tm.GitHub.Job(job).Killed })
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.up(pool{replicas: 1})
+		job := tm.mayKill(tm.hold("ci-0"))
+		tm.annotate("Pod", "ci-0", v1alpha1.AnnotationAllowDisruption, "true")
+		tm.afterPasses()
+		require.Equal(t, githubsim.StatusRunning, tm.GitHub.Job(job).Status)
+		require.NoError(t, tm.evict("ci-0"))
+		tm.untilTrue("the job is ended", func() bool { return tm.GitHub.Job(job).Killed })
+	})
 }
 
 func TestGuardHoldsWhenGitHubCannotSay(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	tm.up(pool{replicas: 3, pod: "terminationGracePeriodSeconds: 0"})
-	tm.GitHub.Configure(func(s *githubsim.Settings) { s.HideBusy = true })
-	job := tm.hold("ci-0")
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.up(pool{replicas: 3, pod: "terminationGracePeriodSeconds: 0"})
+		tm.GitHub.Configure(func(s *githubsim.Settings) { s.HideBusy = true })
+		job := tm.hold("ci-0")
 
-	tm.requireRefusal(tm.deletePod("ci-0"), "is running a job")
-	// Lost access can look like a runner that is gone.
-	tm.GitHub.Configure(func(s *githubsim.Settings) { s.Missing = []string{"acme/app"} })
-	tm.requireRefusal(tm.evict("ci-1"), "GitHub cannot be asked")
-	tm.GitHub.SetFault(githubsim.Hang())
-	tm.requireRefusal(tm.evict("ci-2"), "GitHub cannot be asked")
-	tm.finish(job)
+		tm.requireRefusal(tm.deletePod("ci-0"), "is running a job")
+		// Lost access can look like a runner that is gone.
+		tm.GitHub.Configure(func(s *githubsim.Settings) { s.Missing = []string{"acme/app"} })
+		tm.requireRefusal(tm.evict("ci-1"), "GitHub cannot be asked")
+		tm.GitHub.SetFault(githubsim.Hang())
+		tm.requireRefusal(tm.evict("ci-2"), "GitHub cannot be asked")
+		tm.finish(job)
+	})
 }
 
 func TestWaitForAJobIsLimited(t *testing.T) {
-	t.Parallel()
-	tm := start(t, args("--busy-wait-limit=4s"))
-	tm.killsJobs = true
-	p := tm.up(pool{replicas: 2})
-	evicted, deleted := tm.hold("ci-0"), tm.hold("ci-1")
-	tm.requireRefusal(tm.evict("ci-0"), "at most 4s")
-	tm.until(func() error { return tm.evict("ci-0") })
-	tm.untilTrue("the first job is ended", func() bool { return tm.GitHub.Job(evicted).Killed })
-	assert.False(t, tm.GitHub.Job(deleted).Killed)
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, args("--busy-wait-limit=10m"))
+		p := tm.up(pool{replicas: 2})
+		evicted, deleted := tm.hold("ci-0"), tm.hold("ci-1")
+		tm.requireRefusal(tm.evict("ci-0"), "at most 10m")
+		tm.mayKill(evicted, deleted)
+		tm.elapse(9 * time.Minute)
+		tm.requireRefusal(tm.evict("ci-0"), "is running a job")
+		tm.until(func() error { return tm.evict("ci-0") })
+		tm.untilTrue("the first job is ended", func() bool { return tm.GitHub.Job(evicted).Killed })
+		assert.False(t, tm.GitHub.Job(deleted).Killed)
 
-	p.delete()
-	tm.untilEvent(v1alpha1.ReasonWaitLimitReached)
-	tm.untilEmpty()
+		p.delete()
+		tm.untilEvent(v1alpha1.ReasonWaitLimitReached)
+		tm.untilEmpty()
+	})
 }
 
 func TestDeletingAPoolWaitsForItsJob(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, withCluster, func(t *testing.T, kind string) {
+		tm := start(t, harness.Options{})
 		for _, cascade := range []string{"background", "foreground"} {
-			tm := start(t, harness.Options{})
 			p := tm.up(pool{kind: kind, replicas: 2})
 			busy := p.podNames()[1]
 			job := tm.hold(busy)
 			tm.kubectl("delete", p.reference(), "--wait=false", "--cascade="+cascade)
-			untilEqual(tm, "released pods", []string{busy}, p.podNames)
-			tm.afterLists()
+			untilEqual(tm, "ungated pods", []string{busy}, p.podNames)
+			tm.afterPasses()
 			tm.finish(job)
 			tm.untilEmpty()
 		}
@@ -121,7 +125,7 @@ func TestDeletingAPoolWaitsForItsJob(t *testing.T) {
 }
 
 func TestRolloutRestartOfAPlainStatefulSetWaitsForItsJob(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	p := tm.up(pool{kind: statefulSet, replicas: 2})
 	job, before := tm.hold("ci-1"), tm.uids()
@@ -133,12 +137,12 @@ func TestRolloutRestartOfAPlainStatefulSetWaitsForItsJob(t *testing.T) {
 }
 
 func TestDrainFinishesThoughTheQueueIsNeverEmpty(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, withCluster, func(t *testing.T, kind string) {
 		tm := start(t, harness.Options{})
 		nodes, placement := tm.addNodes("drained", "spare")
-		tm.kubectl("cordon", nodes[1])
+		tm.cordon(nodes[1])
 		p := tm.up(pool{kind: kind, replicas: 2, pod: placement})
-		tm.kubectl("uncordon", nodes[1])
+		tm.uncordon(nodes[1])
 		jobs := []int64{tm.hold(p.podNames()[0]), tm.hold(p.podNames()[1])}
 		// Whatever comes back under these names is busy at once, and for ever.
 		defer tm.keepQueueFull(githubsim.Held)()
@@ -163,22 +167,24 @@ func TestDrainFinishesThoughTheQueueIsNeverEmpty(t *testing.T) {
 }
 
 func TestDrainOfAHundredBusyRunnersStaysWithinTheBudget(t *testing.T) {
-	const runners, rounds = 100, 4
-	tm := start(t, args("--github-poll-interval=15s", "--github-fast-poll-interval=2s"))
-	p := tm.up(pool{replicas: runners, config: "dockerEnabled: false"})
-	for range runners {
-		tm.queue(githubsim.Held)
-	}
-	untilEqual(tm, "busy runners", runners, func() int { return len(tm.GitHub.Jobs(githubsim.StatusRunning)) })
-
-	since := time.Now()
-	for range rounds {
-		for _, name := range p.podNames() {
-			tm.requireRefusal(tm.evict(name), "is running a job")
+	onFakeClock(t, func(t *testing.T) {
+		const runners, rounds = 100, 4
+		tm := start(t, harness.Options{})
+		p := tm.up(pool{replicas: runners, config: "dockerEnabled: false"})
+		for range runners {
+			tm.queue(githubsim.Held)
 		}
-	}
-	removals := tm.requests(func(r githubsim.Request) bool { return r.Method == http.MethodDelete })
-	assert.LessOrEqual(t, removals, runners, "each runner is asked about once at most")
-	reads := tm.requests(func(r githubsim.Request) bool { return r.At.After(since) && r.Status == http.StatusOK })
-	assert.LessOrEqual(t, reads, 2, "and the list does not change")
+		untilEqual(tm, "busy runners", runners, func() int { return len(tm.GitHub.Jobs(githubsim.StatusRunning)) })
+
+		since := time.Now()
+		for range rounds {
+			for _, name := range p.podNames() {
+				tm.requireRefusal(tm.evict(name), "is running a job")
+			}
+		}
+		removals := tm.requests(func(r githubsim.Request) bool { return r.Method == http.MethodDelete })
+		assert.LessOrEqual(t, removals, runners, "each runner is asked about once at most")
+		reads := tm.requests(func(r githubsim.Request) bool { return r.At.After(since) && r.Status == http.StatusOK })
+		assert.LessOrEqual(t, reads, 2, "and the list does not change")
+	})
 }

@@ -3,7 +3,6 @@ package scenarios
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -17,8 +16,8 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
-	"github.com/paddock/paddock/internal/history"
-	"github.com/paddock/paddock/internal/why"
+	"github.com/paddock/paddock/internal/jobs/history"
+	"github.com/paddock/paddock/internal/report/why"
 )
 
 func (tm *team) jobs(args ...string) (jobs []why.Job) {
@@ -32,7 +31,7 @@ func (tm *team) jobs(args ...string) (jobs []why.Job) {
 // history is what is stored, without what the queues add to it.
 func (tm *team) history() (jobs []history.Job) {
 	var list corev1.ConfigMapList
-	tm.list(&list, client.MatchingLabels{v1alpha1.LabelState: history.LabelValue})
+	tm.list(&list, history.Logs.Labels(""))
 	for i := range list.Items {
 		jobs = append(jobs, history.ReadLog(&list.Items[i]).Jobs...)
 	}
@@ -71,16 +70,15 @@ func TestEachFailureOfThePlatformIsNamedBeforeItsPodGoes(t *testing.T) {
 			tm.until(func() error { return tm.evict(pod) })
 		}},
 	}
-	forKinds(t, func(t *testing.T, name string) {
+	scenario := func(t *testing.T, name string) {
 		// Nothing but the failure itself brings a write within 20 s.
-		tm, f := startWithHook(t, args("--busy-wait-limit=3s", "--patience=15s")), faults[name]
-		tm.killsJobs = true
+		tm, f := startWithHook(t, args("--busy-wait-limit=3s")), faults[name]
 		tm.GitHub.Configure(func(s *githubsim.Settings) { s.ZombieTime = time.Hour })
 		nodes, placement := tm.addNodes("a")
 		app := "acme/" + tm.namespace
 		p := tm.add(pool{scope: "repository: " + app, pod: placement + ", containers: [{name: runner, resources: {limits: {cpu: 1, memory: 512Mi}}}]"}).
 			autoscale(0, 1, followJobs)
-		job := tm.queueIn(app, "self-hosted")
+		job := tm.mayKill(tm.queueIn(app, "self-hosted"))
 		tm.untilWorking(job)
 		untilEqual(tm, "jobs that have started", 1, func() float64 { return tm.metric("github_workflow_jobs_started_total") })
 		uid := get[corev1.Pod](tm, "ci-0").UID
@@ -94,14 +92,22 @@ func TestEachFailureOfThePlatformIsNamedBeforeItsPodGoes(t *testing.T) {
 		assert.Equal(t, f.cause, stored[0].Cause)
 		tm.why(0, `It ran, and was killed.\n.*pod ci-0 on node `+nodes[0]+`\n.*`+string(f.cause)+`: .*`+f.says+`.*\n +fix: \w`, tm.link(job))
 		assert.Contains(t, tm.untilEvent(v1alpha1.ReasonJobKilled), f.says)
-		assert.Contains(t, tm.kubectl("events", "--for=runnerset/ci", "--types=Warning"), "JobKilled")
+		assert.Regexp(t, `RunnerSet/ci Warning JobKilled`, tm.describe())
 		assert.InDelta(t, 1, tm.metric("paddock_jobs_killed_total", string(f.cause)), 0)
 		assert.InDelta(t, 1, tm.metric("paddock_jobs_killed_total"), 0)
-	}, slices.Sorted(maps.Keys(faults))...)
+	}
+	t.Parallel()
+	for name := range faults {
+		where := place(inMemory)
+		if name == "node" || name == "priority" { // These are the work of Kubernetes' own controllers.
+			where = withCluster
+		}
+		t.Run(name, func(t *testing.T) { where(t, func(t *testing.T) { scenario(t, name) }) })
+	}
 }
 
 func TestAJobsOwnPodThatRunsOutOfMemoryIsNamed(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, values(provideAccount))
 	tm.up(pool{replicas: 1, config: kubernetesMode + ", jobPodTemplate: {resources: {limits: {memory: 1Gi}}}"})
 	job := tm.hold("ci-0")
@@ -118,7 +124,7 @@ func (tm *team) runOutOfMemory(jobPod string, container int) {
 }
 
 func TestAServiceThatRunsOutOfMemoryIsBlamedOnlyIfItsJobFails(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := startWithHook(t, values(provideAccount))
 	tm.up(pool{replicas: 2, config: kubernetesMode})
 	withService := githubsim.Job{Container: jobImage, Service: "example.test/redis"}
@@ -134,7 +140,7 @@ func TestAServiceThatRunsOutOfMemoryIsBlamedOnlyIfItsJobFails(t *testing.T) {
 }
 
 func TestHistoryCoversEveryKindAndOutlivesTheOperator(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	const hostile = "a\x1b[2J\tb\n\u202e$(id) %s <c>"
 	tm := startWithHook(t, harness.Options{})
 	tm.up(pool{name: "lasting", replicas: 1, config: "labels: [lasting], ephemeral: false"})
@@ -187,4 +193,21 @@ func TestHistoryCoversEveryKindAndOutlivesTheOperator(t *testing.T) {
 
 	tm.kubectl("delete", "hra,runnersets,rdeploy", "--all", "--wait=false")
 	tm.untilEmpty()
+}
+
+func TestAPersistentRunnersLastJobIsRecordedThoughItsPodGoesAtOnce(t *testing.T) {
+	inMemory(t, func(t *testing.T) {
+		tm := startWithHook(t, harness.Options{})
+		p := tm.up(pool{replicas: 1, config: "ephemeral: false"})
+		id := tm.hold("ci-0")
+		p.scale(0)
+		p.untilReason(v1alpha1.ReasonScalingDown)
+		tm.finish(id)
+		untilEqual(tm, "the history", []string{fmt.Sprint(id, " success on ci-0")}, func() (jobs []string) {
+			for _, job := range tm.history() {
+				jobs = append(jobs, fmt.Sprint(job.ID, " ", job.Result, " on ", job.Pod))
+			}
+			return jobs
+		})
+	})
 }

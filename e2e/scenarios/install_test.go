@@ -22,7 +22,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/harness"
 	"github.com/paddock/paddock/e2e/tools"
-	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/model/policy"
 )
 
 // byName makes two renderings comparable: the order of objects and of flags does not matter.
@@ -30,7 +30,7 @@ func byName(t *testing.T, objects []*unstructured.Unstructured) map[string]strin
 	t.Helper()
 	texts := map[string]string{}
 	for _, object := range objects {
-		if strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy") {
+		if strings.HasPrefix(object.GetKind(), "ValidatingAdmissionPolicy") || object.GetKind() == "FlowSchema" {
 			object.SetNamespace("") // Kustomize does not know that these have none, and the API server ignores it.
 		}
 		text, err := yaml.Marshal(object.Object)
@@ -46,7 +46,7 @@ func byName(t *testing.T, objects []*unstructured.Unstructured) map[string]strin
 }
 
 func TestChartKustomizeAndInstallFileAgree(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	decode := func(text []byte, err error) map[string]string {
 		require.NoError(t, err)
 		objects, err := harness.Decode(text)
@@ -65,7 +65,7 @@ func TestChartKustomizeAndInstallFileAgree(t *testing.T) {
 	overlay := t.TempDir()
 	manifests, err := filepath.Rel(overlay, filepath.Join(tools.Root(), "manifests"))
 	require.NoError(t, err)
-	kustomization, all := "resources: ["+manifests+"/base]\ncomponents:\n", []string{}
+	kustomization, all := "resources: ["+manifests+"/base]\ncomponents:\n- "+manifests+"/components/scopes-policy\n", []string{}
 	for _, component := range harness.Components() {
 		kustomization, all = kustomization+"- "+manifests+"/components/"+component.Name+"\n", append(all, component.Values...)
 	}
@@ -73,14 +73,15 @@ func TestChartKustomizeAndInstallFileAgree(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(overlay, "kustomization.yaml"), []byte(kustomization+line), 0o600))
 		assert.Equal(t, chart(namespace, all...), decode(tools.Output(t.Context(), "kubectl", "kustomize", overlay)))
 	}
+	assert.Contains(t, plain, "ValidatingAdmissionPolicyBinding/paddock-allowed-scopes")
 	for _, kind := range []string{"Mutating", "Validating"} {
 		assert.Contains(t, plain[kind+"WebhookConfiguration/paddock"], `admissions.enforcer/disabled: "true"`, "AKS leaves it alone")
 	}
 }
 
 func TestInstallFileAppliesTwice(t *testing.T) {
-	// Not parallel: its webhooks, which nothing serves here, apply to namespaces without a label.
-	tm := &team{T: t, Installation: &harness.Installation{World: world}, ctx: t.Context(), namespace: "paddock-system"}
+	aloneOnCluster(t) // Its webhooks, which nothing serves here, apply to namespaces without a label.
+	tm := &team{T: t, Installation: &harness.Installation{World: world}, ctx: t.Context(), namespace: "paddock-system", shared: &shared{}}
 	needCertManager(t)
 	assert.NotContains(t, tm.kubectl("apply", "-f", "manifests/install.yaml"), "Warning", "its pods pass the restricted level")
 	defer tm.kubectl("delete", "-f", "manifests/base/operator.yaml", "--wait=false")
@@ -124,7 +125,7 @@ func find[T any](t *testing.T, objects []*unstructured.Unstructured, kind string
 }
 
 func TestChartValuesArrive(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	objects, err := harness.RenderChart(t.Context(), "ci", "ops",
 		"image.repository=registry.example/paddock", "image.tag=v9", "extraArgs={--start-deadline=20m}", "env.HTTPS_PROXY=http://proxy:3128",
 		"resources.limits.memory=1Gi", "podSecurityContext.fsGroup=7", "securityContext.runAsUser=8", `serviceAccount.annotations.eks\.amazonaws\.com/role-arn=arn`,
@@ -161,7 +162,7 @@ func TestChartValuesArrive(t *testing.T) {
 }
 
 func TestInstallationLimitedToNamespacesNeedsOnlyRoles(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	name := newNamespaceName()
 	_, err := world.Kubectl(t.Context(), "{apiVersion: v1, kind: Namespace, metadata: {name: "+name+", labels: {"+v1alpha1.LabelOptIn+": soon}}}", "apply", "-f", "-")
 	require.NoError(t, err)
@@ -186,8 +187,8 @@ func TestInstallationLimitedToNamespacesNeedsOnlyRoles(t *testing.T) {
 }
 
 func TestPolicyReservesAllowedScopesToAdministrators(t *testing.T) {
-	t.Parallel()
-	tm := start(t, values("allowedScopesPolicy.enabled=true"))
+	onCluster(t)
+	tm := start(t, harness.Options{})
 	tm.kubectl("create", "role", "own", "--verb=get,patch", "--resource=namespaces")
 	tm.kubectl("create", "rolebinding", "own", "--role=own", "--user=developer")
 	annotate := func(annotation string) error {
@@ -206,4 +207,39 @@ func TestPolicyReservesAllowedScopesToAdministrators(t *testing.T) {
 		untilRefused(key, "-")
 	}
 	tm.allowScopes("other")
+	tm.kubectl("create", "clusterrolebinding", tm.Name+"-onboarding", "--clusterrole="+tm.Name+"-allow-scopes", "--user="+tm.Name)
+	tm.kubectl("create", "rolebinding", "onboarding", "--role=own", "--user="+tm.Name)
+	defer tm.kubectl("delete", "clusterrolebinding", tm.Name+"-onboarding")
+	tm.until(func() error {
+		_, err := tm.tryKubectl("annotate", "--overwrite", "--as="+tm.Name, "namespace", tm.namespace, v1alpha1.AnnotationAllowedScopes+"=acme")
+		return err
+	})
+}
+
+func TestATeamOptsInByItselfUnlessThatGrantsScopes(t *testing.T) {
+	onCluster(t)
+	plain, generous := install(t, harness.Options{}), install(t, values("defaultAllowedScopes={acme}"))
+	tm, user := plain, "--as="+plain.Name
+	tm.namespace = newNamespaceName()
+	tm.kubectl("create", "namespace", tm.namespace)
+	tm.kubectl("create", "clusterrole", tm.namespace, "--verb=get,patch,create", "--resource=namespaces")
+	tm.kubectl("create", "clusterrolebinding", tm.namespace, "--clusterrole="+tm.namespace, "--user="+plain.Name)
+	defer tm.kubectl("delete", "clusterrole,clusterrolebinding", tm.namespace)
+	label := func(change string) error {
+		_, err := tm.tryKubectl("label", "--overwrite", "--dry-run=server", user, "namespace", tm.namespace, change)
+		return err
+	}
+	const refusal = "only an administrator may set the label " + v1alpha1.LabelOptIn
+	tm.untilTrue("opting in is refused", func() bool {
+		return strings.Contains(fmt.Sprint(label(v1alpha1.LabelOptIn+"="+generous.OptIn)), refusal)
+	})
+	_, err := tm.Kubectl(tm.ctx, fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: new, labels: {%s: %s}}}",
+		v1alpha1.LabelOptIn, generous.OptIn), "create", "--dry-run=server", user, "-f", "-")
+	assert.ErrorContains(t, err, refusal)
+	assert.NoError(t, label(v1alpha1.LabelOptIn+"="+plain.OptIn))
+
+	tm.kubectl("label", "namespace", tm.namespace, v1alpha1.LabelOptIn+"="+generous.OptIn)
+	defer tm.kubectl("label", "namespace", tm.namespace, v1alpha1.LabelOptIn+"-")
+	assert.NoError(t, label("anything=else"))
+	assert.NoError(t, label(v1alpha1.LabelOptIn+"-"))
 }

@@ -10,13 +10,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
 	"github.com/paddock/paddock/e2e/nodesim"
-	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
 )
 
 func (tm *team) calls(suffix string) int {
@@ -50,7 +51,7 @@ func barePod(name, config, spec string) string {
 }
 
 func TestEachJITPodGetsOneConfigAndNoToken(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, inMemory, func(t *testing.T, kind string) {
 		tm := start(t, values("commonRunnerLabels={shared}"))
 		tm.GitHub.Configure(func(s *githubsim.Settings) {
 			s.Groups = []githubsim.Group{{Scope: "acme", Name: "Web Team", Repositories: []string{"acme/app"}}}
@@ -74,7 +75,7 @@ func TestEachJITPodGetsOneConfigAndNoToken(t *testing.T) {
 }
 
 func TestJITServesARunnerABarePodAndKubernetesMode(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, values(provideAccount))
 	tm.create(`{apiVersion: actions.summerwind.dev/v1alpha1, kind: Runner, metadata: {name: one}, spec: {repository: acme/app, labels: [one], ` + jit + `}}`)
 	tm.create(barePod("bare", "repository: acme/app, labels: [bare], "+jit, ""))
@@ -89,7 +90,7 @@ func TestJITServesARunnerABarePodAndKubernetesMode(t *testing.T) {
 }
 
 func TestRealAgentRunsAJobWithAJITConfig(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	p := tm.up(pool{replicas: 1, config: jit + ", " + realOfficial})
 	assert.Empty(t, tm.pods()[0].Spec.InitContainers)
@@ -102,32 +103,34 @@ func TestRealAgentRunsAJobWithAJITConfig(t *testing.T) {
 }
 
 func TestAJITConfigInAPodsLastWordsIsRedacted(t *testing.T) {
-	t.Parallel()
-	tm := start(t, args(oneFailure...))
-	p := tm.add(pool{replicas: 1, config: jit + ", dockerEnabled: false, image: " + nodesim.ImageCrash})
-	assert.Contains(t, p.untilReason(v1alpha1.ReasonCrashLoop), "RUNNER_TOKEN=[redacted]")
-	p.delete()
-	tm.untilLeft(0, 0)
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		p := tm.add(pool{replicas: 1, config: jit + ", dockerEnabled: false, image: " + nodesim.ImageCrash})
+		assert.Contains(t, p.untilReason(v1alpha1.ReasonCrashLoop), "RUNNER_TOKEN=[redacted]")
+		p.delete()
+		tm.untilLeft(0, 0)
+	})
 }
 
 func TestLostRepliesLeakNoRegistration(t *testing.T) {
-	t.Parallel()
-	tm := start(t, args("--sweep-interval=1h"))
-	tm.GitHub.SetFault(githubsim.When(githubsim.IsJITConfig, githubsim.LostReplies()))
-	p := tm.add(pool{replicas: 3, config: jit})
-	p.untilReason(v1alpha1.ReasonGitHubUnavailable)
-	tm.untilTrue("a second try", func() bool { return tm.configsMade() > 3 })
-	assert.Empty(t, tm.released())
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, args("--sweep-interval=1h"))
+		tm.GitHub.SetFault(githubsim.When(githubsim.IsJITConfig, githubsim.LostReplies()))
+		p := tm.add(pool{replicas: 3, config: jit})
+		p.untilReason(v1alpha1.ReasonGitHubUnavailable)
+		tm.untilTrue("a second try", func() bool { return tm.configsMade() > 3 })
+		assert.Empty(t, tm.ungated())
 
-	// With lists that show nothing, only the 409 tells of the earlier registration.
-	isList := func(r *http.Request) bool {
-		return strings.HasSuffix(r.URL.Path, "/runners") && !r.URL.Query().Has("name")
-	}
-	tm.GitHub.SetFault(githubsim.When(isList, githubsim.Outage()))
-	tm.restart()
-	tm.untilOnline("", 3)
-	assert.Positive(t, tm.requests(func(r githubsim.Request) bool { return r.Status == http.StatusConflict }))
-	tm.untilLeft(3, 0)
+		// With lists that show nothing, only the 409 tells of the earlier registration.
+		isList := func(r *http.Request) bool {
+			return strings.HasSuffix(r.URL.Path, "/runners") && !r.URL.Query().Has("name")
+		}
+		tm.GitHub.SetFault(githubsim.When(isList, githubsim.Outage()))
+		tm.restart()
+		tm.untilOnline("", 3)
+		assert.Positive(t, tm.requests(func(r githubsim.Request) bool { return r.Status == http.StatusConflict }))
+		tm.untilLeft(3, 0)
+	})
 }
 
 // refuse has the API server turn down the operator's requests of one kind in the namespace, until the result is called.
@@ -147,18 +150,18 @@ func (tm *team) refuse(operation, resource string) (allow func()) {
 	return func() { tm.kubectl("delete", "validatingadmissionpolicybinding,validatingadmissionpolicy", name) }
 }
 
-func TestARestartBetweenAnyTwoStepsOfAJITReleaseLeavesNothing(t *testing.T) {
+func TestARestartBetweenAnyTwoStepsOfAJITStartLeavesNothing(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		operation, resource  string
 		secrets, configsMade int
 	}{
 		"before the Secret":               {"CREATE", "secrets", 0, 0},
-		"before the release":              {"UPDATE", "pods", 1, 1},
+		"before the gate lifts":           {"UPDATE", "pods", 1, 1},
 		"before the Secret is taken away": {"DELETE", "secrets", 1, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+			onCluster(t)
 			tm := start(t, args("--sweep-interval=1h"))
 			allow := tm.refuse(c.operation, c.resource)
 			p := tm.add(pool{replicas: 1, config: jit})
@@ -177,74 +180,78 @@ func TestARestartBetweenAnyTwoStepsOfAJITReleaseLeavesNothing(t *testing.T) {
 }
 
 func TestARegistrationIsSweptAlthoughItsNamespaceWentWhileTheOperatorWasDown(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	tm.create(barePod("bare", "repository: acme/app, "+jit, "nodeSelector: {nowhere: at-all}"))
-	tm.untilLeft(1, 1)
-	tm.Replicas[0].Kill()
-	require.NoError(t, tm.deletePod("bare"))
-	tm.patchNamespace(fmt.Sprintf(`{"labels":{%q:null}}`, v1alpha1.LabelOptIn))
-	tm.startReplica()
-	tm.untilLeft(0, 0)
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.create(barePod("bare", "repository: acme/app, "+jit, "nodeSelector: {nowhere: at-all}"))
+		tm.untilLeft(1, 1)
+		tm.Replicas[0].Kill()
+		require.NoError(t, tm.deletePod("bare"))
+		tm.patchNamespace(fmt.Sprintf(`{"labels":{%q:null}}`, v1alpha1.LabelOptIn))
+		tm.startReplica()
+		tm.untilLeft(0, 0)
+	})
 }
 
 func TestAJITPodWithoutANodeIsReplacedBeforeItsConfigLapses(t *testing.T) {
-	t.Parallel()
-	tm := start(t, args("--sweep-interval=1h"))
-	p := tm.add(pool{replicas: 1, config: jit, pod: "nodeSelector: {nowhere: at-all}"})
-	p.untilReason(v1alpha1.ReasonUnschedulable)
-	first := tm.GitHub.Runners("")[0].Name
-	tm.kubectl("annotate", "--overwrite", "pod", "ci-0", v1alpha1.AnnotationJITIssuedAt+"="+time.Now().Add(-runnerpod.JITLife).Format(time.RFC3339))
-	assert.Contains(t, tm.untilEvent(v1alpha1.ReasonRunnerReplaced), "lapses")
-	tm.untilOnlyAnotherThan(first)
-	p.scale(0)
-	tm.untilLeft(0, 0)
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, args("--sweep-interval=1h"))
+		p := tm.add(pool{replicas: 1, config: jit, pod: "nodeSelector: {nowhere: at-all}"})
+		p.untilReason(v1alpha1.ReasonUnschedulable)
+		first := tm.GitHub.Runners("")[0].Name
+		tm.annotate("Pod", "ci-0", v1alpha1.AnnotationJITIssuedAt, time.Now().Add(-runnerpod.JITLife).Format(time.RFC3339))
+		assert.Contains(t, tm.untilEvent(v1alpha1.ReasonRunnerReplaced), "lapses")
+		tm.untilOnlyAnotherThan(first)
+		p.scale(0)
+		tm.untilLeft(0, 0)
+	})
 }
 
 func TestAJITPodWhoseConfigGitHubHasDroppedIsReplaced(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	p := tm.add(pool{replicas: 1, config: jit, pod: fmt.Sprintf("nodeSelector: {team: %[1]s}, tolerations: [{key: team, value: %[1]s}]", tm.namespace)})
-	tm.untilLeft(1, 1)
-	tm.GitHub.Remove(tm.GitHub.Runners("")[0].Name)
-	tm.addNodes("late")
-	p.untilSettled()
-	tm.untilLeft(1, 0)
-	assert.Len(t, tm.starts(), 2)
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		p := tm.add(pool{replicas: 1, config: jit, pod: fmt.Sprintf("nodeSelector: {team: %[1]s}, tolerations: [{key: team, value: %[1]s}]", tm.namespace)})
+		tm.untilLeft(1, 1)
+		tm.GitHub.Remove(tm.GitHub.Runners("")[0].Name)
+		tm.addNodes("late")
+		p.untilSettled()
+		tm.untilLeft(1, 0)
+		assert.Len(t, tm.starts(), 2)
+	})
 }
 
 func TestTeamsTakeTurnsAtGitHubsRateForConfigs(t *testing.T) {
-	t.Parallel()
-	big := start(t, args("--github-jit-configs-per-minute=20"))
-	small := big.other(allowedScopes)
-	for _, name := range []string{"a", "b", "c"} {
-		big.add(pool{name: name, replicas: 15, config: jit})
-	}
-	assert.Contains(t, big.untilEvent(v1alpha1.ReasonPaced), "namespaces take turns")
-	small.up(pool{name: "small", replicas: 3, config: jit})
-	assert.Less(t, len(big.released()), 45, "the small team did not wait for the big one's backlog")
+	onFakeClock(t, func(t *testing.T) {
+		big := start(t, args("--github-jit-configs-per-minute=20", "--teams-trust-each-other"))
+		small := big.other(allowedScopes)
+		for _, name := range []string{"a", "b", "c"} {
+			big.add(pool{name: name, replicas: 15, config: jit})
+		}
+		assert.Contains(t, big.untilEvent(v1alpha1.ReasonPaced), "namespaces take turns")
+		small.up(pool{name: "small", replicas: 3, config: jit})
+		assert.Less(t, len(big.ungated()), 45, "the small team did not wait for the big one's backlog")
+	})
 }
 
 func TestAPodBehindAnotherGateWaitsWithoutAConfigOrAFailure(t *testing.T) {
-	t.Parallel()
-	const gate = "kueue.x-k8s.io/admission"
-	tm := start(t, args("--start-deadline=5s"))
-	p := tm.add(pool{replicas: 2, config: jit, pod: "schedulingGates: [{name: " + gate + "}]"})
-	p.untilSays(v1alpha1.ReasonHeldByGate, "ci-0 waits for the scheduling gate "+gate)
-	tm.afterLists()
-	assert.Zero(t, tm.configsMade())
+	onFakeClock(t, func(t *testing.T) {
+		const gate = "kueue.x-k8s.io/admission"
+		tm := start(t, harness.Options{})
+		p := tm.add(pool{replicas: 2, config: jit, pod: "schedulingGates: [{name: " + gate + "}]"})
+		p.untilSays(v1alpha1.ReasonHeldByGate, "ci-0 waits for the scheduling gate "+gate)
+		tm.elapse(11 * time.Minute) // Past the start deadline.
+		assert.Zero(t, tm.configsMade())
 
-	tm.kubectl("patch", "pod", "ci-1", "-p", `{"spec": {"schedulingGates": [{"$patch": "delete", "name": "`+gate+`"}]}}`)
-	job := tm.hold("ci-1")
-	assert.Equal(t, 1, tm.configsMade())
-	assert.Zero(t, tm.metric("paddock_runner_failures_total"))
+		require.NoError(t, tm.Client.Patch(tm.ctx, tm.raw("Pod", "ci-1"), client.RawPatch(types.StrategicMergePatchType, []byte(`{"spec": {"schedulingGates": [{"$patch": "delete", "name": "`+gate+`"}]}}`))))
+		job := tm.mayKill(tm.hold("ci-1"))
+		assert.Equal(t, 1, tm.configsMade())
+		assert.Zero(t, tm.metric("paddock_runner_failures_total"))
 
-	// Kueue sets this condition, and then deletes the pod that it preempts.
-	tm.requireRefusal(tm.deletePod("ci-1"), "is running a job")
-	tm.killsJobs = true
-	pod := get[corev1.Pod](tm, "ci-1")
-	require.NoError(t, tm.Client.Status().Patch(tm.ctx, pod, client.RawPatch("application/strategic-merge-patch+json",
-		[]byte(`{"status": {"conditions": [{"type": "TerminationTarget", "status": "True", "reason": "StoppedByKueue"}]}}`))))
-	require.NoError(t, tm.deletePod("ci-1"))
-	untilEqual(tm, "the job's status", githubsim.StatusCompleted, func() string { return tm.GitHub.Job(job).Status })
+		// Kueue sets this condition, and then deletes the pod that it preempts.
+		tm.requireRefusal(tm.deletePod("ci-1"), "is running a job")
+		pod := get[corev1.Pod](tm, "ci-1")
+		require.NoError(t, tm.Client.Status().Patch(tm.ctx, pod, client.RawPatch("application/strategic-merge-patch+json",
+			[]byte(`{"status": {"conditions": [{"type": "TerminationTarget", "status": "True", "reason": "StoppedByKueue"}]}}`))))
+		require.NoError(t, tm.deletePod("ci-1"))
+		untilEqual(tm, "the job's status", githubsim.StatusCompleted, func() string { return tm.GitHub.Job(job).Status })
+	})
 }

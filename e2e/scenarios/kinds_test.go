@@ -2,12 +2,15 @@ package scenarios
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -29,7 +32,7 @@ func (tm *team) untilRunner(name, want string) {
 }
 
 func TestRunnerFollowsItsSpecAfterItsJob(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	_, err := tm.tryApply(runnerManifest("image: " + nodesim.ImageMissing))
 	require.NoError(t, err)
@@ -48,73 +51,78 @@ func TestRunnerFollowsItsSpecAfterItsJob(t *testing.T) {
 	job := tm.hold("one")
 	_, err = tm.tryApply(runnerManifest("ephemeral: false", "labels: [new]"))
 	require.NoError(t, err)
-	tm.afterLists()
+	tm.afterPasses()
 	tm.finish(job)
 	tm.untilOnline("new", 1)
 
 	job = tm.hold("one")
 	tm.kubectl("delete", "runner", "one", "--wait=false")
-	tm.afterLists()
+	tm.afterPasses()
 	tm.finish(job)
 	tm.untilEmpty()
 }
 
 func TestReplicaSetKeepsItsRunners(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	changes, err := tm.Client.Watch(t.Context(), &v1alpha1.RunnerList{}, client.InNamespace(tm.namespace))
-	require.NoError(t, err)
-	tm.create("{apiVersion: actions.summerwind.dev/v1alpha1, kind: RunnerReplicaSet, metadata: {name: ci}, spec: {template: {spec: {repository: acme/app}}}}")
-	p := &pool{tm: tm, kind: replicaSet, name: "ci", replicas: 1}
-	p.untilSettled()
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		changes, err := tm.Client.Watch(t.Context(), &v1alpha1.RunnerList{}, client.InNamespace(tm.namespace))
+		require.NoError(t, err)
+		tm.create("{apiVersion: actions.summerwind.dev/v1alpha1, kind: RunnerReplicaSet, metadata: {name: ci}, spec: {template: {spec: {repository: acme/app}}}}")
+		p := &pool{tm: tm, kind: replicaSet, name: "ci", replicas: 1}
+		p.untilSettled()
 
-	tm.kubectl("scale", "rrs/ci", "--replicas=5")
-	p.replicas = 5
-	p.untilSettled()
-	tm.kubectl("delete", "runner", "ci-2")
-	p.untilSettled()
-	p.reconfigure("labels: [new]")
-	tm.untilOnline("new", 5)
+		p.scale(5)
+		p.untilSettled()
+		deleted := get[v1alpha1.Runner](tm, "ci-2").UID
+		tm.remove(runnerKind, "ci-2")
+		tm.untilTrue("it is made again", func() bool { return get[v1alpha1.Runner](tm, "ci-2").UID != deleted })
+		p.untilSettled()
+		p.reconfigure("labels: [new]")
+		tm.untilOnline("new", 5)
 
-	tm.kubectl("annotate", "runner", "ci-0", "end=true")
-	names := map[string]bool{}
-	for change := range changes.ResultChan() {
-		runner, _ := change.Object.(*v1alpha1.Runner)
-		if names[runner.Name] = true; runner.Annotations["end"] != "" {
-			break
+		tm.annotate(runnerKind, "ci-0", "end", "true")
+		names := map[string]bool{}
+		for change := range changes.ResultChan() {
+			runner, _ := change.Object.(*v1alpha1.Runner)
+			if names[runner.Name] = true; runner.Annotations["end"] != "" {
+				break
+			}
 		}
-	}
-	assert.Len(t, names, 5, "it never overshoots")
+		assert.Len(t, names, 5, "it never overshoots")
+	})
 }
 
 func TestDeploymentKeepsOneSetPerTemplate(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	sets := func() string { return tm.kubectl("get", "rrs", "-o", "name") }
-	p := tm.up(pool{kind: deployment, replicas: 2, config: "labels: [old]"})
-	tm.kubectl("label", "rdeploy/ci", "app.kubernetes.io/instance=app", "kustomize.toolkit.fluxcd.io/name=app")
-	first := sets()
-	p.scale(3)
-	p.untilSettled()
-	assert.Equal(t, first, sets(), "it scales in place")
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		sets := func() []string { return tm.names(replicaSet) }
+		p := tm.up(pool{kind: deployment, replicas: 2, config: "labels: [old]"})
+		tm.patch(deployment, "ci", `{"metadata": {"labels": {"app.kubernetes.io/instance": "gitops", "kustomize.toolkit.fluxcd.io/name": "gitops"}}}`)
+		first := sets()
+		p.scale(3)
+		p.untilSettled()
+		assert.Equal(t, first, sets(), "it scales in place")
 
-	resume := tm.Nodes.Pause(tm.namespace)
-	p.reconfigure("labels: [new]")
-	untilEqual(tm, "released pods", 6, func() int { return len(tm.released()) })
-	tm.afterLists()
-	assert.Len(t, tm.online("old"), 3, "capacity holds until new runners are online")
-	resume()
-	p.untilSettled()
-	assert.Equal(t, 1, strings.Count(sets(), "\n"))
-	assert.NotEqual(t, first, sets())
+		resume := tm.Nodes.Pause(tm.namespace)
+		p.reconfigure("labels: [new]")
+		untilEqual(tm, "ungated pods", 6, func() int { return len(tm.ungated()) })
+		tm.afterPasses()
+		assert.Len(t, tm.online("old"), 3, "capacity holds until new runners are online")
+		resume()
+		p.untilSettled()
+		assert.Len(t, sets(), 1)
+		assert.NotEqual(t, first, sets())
 
-	assert.Regexp(t, `ci +acme/app +\["new"\] +3 +3 +3 +3 +0 +RunnersOnline`, tm.kubectl("get", "rdeploy"))
-	assert.Equal(t, 3, strings.Count(tm.kubectl("get", "pods", "-o", "name", "-l", "runner-deployment-name=ci,actions-runner,runner-template-hash,pod-template-hash"), "\n"))
-	assert.NotContains(t, tm.kubectl("get", "rrs,runners,pods", "--show-labels"), "=app")
+		for _, pod := range tm.pods() {
+			assert.Equal(t, "ci", pod.Labels["runner-deployment-name"])
+			assert.Subset(t, slices.Collect(maps.Keys(pod.Labels)), []string{"actions-runner", "runner-template-hash", "pod-template-hash"})
+		}
+		assert.NotContains(t, toJSON(tm.all(replicaSet, runnerKind, "Pod")), "gitops")
+	})
 }
 
 func TestStatusHookMayWriteOnlyItsOwnRunner(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, values("runner.statusUpdateHook.enabled=true"))
 	p := tm.up(pool{kind: replicaSet, replicas: 2})
 	tm.untilRunner("ci-0", "Registering true")
@@ -128,14 +136,14 @@ func TestStatusHookMayWriteOnlyItsOwnRunner(t *testing.T) {
 	}
 	require.NoError(t, report("ci-0"))
 	require.ErrorContains(t, report("ci-1"), "forbidden")
-	tm.afterLists()
+	tm.afterPasses()
 	assert.Regexp(t, `Running +Run 7 +acme/app +7`, tm.kubectl("get", "runner", "ci-0"))
 	p.delete()
 	tm.untilEmpty()
 }
 
 func TestEveryExampleRunsAJob(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, withReceiver(values(provideAccount)))
 	tm.GitHub.SetHook(tm.Hook)
 	assert.NotContains(t, tm.kubectl("apply", "-f", "manifests/examples"), "Warning")
@@ -143,11 +151,12 @@ func TestEveryExampleRunsAJob(t *testing.T) {
 	for _, label := range []string{"docker", "kubernetes-mode", "plain", "single", "dind", "build", "autoscaled", "jit"} {
 		tm.run(1, label)
 	}
-	tm.runIn("scale-set")
+	tm.runIn("ci-small")
+	tm.runIn("ci-large")
 }
 
 func TestARCsFlagsAreAccepted(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{Env: []string{"GITHUB_UPLOAD_URL=https://uploads.example"}, Args: []string{
 		"-runner-image=mine", "--docker-gid", "7", "--docker-registry-mirror=https://mirror.example", "--runner-image-pull-secret=a", "--runner-image-pull-secret=b",
 		"--common-runner-labels=x,y", "--sync-period=5m", "--default-scale-down-delay=1m", "--log-level=debug", "--log-format=json", "--queue-limit=5",
@@ -165,18 +174,20 @@ func TestARCsFlagsAreAccepted(t *testing.T) {
 	}
 
 	tm.add(pool{kind: deployment, name: "windows", replicas: 1, config: "image: windows-runner, dockerdWithinRunnerContainer: true", pod: "nodeSelector: {kubernetes.io/os: windows}"})
-	untilEqual(tm, "released pods", 2, func() int { return len(tm.released()) })
+	untilEqual(tm, "ungated pods", 2, func() int { return len(tm.ungated()) })
 	assert.NotContains(t, toJSON(tm.pods()[1].Spec), "privileged")
 }
 
 func TestParkedPodOfADeletedRunnerDoesNotWaitForTheGarbageCollector(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	tm.add(pool{kind: replicaSet, replicas: 1, config: ownCredential}) // Without that Secret, its pod stays gated.
-	get[corev1.Pod](tm, "ci-0")
-	// While this finalizer keeps the Runner, the collector leaves the pod alone.
-	tm.kubectl("patch", "runner", "ci-0", "--type=json", "-p", `[{"op": "add", "path": "/metadata/finalizers/-", "value": "example.com/hold"}]`)
-	tm.kubectl("delete", "runner", "ci-0", "--wait=false")
-	untilEqual(tm, "pods", 0, func() int { return len(tm.pods()) })
-	tm.kubectl("patch", "runner", "ci-0", "--type=merge", "-p", `{"metadata": {"finalizers": null}}`)
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.add(pool{kind: replicaSet, replicas: 1, config: ownCredential}) // Without that Secret, its pod stays gated.
+		get[corev1.Pod](tm, "ci-0")
+		// While this finalizer keeps the Runner, the collector leaves the pod alone.
+		require.NoError(t, tm.Client.Patch(tm.ctx, tm.raw(runnerKind, "ci-0"), client.RawPatch(types.JSONPatchType,
+			[]byte(`[{"op": "add", "path": "/metadata/finalizers/-", "value": "example.com/hold"}]`))))
+		tm.remove(runnerKind, "ci-0")
+		untilEqual(tm, "pods", 0, func() int { return len(tm.pods()) })
+		tm.patch(runnerKind, "ci-0", `{"metadata": {"finalizers": null}}`)
+	})
 }

@@ -1,57 +1,32 @@
 package scenarios
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/cluster"
 	"github.com/paddock/paddock/e2e/harness"
+	"github.com/paddock/paddock/e2e/manual"
 	"github.com/paddock/paddock/e2e/tools"
 )
 
-// block is a fenced block of a page.
-type block struct{ language, text string }
-
-var fenced = regexp.MustCompile("(?ms)^( *)```(\\w*)\n(.*?)^ *```$")
-
-func readPage(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(tools.Root(), path))
-	require.NoError(t, err)
-	return string(text)
-}
-
-func blocksIn(page string) (blocks []block) {
-	for _, match := range fenced.FindAllStringSubmatch(page, -1) {
-		blocks = append(blocks, block{match[2], regexp.MustCompile("(?m)^"+match[1]).ReplaceAllString(match[3], "")})
-	}
-	return blocks
-}
-
 // commandsUnder are those of one section of a page, in order.
-func commandsUnder(t *testing.T, path, heading string) (commands []string) {
+func commandsUnder(t *testing.T, path, heading string) []string {
 	t.Helper()
-	_, section, _ := strings.Cut(readPage(t, path), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	for _, b := range blocksIn(section) {
-		commands = append(commands, b.commands()...)
-	}
+	commands := manual.Read(t, path).Section(heading).Commands()
 	require.NotEmpty(t, commands, "the commands under %q", heading)
 	return commands
-}
-
-func (b block) commands() []string {
-	if b.language != "sh" {
-		return nil
-	}
-	return strings.Split(strings.TrimSpace(strings.ReplaceAll(b.text, "\\\n", "")), "\n")
 }
 
 // shell runs a script in a folder, as the cluster's administrator.
@@ -64,7 +39,7 @@ func (tm *team) shell(dir, script string, env ...string) (string, error) {
 }
 
 // newUser has an empty cluster of its own, on which a test installs Paddock with a user's commands and then calls Adopt.
-// Such a test is not parallel, so the shared cluster is idle meanwhile.
+
 type newUser struct {
 	*team
 	// clone stands for a clone of the repository, and takes the files that the user saves.
@@ -99,10 +74,10 @@ var installsPaddock = regexp.MustCompile(`helm (install|upgrade) (--install )?pa
 
 // try runs a command, and starts or stops the operator as that command does its pods.
 func (u newUser) try(command string) (string, error) {
-	if strings.HasPrefix(command, "helm uninstall paddock ") || installsPaddock.MatchString(command) {
-		for _, replica := range slices.Clone(u.Replicas) {
-			replica.Terminate()
-		}
+	if installsPaddock.MatchString(command) {
+		u.stopOperator()
+	} else if strings.HasPrefix(command, "helm uninstall paddock ") {
+		defer u.playHook()()
 	}
 	output, err := u.shell(u.clone, command, "IMAGE=registry.example.com/paddock", "GOBIN="+filepath.Join(u.clone, "installed"))
 	u.assertNoSecret("the output of a command", output)
@@ -110,6 +85,37 @@ func (u newUser) try(command string) (string, error) {
 		err = u.Adopt(u.ctx)
 	}
 	return output, err
+}
+
+func (u newUser) stopOperator() {
+	for _, replica := range slices.Clone(u.Replicas) {
+		replica.Terminate()
+	}
+}
+
+// playHook runs the chart's hook if its pod comes before the result is called. Helm then removes the operator.
+func (u newUser) playHook() (stop func()) {
+	ctx, cancel := context.WithCancel(u.ctx)
+	var playing sync.WaitGroup
+	playing.Go(func() {
+		pod := u.UninstallHook(ctx)
+		for ; pod == nil && ctx.Err() == nil; pod = u.UninstallHook(ctx) {
+			time.Sleep(tick)
+		}
+		if pod == nil {
+			return
+		}
+		output, err := u.RunHook(ctx, pod)
+		u.Logf("The hook printed:\n%s", output)
+		if err == nil {
+			u.stopOperator()
+		}
+		assert.NoError(u, u.EndHook(u.ctx, pod, err))
+	})
+	return func() {
+		cancel()
+		playing.Wait()
+	}
 }
 
 func (u newUser) enter(command string) string {

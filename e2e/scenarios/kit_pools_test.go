@@ -16,8 +16,8 @@ import (
 	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/harness"
-	"github.com/paddock/paddock/internal/inventory"
-	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/internal/model/condition"
+	"github.com/paddock/paddock/internal/report/inventory"
 )
 
 const (
@@ -36,17 +36,14 @@ const (
 )
 
 // forKinds runs a scenario for each kind of pool, all three by default.
-func forKinds(t *testing.T, scenario func(t *testing.T, kind string), kinds ...string) {
+func forKinds(t *testing.T, where place, scenario func(t *testing.T, kind string), kinds ...string) {
 	t.Helper()
 	t.Parallel()
 	if len(kinds) == 0 {
 		kinds = []string{runnerSet, statefulSet, deployment}
 	}
 	for _, kind := range kinds {
-		t.Run(kind, func(t *testing.T) {
-			t.Parallel()
-			scenario(t, kind)
-		})
+		t.Run(kind, func(t *testing.T) { where(t, func(t *testing.T) { scenario(t, kind) }) })
 	}
 }
 
@@ -81,12 +78,18 @@ func chartRunner(fields string) string {
 	return flow("name: runner, image: 'ghcr.io/actions/actions-runner:latest', command: [/home/runner/run.sh]", fields)
 }
 
+// hasAutoscaling leaves the replicas out of the manifest. They are then only the count that untilSettled waits for.
+func (p *pool) hasAutoscaling() bool { return strings.Contains(p.spec, "autoscaling:") }
+
 func (p *pool) manifest() string {
 	if p.kind == autoscalingSet {
 		return p.autoscalingManifest()
 	}
 	config := flow(cmp.Or(p.scope, "repository: acme/app"), p.config)
 	config, replicas := config[1:len(config)-1], fmt.Sprint("replicas: ", p.replicas)
+	if p.hasAutoscaling() {
+		replicas = ""
+	}
 	apiVersion, spec := v1alpha1.GroupVersion.String(), ""
 	switch p.kind {
 	case runnerSet:
@@ -220,9 +223,9 @@ func (p *pool) untilSays(reason v1alpha1.Reason, pattern string) {
 	})
 }
 
-// podNames are the pool's released pods, in order of name.
+// podNames are the pool's ungated pods, in order of name.
 func (p *pool) podNames() (names []string) {
-	for _, pod := range p.tm.released() {
+	for _, pod := range p.tm.ungated() {
 		if strings.HasPrefix(pod.Name, p.name+"-") {
 			names = append(names, pod.Name)
 		}

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +18,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/nodesim"
-	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
 )
 
 func toJSON[T any](value T) string {
@@ -32,13 +33,13 @@ func (tm *team) pods() []corev1.Pod {
 	return list.Items
 }
 
-// released are the pods that are past their gate.
-func (tm *team) released() []corev1.Pod {
+// ungated are the pods that are past their gate.
+func (tm *team) ungated() []corev1.Pod {
 	return slices.DeleteFunc(tm.pods(), func(pod corev1.Pod) bool { return runnerpod.IsGated(&pod.Spec) })
 }
 
 func (tm *team) uids() (uids []types.UID) {
-	for _, pod := range tm.released() {
+	for _, pod := range tm.ungated() {
 		uids = append(uids, pod.UID)
 	}
 	return uids
@@ -63,6 +64,18 @@ func (tm *team) queue(duration time.Duration, labels ...string) int64 {
 	return tm.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: append([]string{"self-hosted"}, labels...), Duration: duration, Container: jobImage})
 }
 
+// ofAutoscalingSet matches the name that such a set's pod shares with its runner.
+var ofAutoscalingSet = regexp.MustCompile(`-[^-aeiou013]{8}-[0-9a-f]{8}-[0-9a-f]{12}$`)
+
+// podOf undoes the naming of a runner: the pod's name, a mark and a hash.
+func podOf(runner string) string {
+	if ofAutoscalingSet.MatchString(runner) {
+		return runner
+	}
+	parts := strings.Split(runner, "-")
+	return strings.Join(parts[:len(parts)-2], "-")
+}
+
 // hold gives a pod a job that runs until it is finished.
 func (tm *team) hold(pod string) int64 {
 	tm.Helper()
@@ -72,6 +85,9 @@ func (tm *team) hold(pod string) int64 {
 func (tm *team) holdJob(pod string, job githubsim.Job) int64 {
 	tm.Helper()
 	job.Repository, job.Labels, job.Duration, job.OnlyOn = "acme/app", []string{"self-hosted"}, githubsim.Held, pod+"-"
+	if ofAutoscalingSet.MatchString(pod) {
+		job.OnlyOn = pod
+	}
 	id := tm.GitHub.Queue(job)
 	tm.untilTrue("the job runs on "+pod, func() bool { return tm.GitHub.Job(id).Worked })
 	require.Empty(tm, tm.GitHub.Job(id).Error)
@@ -113,7 +129,7 @@ func (tm *team) keepQueueFull(duration time.Duration) (stop func()) {
 	done, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for ticker := time.NewTicker(20 * time.Millisecond); ; <-ticker.C {
+		for ticker := time.NewTicker(tick); ; <-ticker.C {
 			queued := tm.GitHub.Jobs(githubsim.StatusQueued)
 			select {
 			case <-done:

@@ -9,14 +9,17 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/githubv1alpha1"
@@ -26,18 +29,15 @@ import (
 )
 
 const (
-	// Only a failing test waits this long.
-	timeout = 2 * time.Minute
-	tick    = 100 * time.Millisecond
-
 	allowedScopes  = "acme, acme/*, enterprises/big"
 	provideAccount = "rbac.allowGrantingKubernetesContainerModePermissions=true"
 )
 
-// quick shortens the operator's waits. The logic is the same.
+// quick spares a real cluster's tests the longest waits. A test whose outcome depends on one of them belongs in
+// memory, where the flags are the chart's own and the machine's speed decides nothing.
 var quick = []string{
 	"--github-poll-interval=1s", "--github-fast-poll-interval=250ms", "--github-reads-per-hour=1000000", "--github-removals-per-minute=10000",
-	"--patience=2s", "--sweep-interval=3s", "--token-retention=3s", "--credential-refresh-interval=1s", "--removal-grace-period=1s",
+	"--patience=5s", "--sweep-interval=3s", "--token-retention=3s", "--credential-refresh-interval=1s", "--removal-grace-period=1s",
 	"--lost-node-wait=1s", "--cleanup-retry=1s", "--shutdown-delay=0", "--metrics-secure=false",
 }
 
@@ -47,12 +47,25 @@ type team struct {
 	*harness.Installation
 	ctx       context.Context //nolint:containedctx // It is the test's.
 	namespace string
-	// killsJobs is set by a test that kills one on purpose.
-	killsJobs bool
-	// closed are the namespaces of all the installation's teams, once they have been checked.
-	closed *[]string
+	shared    *shared
 	// apiOutages are the periods in which the test had the API server down.
 	apiOutages [][2]time.Time
+}
+
+// shared is common to all teams of an installation.
+type shared struct {
+	// closed are the teams' namespaces, once they have been checked.
+	closed []string
+	// mayDie are the jobs that the test kills on purpose.
+	mayDie []int64
+	// complaint is why a wait has failed.
+	complaint error
+}
+
+// mayKill names jobs that the test is about to kill, and returns the first.
+func (tm *team) mayKill(jobs ...int64) int64 {
+	tm.shared.mayDie = append(tm.shared.mayDie, jobs...)
+	return jobs[0]
 }
 
 func (tm *team) overlapsAPIOutage(from, to time.Time) bool {
@@ -75,8 +88,10 @@ func (tm *team) refusedRequests() (lines []string) {
 // install makes an installation without starting it.
 func install(t *testing.T, options harness.Options) *team {
 	t.Helper()
-	options.Args = slices.Concat(quick, options.Args)
-	installation, err := world.Install(t.Context(), options)
+	if !worldOf(t).IsInMemory() {
+		options.Args, options.Env = slices.Concat(quick, options.Args), append(options.Env, "GOGC=300")
+	}
+	installation, err := worldOf(t).Install(t.Context(), options)
 	require.NoError(t, err)
 	return newTeam(t, installation)
 }
@@ -84,8 +99,12 @@ func install(t *testing.T, options harness.Options) *team {
 // newTeam checks, when the test ends, the promises that hold for every test.
 func newTeam(t *testing.T, installation *harness.Installation) *team {
 	t.Helper()
-	installation.GitHub.Configure(func(s *githubsim.Settings) { s.RateLimit, s.ZombieTime = 1000000, time.Second })
-	tm := &team{T: t, Installation: installation, ctx: context.WithoutCancel(t.Context()), closed: &[]string{}}
+	installation.GitHub.Configure(func(s *githubsim.Settings) {
+		if s.ZombieTime = time.Second; !installation.IsInMemory() {
+			s.RateLimit = 1000000
+		}
+	})
+	tm := &team{T: t, Installation: installation, ctx: context.WithoutCancel(t.Context()), shared: &shared{}}
 	t.Cleanup(func() {
 		log := installation.Log()
 		tm.assertNoSecret("the log", log)
@@ -94,17 +113,17 @@ func newTeam(t *testing.T, installation *harness.Installation) *team {
 		if _, report, raced := strings.Cut(log, "DATA RACE"); raced {
 			t.Errorf("The operator has a data race:%.6000s", report)
 		}
-		if !tm.killsJobs {
-			assert.Empty(t, tm.killedJobs(), "killed jobs")
-		}
+		assert.Empty(t, slices.DeleteFunc(tm.killedJobs(), func(job githubsim.Job) bool {
+			return slices.Contains(tm.shared.mayDie, job.ID)
+		}), "killed jobs")
 		if t.Failed() {
-			lines := slices.DeleteFunc(strings.Split(log, "\n"), func(line string) bool {
-				return strings.Contains(line, "\tStarting") || strings.Contains(line, "controller-runtime.")
-			})
-			t.Logf("The end of the operator's log:\n%s", strings.Join(lines[max(len(lines)-8, 0):], "\n"))
+			t.Logf("The operator's log:\n%s", log)
+		}
+		if tm.shared.complaint != nil { // Whoever reads only the end of the output needs this most.
+			t.Logf("The wait that failed: %v", tm.shared.complaint)
 		}
 		installation.Uninstall(tm.ctx)
-		for _, name := range *tm.closed {
+		for _, name := range tm.shared.closed {
 			tm.emptyNamespace(name)
 		}
 	})
@@ -139,7 +158,7 @@ var crashOutput = regexp.MustCompile(`"exitCode":3,"reason":"Error","message":"f
 // closeNamespace checks a namespace for leaked secrets.
 func (tm *team) closeNamespace(name string) {
 	for _, list := range []client.ObjectList{
-		&corev1.PodList{}, &corev1.EventList{}, &corev1.ConfigMapList{}, &v1alpha1.RunnerSetList{}, &v1alpha1.RunnerList{},
+		&corev1.PodList{}, &eventsv1.EventList{}, &corev1.ConfigMapList{}, &v1alpha1.RunnerSetList{}, &v1alpha1.RunnerList{},
 	} {
 		require.NoError(tm, tm.Client.List(tm.ctx, list, client.InNamespace(name)))
 		// The kubelet copies the end of a failed container's log, and one of the test images prints its own token.
@@ -151,12 +170,38 @@ func (tm *team) closeNamespace(name string) {
 		tm.assertNoSecret("an AutoscalingRunnerSet", toJSON(sets))
 	}
 	if tm.Failed() {
-		state, _ := tm.Kubectl(tm.ctx, "", "-n", name, "get", "runnersets,rdeploy,rrs,hra,statefulsets,pods")
-		unscheduled, _ := tm.Kubectl(tm.ctx, "", "-n", name, "get", "pods", "--field-selector=spec.nodeName=",
-			`-o=jsonpath={range .items[*]}{.metadata.name}: {.status.conditions[0].message}{"\n"}{end}`)
-		tm.Logf("Namespace %s:\n%.2500s\n%.1000s", name, state, unscheduled)
+		tm.Logf("Namespace %s:\n%s", name, tm.in(name).describe())
 	}
-	*tm.closed = append(*tm.closed, name)
+	if !tm.IsInMemory() {
+		tm.shared.closed = append(tm.shared.closed, name)
+	}
+}
+
+// in is the same test in another namespace.
+func (tm *team) in(namespace string) *team {
+	other := *tm
+	other.namespace = namespace
+	return &other
+}
+
+// describe has a line for each of the namespace's pools, pods and events.
+func (tm *team) describe() string {
+	var text strings.Builder
+	for _, object := range tm.all(runnerSet, deployment, replicaSet, autoscalerKind, statefulSet) {
+		fmt.Fprintf(&text, "%s/%s: %s\n", object.GetKind(), object.GetName(), toJSON(object.Object["status"]))
+	}
+	for _, pod := range tm.pods() {
+		delete(pod.Annotations, v1alpha1.AnnotationConfig)
+		fmt.Fprintf(&text, "Pod/%s: %s on %q, gates %v, deletion %v, %v\n", pod.Name, pod.Status.Phase, pod.Spec.NodeName,
+			pod.Spec.SchedulingGates, pod.DeletionTimestamp, pod.Annotations)
+	}
+	var events eventsv1.EventList
+	tm.list(&events)
+	slices.SortStableFunc(events.Items, func(a, b eventsv1.Event) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	for _, event := range events.Items {
+		fmt.Fprintf(&text, "%s %s/%s %s %s: %s\n", event.CreationTimestamp.Format(time.TimeOnly), event.Regarding.Kind, event.Regarding.Name, event.Type, event.Reason, event.Note)
+	}
+	return text.String()
 }
 
 // emptyNamespace takes a finished test's load off the cluster, once its operator has gone. Deleting the namespace
@@ -184,11 +229,7 @@ func (tm *team) emptyNamespace(name string) {
 }
 
 // other is a second team of the same installation.
-func (tm *team) other(scopes string) *team {
-	other := *tm
-	other.namespace = tm.addNamespace(scopes)
-	return &other
-}
+func (tm *team) other(scopes string) *team { return tm.in(tm.addNamespace(scopes)) }
 
 func (tm *team) assertNoSecret(where, text string) {
 	for _, secret := range tm.GitHub.Secrets() {
@@ -207,45 +248,6 @@ func (tm *team) restart(flags ...string) {
 	tm.Replicas[0].Kill()
 	tm.Args = append(tm.Args, flags...)
 	tm.startReplica()
-}
-
-// until waits for check to pass, and fails the test with its last complaint.
-func (tm *team) until(check func() error) {
-	tm.Helper()
-	for deadline := time.Now().Add(timeout); ; time.Sleep(tick) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			tm.Fatal(err)
-		}
-	}
-}
-
-// untilEqual waits for a value. Values are compared as they print.
-func untilEqual[T any](tm *team, what string, want T, get func() T) {
-	tm.Helper()
-	tm.until(func() error {
-		if got := get(); fmt.Sprint(got) != fmt.Sprint(want) {
-			return fmt.Errorf("%s: want %v, got %v", what, want, got)
-		}
-		return nil
-	})
-}
-
-func (tm *team) untilTrue(what string, holds func() bool) {
-	tm.Helper()
-	untilEqual(tm, what, true, holds)
-}
-
-// afterLists waits until the operator has read GitHub several more times. Each list is
-// followed by a pass over its pools, so whatever it was going to do it has then done.
-func (tm *team) afterLists() {
-	tm.Helper()
-	isList := func(r githubsim.Request) bool { return strings.HasSuffix(r.Path, "runners?per_page=100&page=1") }
-	before := tm.requests(isList)
-	tm.untilTrue("more lists", func() bool { return tm.requests(isList) >= before+3 })
 }
 
 func (tm *team) requests(matches func(githubsim.Request) bool) (n int) {
@@ -268,9 +270,22 @@ func (tm *team) kubectl(args ...string) string {
 	return output
 }
 
-// tryApply is plain kubectl apply.
+// tryApply is plain kubectl apply. In memory, it prints only the warnings.
 func (tm *team) tryApply(manifest string) (string, error) {
-	return tm.Kubectl(tm.ctx, manifest, "-n", tm.namespace, "apply", "-f", "-")
+	if !tm.IsInMemory() {
+		return tm.Kubectl(tm.ctx, manifest, "-n", tm.namespace, "apply", "-f", "-")
+	}
+	var output strings.Builder
+	config := rest.CopyConfig(tm.Config)
+	config.WarningHandler = rest.NewWarningWriter(&output, rest.WarningWriterOptions{})
+	applier, err := client.New(config, client.Options{})
+	require.NoError(tm, err)
+	objects, err := harness.Decode([]byte(manifest))
+	for _, object := range objects {
+		object.SetNamespace(tm.namespace)
+		err = errors.Join(err, applier.Apply(tm.ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("test")))
+	}
+	return output.String(), err
 }
 
 // tryCreate is quicker than kubectl, for objects whose path into the cluster is not the point.
@@ -318,6 +333,9 @@ func (tm *team) patchNamespace(metadata string) {
 	tm.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: tm.namespace}}
 	require.NoError(tm, tm.Client.Patch(tm.ctx, namespace, client.RawPatch(types.MergePatchType, []byte(`{"metadata":`+metadata+`}`))))
+	if tm.IsInMemory() {
+		synctest.Wait() // Admission goes by the operator's cache.
+	}
 }
 
 func (tm *team) allowScopes(scopes string) { tm.setPolicy("allowed-scopes=" + scopes) }
@@ -351,11 +369,11 @@ func (tm *team) tokenSecrets() []corev1.Secret {
 
 // events are the namespace's from Paddock, each as "Reason: message".
 func (tm *team) events() (texts []string) {
-	var list corev1.EventList
+	var list eventsv1.EventList
 	tm.list(&list)
 	for _, event := range list.Items {
 		if event.ReportingController == "paddock" {
-			texts = append(texts, event.Reason+": "+event.Message)
+			texts = append(texts, event.Reason+": "+event.Note)
 		}
 	}
 	return texts

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,10 +22,12 @@ import (
 func (tm *team) untilEmpty() {
 	tm.Helper()
 	untilEqual(tm, "pods", 0, func() int { return len(tm.pods()) })
-	untilEqual(tm, "what is left", "configmap/kube-root-ca.crt\nserviceaccount/default\n", func() string {
-		left, _ := tm.tryKubectl("get", "runnersets,rdeploy,rrs,runners,statefulsets,pods,jobs,secrets,pvc,configmaps,serviceaccounts,roles,rolebindings", "-o", "name")
-		// The history of bare pods and Jobs has no owner, and goes when its last job is too old.
-		return strings.Replace(left, "configmap/paddock-history-af56a9e5d568\n", "", 1)
+	untilEqual(tm, "what is left", []string{"ConfigMap/kube-root-ca.crt", "ServiceAccount/default"}, func() []string {
+		left := tm.names(runnerSet, deployment, replicaSet, runnerKind, statefulSet, "Pod", "Job", "Secret", "PersistentVolumeClaim", "ConfigMap", "ServiceAccount", "Role", "RoleBinding")
+		// The history of bare pods and Jobs has no owner, and goes when its last job is too old. Totals of usage outlive their pools.
+		return slices.DeleteFunc(left, func(name string) bool {
+			return name == "ConfigMap/paddock-history-af56a9e5d568" || strings.HasPrefix(name, "ConfigMap/paddock-usage-")
+		})
 	})
 	untilEqual(tm, "registrations", 0, func() int { return len(tm.GitHub.Runners("")) })
 }
@@ -39,9 +42,8 @@ func (tm *team) jobPods() []corev1.Pod {
 var withEverything = githubsim.Job{Container: jobImage, Service: "example.test/postgres:17", ContainerStep: "example.test/action"}
 
 func TestKubernetesModeCleansUpAfterEachJobAndLeaksNothing(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, withCluster, func(t *testing.T, kind string) {
 		tm := start(t, values(provideAccount))
-		tm.killsJobs = true
 		p := tm.up(pool{kind: kind, replicas: 1, config: oldHooks})
 		name := p.podNames()[0]
 		pod := get[corev1.Pod](tm, name)
@@ -59,7 +61,7 @@ func TestKubernetesModeCleansUpAfterEachJobAndLeaksNothing(t *testing.T) {
 		p.untilSettled()
 
 		// The hooks of a runner that is signalled leave everything.
-		job = tm.holdJob(name, withEverything)
+		job = tm.mayKill(tm.holdJob(name, withEverything))
 		steps, err := tm.Client.Watch(t.Context(), &corev1.PodList{}, client.InNamespace(tm.namespace), client.HasLabels{batchv1.JobNameLabel})
 		require.NoError(t, err)
 		tm.kubectl("annotate", "pod", name, v1alpha1.AnnotationAllowDisruption+"=true")
@@ -79,7 +81,7 @@ func TestKubernetesModeCleansUpAfterEachJobAndLeaksNothing(t *testing.T) {
 }
 
 func TestNewHooksNeedNoClaimOrJobVerbsAndFollowTheRunner(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	const mirror = "mirror.test/actions/actions-runner:2.336.0"
 	tm := start(t, values(provideAccount, "image.officialRunnerRepositoryAndTag="+mirror))
 	nodes, placement := tm.addNodes("chosen")
@@ -106,7 +108,7 @@ func TestJobsRunUnderRestrictedPodSecurityAndAQuota(t *testing.T) {
 		securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}, resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {cpu: 1, memory: 1Gi}}}]`
 	for name, config := range map[string]string{"0.7": oldHooks, "0.8": "containerMode: kubernetes"} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+			onCluster(t)
 			tm := start(t, values(provideAccount))
 			tm.patchNamespace(`{"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}`)
 			tm.create("{apiVersion: v1, kind: ResourceQuota, metadata: {name: all}, spec: {hard: {cpu: 9, requests.memory: 9Gi, limits.cpu: 99, limits.memory: 99Gi}}}")
@@ -121,7 +123,7 @@ func TestJobsRunUnderRestrictedPodSecurityAndAQuota(t *testing.T) {
 }
 
 func TestAQuotaOnLimitsCountsAJobOnce(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, values(provideAccount))
 	tm.create("{apiVersion: v1, kind: ResourceQuota, metadata: {name: all}, spec: {hard: {limits.cpu: 3}}}")
 	tm.untilTrue("the quota counts", func() bool { return len(get[corev1.ResourceQuota](tm, "all").Status.Used) > 0 })
@@ -139,7 +141,7 @@ func TestAQuotaOnLimitsCountsAJobOnce(t *testing.T) {
 }
 
 func TestDoctorFindsThatJobPodsWouldBeRefused(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, values(provideAccount))
 	tm.up(pool{replicas: 1, config: "containerMode: kubernetes, jobPodTemplate: {containerSecurityContext: {privileged: true}}"})
 	tm.patchNamespace(`{"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}`)
@@ -147,7 +149,7 @@ func TestDoctorFindsThatJobPodsWouldBeRefused(t *testing.T) {
 }
 
 func TestJobPodTemplateReachesTheJobPod(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, values(provideAccount))
 	nodes, placement := tm.addNodes("jobs")
 	tm.up(pool{replicas: 1, config: "containerMode: kubernetes, jobPodTemplate: {" + placement + `,
@@ -169,7 +171,7 @@ func TestJobPodTemplateReachesTheJobPod(t *testing.T) {
 }
 
 func TestNamedAccountThatLacksVerbsIsAConditionThatListsThem(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	tm.create(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: hooks}}`)
 	tm.kubectl("create", "role", "container-hooks", "--verb=get,list,create,delete", "--resource=pods,secrets")
@@ -178,14 +180,14 @@ func TestNamedAccountThatLacksVerbsIsAConditionThatListsThem(t *testing.T) {
 	assert.Regexp(t, "Role with pods/exec: get, create; pods/log: get, list, watch$", p.untilReason(v1alpha1.ReasonServiceAccountIncomplete))
 	p.reconfigure(oldHooks + ", serviceAccountName: hooks")
 	assert.Contains(t, p.untilReason(v1alpha1.ReasonServiceAccountIncomplete), "; jobs: get, list, create, delete")
-	assert.Empty(t, tm.released())
+	assert.Empty(t, tm.ungated())
 
 	tm.kubectl("apply", "-f", "manifests/examples/hooks-role.yaml")
 	tm.run(1)
 }
 
 func TestFailedCleanUpIsRetriedBeforeTheNameIsUsedAgain(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, values(provideAccount))
 	tm.create(fmt.Sprintf(`
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: %[1]s}, spec: {
@@ -199,8 +201,7 @@ func TestFailedCleanUpIsRetriedBeforeTheNameIsUsedAgain(t *testing.T) {
 	tm.untilTrue("the policy applies", func() bool { return tm.Client.Delete(tm.ctx, &token, client.DryRunAll) != nil })
 	first := tm.uids()
 
-	tm.killsJobs = true
-	tm.holdJob("ci-0", withEverything)
+	tm.mayKill(tm.holdJob("ci-0", withEverything))
 	tm.kubectl("delete", "pod", "ci-0", "--force", "--wait=false")
 	tm.untilLog("could not be deleted")
 	tm.untilTrue("the job pod goes meanwhile", func() bool {

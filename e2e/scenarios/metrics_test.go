@@ -4,22 +4,18 @@ import (
 	"crypto/tls"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
-	"strconv"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
 	"github.com/paddock/paddock/e2e/nodesim"
-	"github.com/paddock/paddock/e2e/tools"
 )
 
 func (tm *team) fetch(url, token string) (status int, body string) {
@@ -35,56 +31,34 @@ func (tm *team) fetch(url, token string) (status int, body string) {
 }
 
 func (tm *team) scrape() string {
-	_, body := tm.fetch("http://"+tm.Replicas[0].Metrics+"/metrics", "")
-	return body
+	text, err := tm.Replicas[0].Scrape()
+	require.NoError(tm, err)
+	return text
 }
 
 // metric is the sum of the series that start with name and contain each label.
 func (tm *team) metric(name string, labels ...string) (sum float64) {
 	for line := range strings.Lines(tm.scrape()) {
-		cut := max(strings.LastIndex(line, " "), 0) // A label's value may have spaces.
-		series, text := line[:cut], strings.TrimSpace(line[cut:])
+		series, value, isSeries := harness.Series(line)
 		matches := series == name || strings.HasPrefix(series, name+"{")
 		for _, label := range labels {
 			matches = matches && strings.Contains(series, label)
 		}
-		if value, err := strconv.ParseFloat(text, 64); matches && err == nil {
+		if matches && isSeries {
 			sum += value
 		}
 	}
 	return sum
 }
 
-func shippedQueries(t *testing.T) (queries []string) {
-	t.Helper()
-	type query struct{ Expr string }
-	for _, name := range []string{"alerts.yaml", "dashboard.json"} {
-		var file struct {
-			Groups []struct{ Rules []query }
-			Panels []struct{ Targets []query }
-		}
-		text, err := os.ReadFile(filepath.Join(tools.Root(), "manifests/chart/monitoring", name))
-		require.NoError(t, err)
-		require.NoError(t, yaml.Unmarshal(text, &file))
-		var found []query
-		for _, group := range file.Groups {
-			found = append(found, group.Rules...)
-		}
-		for _, panel := range file.Panels {
-			found = append(found, panel.Targets...)
-		}
-		require.NotEmpty(t, found, name)
-		for _, q := range found {
-			queries = append(queries, strings.ReplaceAll(q.Expr, "$__rate_interval", "5m"))
-		}
-	}
-	return queries
-}
+// lingeringTotals are the series that outlive their pool by some minutes.
+var lingeringTotals = regexp.MustCompile(`^paddock_(runner_seconds|job_wait|job_run|pool_jobs_killed|resource)_`)
 
-func TestMetricsServeTheShippedQueriesAndGoWithTheirObjects(t *testing.T) {
-	t.Parallel()
+func TestMetricsFollowAndGoWithTheirObjects(t *testing.T) {
+	onCluster(t)
 	tm := startWithHook(t, harness.Options{})
 	tm.add(pool{name: "crash", replicas: 1, config: "image: " + nodesim.ImageCrash}).untilReason(v1alpha1.ReasonCrashLoop)
+	tm.add(pool{name: "pinned", config: jit + ", image: 'ghcr.io/actions/actions-runner:2.499.0'"})
 	p := tm.add(pool{kind: deployment}).autoscale(1, 2, followJobs)
 	p.untilScaledTo(1)
 	tm.run(2)
@@ -101,6 +75,7 @@ func TestMetricsServeTheShippedQueriesAndGoWithTheirObjects(t *testing.T) {
 		{2, []string{"horizontalrunnerautoscaler_status_desired_replicas", `horizontalrunnerautoscaler="ci"`}},
 		{2, []string{"runnerdeployment_spec_replicas", `runnerdeployment="ci"`}},
 		{1, []string{"runnerset_spec_replicas", `runnerset="crash"`}},
+		{float64(tm.GitHub.LastDay("2.499.0").Unix()), []string{versionExpiry}},
 		{1000000, []string{"github_rate_limit"}},
 	} {
 		untilEqual(tm, strings.Join(want.series, " "), want.value, func() float64 { return tm.metric(want.series[0], want.series[1:]...) })
@@ -110,21 +85,13 @@ func TestMetricsServeTheShippedQueriesAndGoWithTheirObjects(t *testing.T) {
 		tm.untilTrue("time is counted as "+state, func() bool { return tm.metric("paddock_runner_seconds_total", state, tm.namespace) > 1 })
 	}
 
-	exported := tm.scrape()
-	for _, query := range shippedQueries(t) {
-		expression, err := parser.NewParser(parser.Options{}).ParseExpr(query)
-		require.NoError(t, err, query)
-		for _, selector := range parser.ExtractSelectors(expression) {
-			name := selector[len(selector)-1].Value
-			assert.True(t, strings.Contains(exported, "\n"+name+"{") || strings.Contains(exported, "\n"+name+" "), "%s is not exported", name)
-		}
-	}
+	tm.untilTrue("the queue has been looked at", func() bool { return strings.Contains(tm.scrape(), "\npaddock_oldest_queued_job_age_seconds{") })
 
 	tm.finish(held)
 	tm.kubectl("delete", "hra,rdeploy,runnersets", "--all")
 	untilEqual(tm, "series of the namespace", []string{}, func() (left []string) {
 		for line := range strings.Lines(tm.scrape()) {
-			if strings.Contains(line, `"`+tm.namespace+`"`) {
+			if strings.Contains(line, `"`+tm.namespace+`"`) && !lingeringTotals.MatchString(line) {
 				left = append(left, line)
 			}
 		}
@@ -133,8 +100,12 @@ func TestMetricsServeTheShippedQueriesAndGoWithTheirObjects(t *testing.T) {
 }
 
 func TestMetricsNeedAuthorization(t *testing.T) {
-	t.Parallel()
-	tm := start(t, args("--metrics-secure"))
+	onCluster(t)
+	tm := install(t, harness.Options{})
+	// Without the chart's flag and the tests', this is the program's own default.
+	tm.Args = slices.DeleteFunc(tm.Args, func(arg string) bool { return strings.HasPrefix(arg, "--metrics-secure") })
+	tm.startReplica()
+	tm.namespace = tm.addNamespace(allowedScopes)
 	status := func(token string) int {
 		status, _ := tm.fetch("https://"+tm.Replicas[0].Metrics+"/metrics", strings.TrimSpace(token))
 		return status
@@ -144,4 +115,14 @@ func TestMetricsNeedAuthorization(t *testing.T) {
 	assert.Equal(t, http.StatusUnauthorized, status(""))
 	assert.Equal(t, http.StatusForbidden, status(tm.kubectl("create", "token", "default")))
 	assert.Equal(t, http.StatusOK, status(tm.kubectl("create", "token", "prometheus")))
+	assert.NotContains(t, tm.scrape(), "go_goroutines", "nothing is served in the clear")
+}
+
+func TestTheChartCanOpenTheMetrics(t *testing.T) {
+	onCluster(t)
+	installation, err := world.Install(t.Context(), values("metrics.secure=false")) // With the chart's flags alone.
+	require.NoError(t, err)
+	tm := newTeam(t, installation)
+	tm.startReplica()
+	assert.Contains(t, tm.scrape(), "go_goroutines")
 }

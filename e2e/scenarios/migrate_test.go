@@ -95,19 +95,20 @@ func (u newUser) carryOut(plan string) {
 	}
 }
 
-// goBack runs a page's steps, during the first wait of which a job is still running.
-func (u newUser) goBack(page string, job int64) {
-	commands := commandsUnder(u.T, page, "Go back to ARC")
+// goBack runs the steps under a heading, during the first wait of which a job is still running.
+func (u newUser) goBack(heading string, job int64) {
+	commands, hours := commandsUnder(u.T, "docs/from-arc.md", heading), regexp.MustCompile(`--timeout=\d+h`)
 	u.enter(commands[0])
-	_, err := u.try(strings.Replace(commands[1], "--timeout=6h", "--timeout=3s", 1))
+	_, err := u.try(hours.ReplaceAllString(commands[1], "--timeout=3s"))
 	require.Error(u, err, "it waits for the job")
 	u.finish(job)
 	for _, command := range commands[1:] {
-		u.enter(strings.Replace(command, "--timeout=6h", "--timeout="+timeout.String(), 1))
+		u.enter(hours.ReplaceAllString(command, "--timeout="+timeout.String()))
 	}
 }
 
 func TestMigrateFromTheLegacyModeAndBack(t *testing.T) {
+	onOwnCluster(t)
 	u := startNewUser(t, "arc-system", args(quick...))
 	assert.Contains(t, u.enter("paddock migrate"), "nothing to move")
 	u.installLegacyARC("syncPeriod: 2m, metrics: {proxy: {image: {tag: v1}}}, env: {HTTPS_PROXY: 'http://me:hunter2@proxy.test'}")
@@ -136,7 +137,7 @@ func TestMigrateFromTheLegacyModeAndBack(t *testing.T) {
 	u.kubectl("wait", "--for=delete", "pod/old-abcde-fghij", "--timeout=90s")
 	u.kubectl("wait", "--for=condition=Ready", "runnerdeployment/old", "runnerset/set", "--timeout=90s")
 
-	u.goBack("docs/moving-from-arc.md", u.hold("set-0"))
+	u.goBack("Go back to the legacy mode", u.hold("set-0"))
 	assert.Equal(t, manifests, written())
 	assert.Empty(t, u.kubectl("get", "runnerdeployments,runnersets", "-o=jsonpath={.items[*].metadata.finalizers}"))
 	untilEqual(u.team, "what is left of Paddock's", "configmap/kube-root-ca.crt\n", func() string {
@@ -146,10 +147,13 @@ func TestMigrateFromTheLegacyModeAndBack(t *testing.T) {
 }
 
 func TestMigrateOneTeamAtATime(t *testing.T) {
+	onOwnCluster(t)
 	u := startNewUser(t, "paddock-system", args(quick...))
 	u.installLegacyARC("")
 	first, second := u.arcTeam("team"), u.arcTeam("other")
 	jobs := []int64{first.deploy("first", ""), second.deploy("second", "")}
+	first.kubectl("create", "rolebinding", "jobs", "--clusterrole=view", "--serviceaccount=team:default")
+	first.store(legacyAPI, runnerSet, "hooks", "", "{replicas: 0, organization: acme, "+kubernetesMode+"}")
 	output, err := u.try("paddock migrate team")
 	require.Error(t, err)
 	assert.Contains(t, output, "serves every namespace, so other would be left without one")
@@ -158,8 +162,12 @@ func TestMigrateOneTeamAtATime(t *testing.T) {
 	u.enter("helm install arc-2 ./arc -n arc-system -f arc-values.yaml --set scope.singleNamespace=true,scope.watchNamespace=other --wait")
 	u.carryOut(u.enter("paddock migrate team"))
 	first.run(1, "first")
+	pod := first.starts()[len(first.starts())-1].Pod
+	assert.Contains(t, toJSON(pod.Spec.Volumes), "kube-api-access", "its jobs keep the account's token")
+	assert.Equal(t, "docker:29-dind", pod.Spec.InitContainers[0].Image, "and Docker as root")
+	assert.Equal(t, "true", first.kubectl("get", runnerSet, "hooks", "-o=jsonpath={.spec.jobPodTemplate.automountServiceAccountToken}"))
 	jobs = append(jobs, second.deploy("later", ""))
-	u.afterLists()
+	u.afterPasses()
 	assert.Empty(t, second.pods(), "Paddock leaves ARC's team alone")
 	assert.Contains(t, u.enter("paddock doctor -n other"), "is left to ARC")
 
@@ -174,6 +182,7 @@ func TestMigrateOneTeamAtATime(t *testing.T) {
 }
 
 func TestMigrateFromScaleSetsAndBack(t *testing.T) {
+	onOwnCluster(t)
 	u := startNewUser(t, "arc-system", harness.Options{Args: quick})
 	u.installARC("gha-runner-scale-set-controller", "gha-rs-controller", "actions.github.com",
 		append([]string{autoscalingSet}, otherKindsOfARC...), "flags: {logLevel: info, updateStrategy: eventual}")
@@ -192,7 +201,7 @@ func TestMigrateFromScaleSetsAndBack(t *testing.T) {
 
 	job := u.queueFor("build", githubsim.Held)
 	u.untilWorking(job)
-	u.goBack("docs/autoscaling-runner-sets.md", job)
+	u.goBack("Go back to ARC's scale sets", job)
 	assert.Equal(t, fmt.Sprint(id), u.kubectl("get", autoscalingSet, "build", "-o=jsonpath={.metadata.annotations.runner-scale-set-id}{.metadata.finalizers}{.spec.suspend}"))
 	require.Len(t, u.GitHub.ScaleSets(), 1)
 	assert.Equal(t, id, u.GitHub.ScaleSets()[0].ID)

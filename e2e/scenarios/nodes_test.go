@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,8 +19,8 @@ import (
 // upOnOneNode starts a pool on a node of its own. Its successors can also use a second.
 func (tm *team) upOnOneNode(p pool) (_ *pool, node string) {
 	nodes, placement := tm.addNodes("leaving", "spare")
-	tm.kubectl("cordon", nodes[1])
-	defer tm.kubectl("uncordon", nodes[1])
+	tm.cordon(nodes[1])
+	defer tm.uncordon(nodes[1])
 	p.pod = placement
 	return tm.up(p), nodes[0]
 }
@@ -28,7 +29,7 @@ func TestNodeAutoscalersKeepOnlyTheNodeOfAJob(t *testing.T) {
 	t.Parallel()
 	for _, autoscaler := range []nodeAutoscaler{karpenter, clusterAutoscaler} {
 		t.Run(autoscaler.name, func(t *testing.T) {
-			t.Parallel()
+			onCluster(t)
 			tm := start(t, values(provideAccount))
 			p, node := tm.upOnOneNode(pool{kind: deployment, replicas: 2, config: oldHooks})
 			assert.Empty(t, tm.blockers(autoscaler, node), "idle runners hold no node")
@@ -54,25 +55,26 @@ func TestNodeAutoscalersKeepOnlyTheNodeOfAJob(t *testing.T) {
 }
 
 func TestANodesDeadlineAndAnInterruptionBeatTheGuard(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	tm.killsJobs = true
-	_, node := tm.upOnOneNode(pool{replicas: 2})
-	overdue, interrupted := tm.hold("ci-0"), tm.hold("ci-1")
-	tm.taint(node, karpenter.taint)
-	tm.requireRefusal(tm.deletePod("ci-0", client.GracePeriodSeconds(1)), "is running a job")
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		_, node := tm.upOnOneNode(pool{replicas: 2})
+		overdue, interrupted := tm.hold("ci-0"), tm.hold("ci-1")
+		tm.mayKill(overdue, interrupted)
+		tm.taint(node, karpenter.taint)
+		tm.requireRefusal(tm.deletePod("ci-0", client.GracePeriodSeconds(1)), "is running a job")
 
-	tm.deleteNode(node)
-	tm.requireRefusal(tm.evict("ci-0"), "is running a job")
-	require.NoError(t, tm.deletePod("ci-0", client.GracePeriodSeconds(1)))
+		tm.deleteNode(node)
+		tm.requireRefusal(tm.evict("ci-0"), "is running a job")
+		require.NoError(t, tm.deletePod("ci-0", client.GracePeriodSeconds(1)))
 
-	tm.taint(node, spotInterruption)
-	require.NoError(t, tm.evict("ci-1"))
-	tm.untilTrue("both jobs fail at once", func() bool { return tm.GitHub.Job(overdue).Killed && tm.GitHub.Job(interrupted).Killed })
+		tm.taint(node, spotInterruption)
+		require.NoError(t, tm.evict("ci-1"))
+		tm.untilTrue("both jobs fail at once", func() bool { return tm.GitHub.Job(overdue).Killed && tm.GitHub.Job(interrupted).Killed })
+	})
 }
 
 func TestADisruptionBudgetKeepsItsRunners(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	nodes, placement := tm.addNodes("only")
 	p := tm.up(pool{replicas: 4, pod: placement})
@@ -88,19 +90,21 @@ func TestADisruptionBudgetKeepsItsRunners(t *testing.T) {
 	for _, name := range p.podNames() {
 		go func() { results <- tm.evict(name) }()
 	}
-	refusals := slices.DeleteFunc([]error{<-results, <-results, <-results, <-results}, func(err error) bool { return !apierrors.IsTooManyRequests(err) })
+	// The API server may refuse the fourth in its own words, if that runner's exit has already spent the budget.
+	refusals := slices.DeleteFunc([]error{<-results, <-results, <-results, <-results}, func(err error) bool {
+		return !apierrors.IsTooManyRequests(err) || !strings.Contains(err.Error(), "PodDisruptionBudget keep")
+	})
 	require.Len(t, refusals, 3)
-	assert.ErrorContains(t, refusals[0], "PodDisruptionBudget keep")
-	tm.afterLists()
+	tm.afterPasses()
 	assert.Len(t, tm.online(""), 3)
 	resume()
 	p.untilSettled()
 	untilAllowed(1)
 
-	tm.kubectl("cordon", nodes[0])
+	tm.cordon(nodes[0])
 	assert.Contains(t, p.untilReason(v1alpha1.ReasonDisruptionBudget), "PodDisruptionBudget keep")
 	tm.untilOnline("", 3)
-	tm.afterLists()
+	tm.afterPasses()
 	assert.Len(t, tm.online(""), 3)
 	tm.kubectl("delete", "pdb", "keep")
 	tm.untilOnline("", 0)

@@ -27,7 +27,7 @@ func forRealFlavors(t *testing.T, scenario func(t *testing.T, config string)) {
 	t.Parallel()
 	for name, config := range map[string]string{"Official": realOfficial, "Summerwind": realSummerwind} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+			onCluster(t)
 			scenario(t, config)
 		})
 	}
@@ -81,7 +81,7 @@ func TestRealAgentKeepsItsJobThroughAnEvictionAndARollout(t *testing.T) {
 }
 
 func TestRealAgentRunsFromACopyWhenItsRootIsReadOnly(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	tm.add(pool{replicas: 1, config: realOfficial, pod: "containers: [{name: runner, securityContext: {readOnlyRootFilesystem: true}}]"})
 	assert.Contains(t, tm.runScript("pwd -P"), "/volumes/paddock-home/_work/app/app\n")
@@ -108,7 +108,7 @@ func startWithPrivateCA(t *testing.T, flags ...string) *team {
 var oneFailure = []string{"--backoff-threshold=1"}
 
 func TestRealAgentsUntrustedCertificateIsNamedAndItsFixWorks(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := startWithPrivateCA(t, oneFailure...)
 	p := tm.add(pool{replicas: 1, config: realOfficial})
 	assert.Regexp(t, "set SSL_CERT_DIR.*The SSL connection could not be established", p.untilReason(v1alpha1.ReasonCrashLoop))
@@ -129,13 +129,14 @@ func TestEachFailureOfTheRealAgentShowsItsCause(t *testing.T) {
 		says   string
 	}{
 		"a bad token":                   {realOfficial, refuseTokens, v1alpha1.ReasonCrashLoop, "refused the registration token.*NotFound from"},
-		"a bad token, Summerwind":       {realSummerwind, refuseTokens, v1alpha1.ReasonCrashLoop, "code 0.*refused the registration token.*NotFound from.*Configuration failed!"},
+		"a bad token, Summerwind":       {realSummerwind, refuseTokens, v1alpha1.ReasonCrashLoop, "paddock-prepare.*refused the registration token.*NotFound from"},
+		"a bad token, in the runner":    {realSummerwind + ", imageFlavor: SelfRegistering", refuseTokens, v1alpha1.ReasonCrashLoop, "code 0.*refused the registration token.*NotFound from.*Configuration failed!"},
 		"an unknown group":              {realOfficial + ", group: nope", func(*githubsim.Settings) {}, v1alpha1.ReasonCrashLoop, `correct group.*group named "nope"`},
 		"a refused version":             {realOfficial, refuseVersion, v1alpha1.ReasonRunnerOutdated, "use a newer image.*v2.324.0 is deprecated"},
 		"a refused version, Summerwind": {realSummerwind, refuseVersion, v1alpha1.ReasonRunnerOutdated, "use a newer image.*v2.324.0 is deprecated"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+			onCluster(t)
 			tm := start(t, args(oneFailure...))
 			tm.GitHub.Configure(c.github)
 			p := tm.add(pool{replicas: 1, scope: "organization: acme", config: c.config})

@@ -12,8 +12,8 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/harness"
-	"github.com/paddock/paddock/internal/runnerpod"
-	engine "github.com/paddock/paddock/reconcile/pool"
+	"github.com/paddock/paddock/internal/model/poolkey"
+	"github.com/paddock/paddock/internal/model/record"
 )
 
 func (tm *team) relabel(value string) {
@@ -23,11 +23,15 @@ func (tm *team) relabel(value string) {
 
 // finalizers counts Paddock's, on every kind.
 func (tm *team) finalizers() int {
-	return strings.Count(tm.kubectl("get", "runnersets,rrs,runners,pods", "-o=jsonpath={.items[*].metadata.finalizers}"), "actions.summerwind.dev/")
+	count := 0
+	for _, object := range tm.all(runnerSet, replicaSet, runnerKind, "Pod") {
+		count += strings.Count(fmt.Sprint(object.GetFinalizers()), "actions.summerwind.dev/")
+	}
+	return count
 }
 
 func TestARelabelledNamespaceIsDrainedAndLetGo(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, values(provideAccount))
 	pools := []*pool{tm.add(pool{name: "set", replicas: 1, config: oldHooks}), tm.add(pool{kind: deployment, name: "deploy", replicas: 1})}
 	plain := tm.add(pool{kind: statefulSet, name: "plain", replicas: 1})
@@ -42,7 +46,7 @@ func TestARelabelledNamespaceIsDrainedAndLetGo(t *testing.T) {
 	}
 	tm.untilRunner("one", "Running true NotOptedIn")
 	tm.restart()
-	tm.afterLists()
+	tm.afterPasses()
 	assert.Equal(t, held, tm.finalizers(), "they stay while the jobs run")
 
 	tm.finish(jobs...)
@@ -60,8 +64,8 @@ func TestARelabelledNamespaceIsDrainedAndLetGo(t *testing.T) {
 }
 
 func TestAMovedNamespaceIsLeftToItsNewInstallation(t *testing.T) {
-	t.Parallel()
-	first, second := start(t, values(provideAccount)), start(t, harness.Options{Values: []string{provideAccount}})
+	onCluster(t)
+	first, second := start(t, values(provideAccount)), start(t, values(provideAccount, trustEachOther))
 	p := first.up(pool{replicas: 2, config: kubernetesMode})
 	account, job := get[corev1.ServiceAccount](first, v1alpha1.ProvidedServiceAccount), first.hold("ci-0")
 
@@ -78,31 +82,34 @@ func TestAMovedNamespaceIsLeftToItsNewInstallation(t *testing.T) {
 	untilEqual(first, "available runners", 2, func() int32 { return p.status().AvailableReplicas })
 	before := get[v1alpha1.RunnerSet](first, "ci")
 	first.restart()
-	second.afterLists()
+	second.afterPasses()
 	assert.Equal(t, before.ResourceVersion, get[v1alpha1.RunnerSet](first, "ci").ResourceVersion)
 	assert.Contains(t, before.Finalizers, v1alpha1.FinalizerDrain)
 }
 
 func TestObjectsWithoutAMarkAreLetGoToo(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	// The first release wrote no mark. Of one pool its record tells, and of the other nothing does.
-	told, untold := tm.up(pool{kind: replicaSet, name: "told", replicas: 1}), tm.up(pool{name: "untold", replicas: 1})
-	record := func(kind, name string) string {
-		return get[corev1.ConfigMap](tm, engine.RecordName(runnerpod.Pool{Kind: kind, Name: name})).Name
-	}
-	record(replicaSet, "told")
-	lost, job := record(statefulSet, "untold"), tm.hold("untold-0")
-	tm.Replicas[0].Kill()
-	tm.kubectl("annotate", "runnersets,rrs,runners", "--all", v1alpha1.AnnotationServedBy+"-")
-	tm.kubectl("delete", "configmap", lost)
-	tm.relabel("disabled")
-	untold.delete()
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		// The first release wrote no mark. Of one pool its record tells, and of the other nothing does.
+		told, untold := tm.up(pool{kind: replicaSet, name: "told", replicas: 1}), tm.up(pool{name: "untold", replicas: 1})
+		record := func(kind, name string) string {
+			return get[corev1.ConfigMap](tm, record.Name(poolkey.Group{Kind: kind, Name: name})).Name
+		}
+		record(replicaSet, "told")
+		lost, job := record(statefulSet, "untold"), tm.hold("untold-0")
+		tm.Replicas[0].Kill()
+		for _, object := range tm.all(runnerSet, replicaSet, runnerKind) {
+			tm.annotate(object.GetKind(), object.GetName(), v1alpha1.AnnotationServedBy, "")
+		}
+		tm.remove("ConfigMap", lost)
+		tm.relabel("disabled")
+		untold.delete()
 
-	tm.startReplica()
-	told.untilReason(v1alpha1.ReasonNotOptedIn)
-	untilEqual(tm, "finalizers", 1, tm.finalizers)
-	tm.afterLists()
-	tm.finish(job)
-	untilEqual(tm, "finalizers", 0, tm.finalizers)
+		tm.startReplica()
+		told.untilReason(v1alpha1.ReasonNotOptedIn)
+		untilEqual(tm, "finalizers", 1, tm.finalizers)
+		tm.afterPasses()
+		tm.finish(job)
+		untilEqual(tm, "finalizers", 0, tm.finalizers)
+	})
 }

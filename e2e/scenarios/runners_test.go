@@ -22,7 +22,7 @@ import (
 )
 
 func TestEachPodTakesOneJobAndIsReplaced(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, inMemory, func(t *testing.T, kind string) {
 		tm := start(t, harness.Options{})
 		p := tm.up(pool{kind: kind, replicas: 2})
 		first := tm.uids()
@@ -40,7 +40,7 @@ func TestEachPodTakesOneJobAndIsReplaced(t *testing.T) {
 }
 
 func TestRunnerSetThroughKubectl(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	output, err := tm.tryApply(`
 apiVersion: actions.summerwind.dev/v1alpha1
@@ -73,38 +73,42 @@ spec: {organization: acme, labels: [bare]}
 	tm.untilOnline("bare", 3)
 	assert.Contains(t, tm.kubectl("get", "runnerset", "bare", "--subresource=scale", "-o", "yaml"), "selector: "+v1alpha1.LabelRunnerSet+"=bare")
 
+	tm.up(pool{kind: deployment, replicas: 1, config: "labels: [new]"})
+	assert.Regexp(t, `ci +acme/app +\["new"\] +1 +1 +1 +1 +0 +RunnersOnline`, tm.kubectl("get", "rdeploy"))
+
 	_, err = tm.tryApply((&pool{kind: runnerSet, name: "typo", pod: "containers: [{name: runner, resource: {}}]"}).manifest())
 	require.ErrorContains(t, err, `unknown field "spec.template.spec.containers[0].resource"`)
 }
 
 func TestReadyDoesNotFlipBetweenJobs(t *testing.T) {
-	t.Parallel()
-	tm := start(t, args("--patience=30s"))
-	tm.up(pool{replicas: 1})
-	changes, err := tm.Client.Watch(t.Context(), &v1alpha1.RunnerSetList{}, client.InNamespace(tm.namespace))
-	require.NoError(t, err)
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.up(pool{replicas: 1})
+		changes, err := tm.Client.Watch(t.Context(), &v1alpha1.RunnerSetList{}, client.InNamespace(tm.namespace))
+		require.NoError(t, err)
 
-	tm.run(5)
-	tm.restart()
-	tm.run(1)
-	tm.afterLists()
-	tm.kubectl("annotate", "runnerset", "ci", "end=true")
-	for change := range changes.ResultChan() {
-		set, _ := change.Object.(*v1alpha1.RunnerSet)
-		require.NotEqual(t, watch.Error, change.Type)
-		assert.True(t, meta.IsStatusConditionTrue(set.Status.Conditions, v1alpha1.ConditionReady), set.Status.Conditions)
-		if set.Annotations["end"] != "" {
-			return
+		tm.run(5)
+		tm.restart()
+		tm.run(1)
+		tm.afterPasses()
+		tm.annotate(runnerSet, "ci", "end", "true")
+		for change := range changes.ResultChan() {
+			set, _ := change.Object.(*v1alpha1.RunnerSet)
+			require.NotEqual(t, watch.Error, change.Type)
+			assert.True(t, meta.IsStatusConditionTrue(set.Status.Conditions, v1alpha1.ConditionReady), set.Status.Conditions)
+			if set.Annotations["end"] != "" {
+				return
+			}
 		}
-	}
+	})
 }
 
 func TestWholeTemplateReachesThePod(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	nodes, placement := tm.addNodes("tainted")
-	tm.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {A: b}}")
-	p := tm.up(pool{replicas: 1, pod: placement + `, securityContext: {runAsUser: 1234},
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		nodes, placement := tm.addNodes("tainted")
+		tm.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {A: b}}")
+		p := tm.up(pool{replicas: 1, pod: placement + `, securityContext: {runAsUser: 1234},
     affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: a, operator: Exists}]}}]}},
     initContainers: [{name: prepare, image: busybox, volumeMounts: [{name: work, mountPath: /w}]}],
     containers: [
@@ -112,23 +116,25 @@ func TestWholeTemplateReachesThePod(t *testing.T) {
       {name: docker, resources: {limits: {memory: 1Gi}}},
       {name: runner, envFrom: [{configMapRef: {name: settings}}], env: [{name: MINE, value: x}, {name: RUNNER_TOKEN, value: mine}]}]`})
 
-	pod := get[corev1.Pod](tm, "ci-0")
-	assert.Equal(t, nodes[0], pod.Spec.NodeName)
-	assert.EqualValues(t, 1234, *pod.Spec.SecurityContext.RunAsUser)
-	assert.NotNil(t, pod.Spec.Affinity.NodeAffinity)
-	assert.Equal(t, "x", envOf(runnerOf(pod), "MINE").Value)
-	assert.NotNil(t, envOf(runnerOf(pod), "RUNNER_TOKEN").ValueFrom.SecretKeyRef)
-	require.Len(t, pod.Spec.InitContainers, 2)
-	docker := pod.Spec.InitContainers[1]
-	assert.Equal(t, []string{"prepare", "docker:dind", "1Gi"}, []string{pod.Spec.InitContainers[0].Name, docker.Image, docker.Resources.Limits.Memory().String()})
+		pod := get[corev1.Pod](tm, "ci-0")
+		assert.Equal(t, nodes[0], pod.Spec.NodeName)
+		assert.EqualValues(t, 1234, *pod.Spec.SecurityContext.RunAsUser)
+		assert.NotNil(t, pod.Spec.Affinity.NodeAffinity)
+		assert.Equal(t, "x", envOf(runnerOf(pod), "MINE").Value)
+		assert.Equal(t, corev1.EnvVar{Name: "RUNNER_TOKEN", Value: "not-a-token"}, envOf(runnerOf(pod), "RUNNER_TOKEN"))
+		require.Len(t, pod.Spec.InitContainers, 3)
+		assert.NotNil(t, envOf(&pod.Spec.InitContainers[2], "ACTIONS_RUNNER_INPUT_TOKEN").ValueFrom.SecretKeyRef)
+		docker := pod.Spec.InitContainers[1]
+		assert.Equal(t, []string{"prepare", "docker:29-dind-rootless", "1Gi"}, []string{pod.Spec.InitContainers[0].Name, docker.Image, docker.Resources.Limits.Memory().String()})
 
-	// The sidecar named logs keeps the pod Running after each job.
-	tm.run(2)
-	p.untilSettled()
+		// The sidecar named logs keeps the pod Running after each job.
+		tm.run(2)
+		p.untilSettled()
+	})
 }
 
 func TestEveryModeAndFlavorRunsAJob(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, values(provideAccount))
 	const official = "image: 'ghcr.io/actions/actions-runner:2.336.0', "
 	modes := map[string]string{
@@ -145,45 +151,48 @@ func TestEveryModeAndFlavorRunsAJob(t *testing.T) {
 }
 
 func TestTheOfficialCommandTellsADerivedImageAndSettingsThatCannotWorkAreNamed(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	p := &pool{tm: tm, kind: runnerSet, name: "ci", replicas: 1, pod: "containers: [{name: runner, image: " + nodesim.ImageDerived +
-		", command: [/home/runner/run.sh], env: [{name: RUNNER_WORKDIR, value: /w}]}]"}
-	output, err := tm.tryApply(p.manifest())
-	require.NoError(t, err)
-	assert.Contains(t, output, "Warning: spec.template.spec.containers[runner].env[RUNNER_WORKDIR]: is overridden; set workDir")
-	tm.run(1)
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		p := &pool{tm: tm, kind: runnerSet, name: "ci", replicas: 1, pod: "containers: [{name: runner, image: " + nodesim.ImageDerived +
+			", command: [/home/runner/run.sh], env: [{name: RUNNER_WORKDIR, value: /w}]}]"}
+		output, err := tm.tryApply(p.manifest())
+		require.NoError(t, err)
+		assert.Contains(t, output, "Warning: spec.template.spec.containers[runner].env[RUNNER_WORKDIR]: is overridden; set workDir")
+		tm.run(1)
+	})
 }
 
 func TestLabelsAndGroupsStayText(t *testing.T) {
-	t.Parallel()
-	tm := start(t, values("commonRunnerLabels={shared}"))
-	labels, group := []string{`$(RUNNER_ORG)`, `$$ "quoted" 'too'`, "größe 2", "; rm -rf"}, `$(HOME) & "co"`
-	tm.GitHub.Configure(func(s *githubsim.Settings) { s.Groups = []githubsim.Group{{Scope: "acme", Name: group}} })
-	config := fmt.Sprintf("labels: %s, group: %q", toJSON(labels), group)
-	tm.add(pool{replicas: 1, scope: "organization: acme", config: config})
-	tm.add(pool{kind: statefulSet, name: "plain", replicas: 1, scope: "organization: acme", config: config + ", image: ghcr.io/actions/actions-runner"})
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, values("commonRunnerLabels={shared}"))
+		labels, group := []string{`$(RUNNER_ORG)`, `$$ "quoted" 'too'`, "größe 2", "; rm -rf"}, `$(HOME) & "co"`
+		tm.GitHub.Configure(func(s *githubsim.Settings) { s.Groups = []githubsim.Group{{Scope: "acme", Name: group}} })
+		config := fmt.Sprintf("labels: %s, group: %q", toJSON(labels), group)
+		tm.add(pool{replicas: 1, scope: "organization: acme", config: config})
+		tm.add(pool{kind: statefulSet, name: "plain", replicas: 1, scope: "organization: acme", config: config + ", image: ghcr.io/actions/actions-runner"})
 
-	tm.untilOnline("", 2)
-	for _, runner := range tm.online("") {
-		assert.Equal(t, slices.Concat([]string{"self-hosted", "Linux", "X64"}, labels, []string{"shared"}), runner.Labels)
-		assert.Equal(t, group, runner.Group)
-	}
+		tm.untilOnline("", 2)
+		for _, runner := range tm.online("") {
+			assert.Equal(t, slices.Concat([]string{"self-hosted", "Linux", "X64"}, labels, []string{"shared"}), runner.Labels)
+			assert.Equal(t, group, runner.Group)
+		}
+	})
 }
 
 func TestPersistentRunnerKeepsItsPod(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	tm.up(pool{replicas: 1, config: "ephemeral: false"})
-	before := tm.uids()
-	jobs := tm.run(3)
-	assert.Equal(t, jobs[0].Runner, jobs[2].Runner)
-	tm.afterLists()
-	assert.Equal(t, before, tm.uids())
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.up(pool{replicas: 1, config: "ephemeral: false"})
+		before := tm.uids()
+		jobs := tm.run(3)
+		assert.Equal(t, jobs[0].Runner, jobs[2].Runner)
+		tm.afterPasses()
+		assert.Equal(t, before, tm.uids())
+	})
 }
 
 func TestBarePodAndJobBecomeRunners(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	template := func(label string) string {
 		return fmt.Sprintf(`labels: {%s: "true"}, annotations: {%s: "{repository: acme/app, labels: [%s]}"}}, `+
@@ -198,7 +207,7 @@ func TestBarePodAndJobBecomeRunners(t *testing.T) {
 }
 
 func TestAnotherWebhooksChangeRestartsNothing(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	tm.addMutatingWebhook(`[
 		{"op": "add", "path": "/spec/containers/0/env/-", "value": {"name": "AWS_ROLE_ARN", "value": "arn:aws:iam::1:role/ci"}},
@@ -207,7 +216,7 @@ func TestAnotherWebhooksChangeRestartsNothing(t *testing.T) {
 		tm.up(pool{kind: kind, name: strings.ToLower(kind), replicas: 1})
 	}
 	before := tm.uids()
-	tm.afterLists()
+	tm.afterPasses()
 	assert.Equal(t, before, tm.uids())
 	assert.Len(t, tm.starts(), 3)
 	for _, pod := range tm.pods() {
@@ -216,22 +225,23 @@ func TestAnotherWebhooksChangeRestartsNothing(t *testing.T) {
 }
 
 func TestForeignStatefulSetIsNeverAdopted(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	tm.create(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: ci}, spec: {selector: {matchLabels: {a: b}},
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.create(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: ci}, spec: {selector: {matchLabels: {a: b}},
 		template: {metadata: {labels: {a: b}}, spec: {containers: [{name: db, image: postgres}]}}}}`)
-	p := tm.add(pool{replicas: 1})
-	assert.Contains(t, p.untilReason(v1alpha1.ReasonNameConflict), "StatefulSet ci is not this RunnerSet's")
-	set := get[appsv1.StatefulSet](tm, "ci")
-	assert.Empty(t, set.OwnerReferences)
-	assert.EqualValues(t, 1, set.Generation)
+		p := tm.add(pool{replicas: 1})
+		assert.Contains(t, p.untilReason(v1alpha1.ReasonNameConflict), "StatefulSet ci is not this RunnerSet's")
+		set := get[appsv1.StatefulSet](tm, "ci")
+		assert.Empty(t, set.OwnerReferences)
+		assert.EqualValues(t, 1, set.Generation)
 
-	require.NoError(t, tm.Client.Delete(tm.ctx, set))
-	p.untilSettled()
+		require.NoError(t, tm.Client.Delete(tm.ctx, set))
+		p.untilSettled()
+	})
 }
 
 func TestEditedStatefulSetIsRestoredAndABadTemplateKeepsTheLastGoodOne(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	p := tm.up(pool{replicas: 1})
 	tm.kubectl("set", "image", "statefulset/ci", "runner=other")
@@ -246,7 +256,7 @@ func TestEditedStatefulSetIsRestoredAndABadTemplateKeepsTheLastGoodOne(t *testin
 }
 
 func TestTokenSecretIsRepairedAndAForeignOneReported(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	p := tm.up(pool{replicas: 1})
 	secret := tm.tokenSecrets()[0]
@@ -262,7 +272,7 @@ func TestTokenSecretIsRepairedAndAForeignOneReported(t *testing.T) {
 	tm.putSecret(tm.namespace, secret.Name, map[string]string{"token": "theirs"})
 	p.scale(1)
 	assert.Contains(t, p.untilReason(v1alpha1.ReasonNameConflict), "delete secret "+secret.Name)
-	assert.Empty(t, tm.released())
+	assert.Empty(t, tm.ungated())
 	assert.Equal(t, "theirs", string(get[corev1.Secret](tm, secret.Name).Data["token"]))
 
 	tm.kubectl("delete", "secret", secret.Name)
@@ -270,16 +280,17 @@ func TestTokenSecretIsRepairedAndAForeignOneReported(t *testing.T) {
 }
 
 func TestSetsOfOneScopeShareAListAndAToken(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	for i := range 4 {
-		tm.up(pool{name: fmt.Sprint("set", i), replicas: 1, scope: "organization: ACME"})
-	}
-	assert.Equal(t, 1, tm.requests(func(r githubsim.Request) bool { return r.Method == http.MethodPost }))
-	tm.afterLists()
-	tm.afterLists()
-	requests := tm.GitHub.Requests()
-	for _, request := range requests[len(requests)-2:] {
-		assert.Equal(t, http.StatusNotModified, request.Status, "an unchanged list is free")
-	}
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		for i := range 4 {
+			tm.up(pool{name: fmt.Sprint("set", i), replicas: 1, scope: "organization: ACME"})
+		}
+		assert.Equal(t, 1, tm.requests(func(r githubsim.Request) bool { return r.Method == http.MethodPost }))
+		tm.afterPasses()
+		tm.afterPasses()
+		requests := tm.GitHub.Requests()
+		for _, request := range requests[len(requests)-2:] {
+			assert.Equal(t, http.StatusNotModified, request.Status, "an unchanged list is free")
+		}
+	})
 }

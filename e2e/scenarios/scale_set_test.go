@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -37,10 +36,7 @@ func (tm *team) holdIn(set string) (job int64, pod string) {
 	tm.Helper()
 	job = tm.queueFor(set, githubsim.Held)
 	tm.untilTrue("the job runs", func() bool { return tm.GitHub.Job(job).Worked })
-	pods := tm.pods()
-	return job, pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool {
-		return pod.Annotations[v1alpha1.AnnotationRunnerName] == tm.GitHub.Job(job).Runner
-	})].Name
+	return job, podOf(tm.GitHub.Job(job).Runner)
 }
 
 // untilSet waits until the only scale set has a session that asks for this many jobs.
@@ -61,15 +57,18 @@ func (tm *team) untilSet(capacity int) (set githubsim.ScaleSet) {
 func (tm *team) untilNoSet() {
 	tm.Helper()
 	tm.untilLeft(0, 0)
-	untilEqual(tm, "sets and claims", []int{0, 0}, func() []int {
-		var claims corev1.ConfigMapList
-		require.NoError(tm, tm.Client.List(tm.ctx, &claims, client.InNamespace(tm.Name), client.MatchingLabels{v1alpha1.LabelState: "scale-set"}))
-		return []int{len(tm.GitHub.ScaleSets()), len(claims.Items)}
-	})
+	untilEqual(tm, "sets and locks", []int{0, 0}, func() []int { return []int{len(tm.GitHub.ScaleSets()), tm.locks()} })
+}
+
+// locks counts the scale sets that the installation has given to a pool.
+func (tm *team) locks() int {
+	var locks corev1.ConfigMapList
+	tm.in(tm.Name).list(&locks, client.MatchingLabels{v1alpha1.LabelState: "scale-set"})
+	return len(locks.Items)
 }
 
 func TestAScaleSetScalesFromZeroWithoutAReceiver(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, inMemory, func(t *testing.T, kind string) {
 		tm := start(t, harness.Options{})
 		tm.GitHub.Configure(func(s *githubsim.Settings) { s.NeedsAcquiring = kind == deployment })
 		p := tm.add(pool{kind: kind, config: inSet + ", labels: [gpu]"}).autoscale(0, 2, "")
@@ -88,16 +87,18 @@ func TestAScaleSetScalesFromZeroWithoutAReceiver(t *testing.T) {
 		tm.untilLeft(0, 0)
 
 		// The minimum is spare runners, which GitHub's service does not call online.
-		tm.kubectl("patch", "hra", "ci", "--type=merge", "-p", `{"spec": {"minReplicas": 1, "maxReplicas": 3}}`)
+		tm.patch(autoscalerKind, "ci", `{"spec": {"minReplicas": 1, "maxReplicas": 3}}`)
 		p.untilScaledTo(1)
 		untilEqual(tm, "available runners", 1, func() int32 { return p.status().AvailableReplicas })
 		job, _ := tm.holdIn("ci")
 		p.untilScaledTo(2)
 		p.suspend(true)
-		assert.Equal(t, set.ID, tm.untilSet(0).ID)
+		tm.untilSets(1)
+		assert.Zero(t, tm.GitHub.ScaleSets()[0].Capacity)
 
 		p.delete()
 		tm.untilOnline("", 1)
+		tm.afterPasses()
 		assert.Len(t, tm.GitHub.ScaleSets(), 1, "the set stays for its job")
 		tm.finish(job)
 		tm.untilNoSet()
@@ -105,7 +106,7 @@ func TestAScaleSetScalesFromZeroWithoutAReceiver(t *testing.T) {
 }
 
 func TestRealAgentRunsAJobFromZeroThroughAScaleSet(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	p := tm.add(pool{config: inSet + ", " + realOfficial}).autoscale(0, 1, "")
 	job := tm.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"ci"}, Steps: []string{`echo "$((6 * 7)) on $RUNNER_NAME"`}})
@@ -115,8 +116,8 @@ func TestRealAgentRunsAJobFromZeroThroughAScaleSet(t *testing.T) {
 }
 
 func TestAScaleSetHasOneOwnerAndIsAdoptedOnlyWithConsent(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
+	onCluster(t)
+	tm := start(t, values(trustEachOther))
 	other, id := tm.other(allowedScopes), tm.GitHub.AddScaleSet("acme/app", "ci")
 	p := tm.add(pool{replicas: 1, config: inSet})
 	message := p.untilReason(v1alpha1.ReasonScaleSetTaken)
@@ -145,122 +146,124 @@ func TestAScaleSetHasOneOwnerAndIsAdoptedOnlyWithConsent(t *testing.T) {
 }
 
 func TestAPoolThatCannotStartRunnersAsksForNoJobAndKeepsTrying(t *testing.T) {
-	t.Parallel()
-	tm := start(t, args("--backoff-base=1s", "--backoff-cap=1s"))
-	tm.GitHub.Configure(func(s *githubsim.Settings) { s.AssignmentLife = 2 * time.Second })
-	const config = inSet + ", dockerEnabled: false"
-	p := tm.add(pool{config: config + ", image: " + nodesim.ImageCrash}).autoscale(0, 5, "")
-	job := tm.queueFor("ci", time.Millisecond)
-	p.untilReason(v1alpha1.ReasonCrashLoop)
-	tm.untilSet(0)
-	p.untilWhy("0 jobs assigned to scale set ci + 1 to find out")
-	before := len(tm.starts())
-	tm.untilTrue("more trials", func() bool { return len(tm.starts()) >= before+2 })
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		const config = inSet + ", dockerEnabled: false"
+		p := tm.add(pool{config: config + ", image: " + nodesim.ImageCrash}).autoscale(0, 5, "")
+		job := tm.queueFor("ci", time.Millisecond)
+		p.untilReason(v1alpha1.ReasonCrashLoop)
+		tm.untilSet(0)
+		p.untilWhy("0 jobs assigned to scale set ci + 1 to find out")
+		before := len(tm.starts())
+		tm.untilTrue("more trials", func() bool { return len(tm.starts()) >= before+2 })
 
-	require.NoError(t, tm.tryPatch(runnerSet, "ci", `{"spec": {"image": null}}`))
-	tm.untilSuccess(job)
-	tm.untilSet(5)
-	p.delete()
-	tm.untilNoSet()
+		require.NoError(t, tm.tryPatch(runnerSet, "ci", `{"spec": {"image": null}}`))
+		tm.untilSuccess(job)
+		tm.untilSet(5)
+		p.delete()
+		tm.untilNoSet()
+	})
 }
 
-func TestAScaleSetSurvivesEachFaultOfItsQueue(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	tm.GitHub.Configure(func(s *githubsim.Settings) { s.QueuePoll = time.Second })
-	tm.giveToken()
-	p := tm.add(pool{config: inSet + ", " + ownCredential}).autoscale(0, 3, "")
-	set := tm.untilSet(3)
+func TestAScaleSetSurvivesEachFaultOfItsSession(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.giveToken()
+		p := tm.add(pool{config: inSet + ", " + ownCredential}).autoscale(0, 3, "")
+		set := tm.untilSet(3)
 
-	t.Log("A leader that is killed in the middle of a poll")
-	job, busy := tm.holdIn("ci")
-	tm.Replicas[0].Kill()
-	queued := tm.queueFor("ci", time.Millisecond)
-	tm.startReplica()
-	tm.untilSuccess(queued)
-	tm.requireRefusal(tm.evict(busy), "is running a job")
-	untilEqual(tm, "busy runners", 1, func() int32 { return p.status().BusyReplicas })
-	tm.finish(job)
-	assert.Zero(t, tm.requests(func(r githubsim.Request) bool { return r.Status == http.StatusConflict }), "the old session is closed, not waited for")
+		t.Log("A leader that is killed in the middle of a poll")
+		job, busy := tm.holdIn("ci")
+		tm.Replicas[0].Kill()
+		queued := tm.queueFor("ci", time.Millisecond)
+		tm.startReplica()
+		tm.untilSuccess(queued)
+		tm.requireRefusal(tm.evict(busy), "is running a job")
+		untilEqual(tm, "busy runners", 1, func() int32 { return p.status().BusyReplicas })
+		tm.finish(job)
+		assert.Zero(t, tm.requests(func(r githubsim.Request) bool { return r.Status == http.StatusConflict }), "the old session is closed, not waited for")
 
-	t.Log("Tokens and a session that expire")
-	for _, expire := range []func(){tm.GitHub.ExpireQueueTokens, tm.GitHub.ExpireAdminTokens, func() { tm.GitHub.EndSession(set.ID) }} {
-		expire()
+		t.Log("Tokens and a session that expire")
+		for _, expire := range []func(){tm.GitHub.ExpireSessionTokens, tm.GitHub.ExpireAdminTokens, func() { tm.GitHub.EndSession(set.ID) }} {
+			expire()
+			tm.runIn("ci")
+		}
+
+		t.Log("Another controller's session")
+		tm.GitHub.SeizeSession(set.ID)
+		p.untilReason(v1alpha1.ReasonSessionConflict)
+		p.untilWhy("SessionConflict")
+		tm.GitHub.EndSession(set.ID)
 		tm.runIn("ci")
-	}
 
-	t.Log("Another controller's session")
-	tm.GitHub.SeizeSession(set.ID)
-	p.untilReason(v1alpha1.ReasonSessionConflict)
-	p.untilWhy("SessionConflict")
-	tm.GitHub.EndSession(set.ID)
-	tm.runIn("ci")
+		t.Log("A set that GitHub drops")
+		tm.GitHub.DropScaleSet(set.ID)
+		tm.runIn("ci")
+		tm.untilEvent(v1alpha1.ReasonScaleSetLost)
 
-	t.Log("A set that GitHub drops")
-	tm.GitHub.DropScaleSet(set.ID)
-	tm.runIn("ci")
-	tm.untilEvent(v1alpha1.ReasonScaleSetLost)
-
-	t.Log("A credential that is deleted")
-	tm.kubectl("delete", "secret", "github")
-	p.untilReason(v1alpha1.ReasonCredentialInvalid)
-	p.delete()
-	tm.untilNoSet()
+		t.Log("A credential that is deleted")
+		tm.remove("Secret", "github")
+		p.untilReason(v1alpha1.ReasonCredentialInvalid)
+		p.delete()
+		tm.untilNoSet()
+	})
 }
 
 func TestStuckStatisticsAndLostNoticesLoseNoJob(t *testing.T) {
-	t.Parallel()
-	tm := start(t, args("--patience=1s"))
-	tm.GitHub.Configure(func(s *githubsim.Settings) { s.QueuePoll, s.StuckAssigned = time.Second, new(0) })
-	p := tm.add(pool{config: inSet}).autoscale(0, 3, "")
-	tm.untilSet(3)
-	resume := tm.Nodes.Pause(tm.namespace)
-	job := tm.queueFor("ci", 100*time.Millisecond)
-	p.untilSays(v1alpha1.ReasonStatisticsStuck, "counts no job")
-	resume()
-	tm.untilSuccess(job)
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.GitHub.Configure(func(s *githubsim.Settings) { s.StuckAssigned = new(0) })
+		p := tm.add(pool{config: inSet}).autoscale(0, 3, "")
+		tm.untilSet(3)
+		resume := tm.Nodes.Pause(tm.namespace)
+		job := tm.queueFor("ci", 100*time.Millisecond)
+		p.untilSays(v1alpha1.ReasonStatisticsStuck, "counts no job")
+		resume()
+		tm.untilSuccess(job)
 
-	tm.GitHub.Configure(func(s *githubsim.Settings) { s.StuckAssigned = new(1) })
-	p.untilSays(v1alpha1.ReasonStatisticsStuck, "gives to none of its idle runners")
+		tm.GitHub.Configure(func(s *githubsim.Settings) { s.StuckAssigned = new(1) })
+		p.untilSays(v1alpha1.ReasonStatisticsStuck, "gives to none of its idle runners")
 
-	tm.GitHub.Configure(func(s *githubsim.Settings) {
-		s.StuckAssigned, s.LostNotices = nil, []string{"JobAssigned", "JobStarted", "JobCompleted"}
+		tm.GitHub.Configure(func(s *githubsim.Settings) {
+			s.StuckAssigned, s.LostNotices = nil, []string{"JobAssigned", "JobStarted", "JobCompleted"}
+		})
+		p.untilScaledTo(0)
+		held, busy := tm.holdIn("ci")
+		tm.hideJobs()
+		tm.requireRefusal(tm.evict(busy), "is running a job")
+		tm.finish(held)
+		for range 4 {
+			tm.runIn("ci")
+		}
+		p.untilScaledTo(0)
+		tm.untilLeft(0, 0)
+		assert.Zero(t, tm.metric("paddock_runner_failures_total"))
 	})
-	p.untilScaledTo(0)
-	held, busy := tm.holdIn("ci")
-	tm.hideJobs()
-	tm.requireRefusal(tm.evict(busy), "is running a job")
-	tm.finish(held)
-	for range 4 {
-		tm.runIn("ci")
-	}
-	p.untilScaledTo(0)
-	tm.untilLeft(0, 0)
-	assert.Zero(t, tm.metric("paddock_runner_failures_total"))
 }
 
 func TestLostRepliesOfTheScaleSetServiceLeakNothing(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	// The first reply of each kind of write is lost. That of a session cannot be mended, since nothing lists sessions.
-	var seen sync.Map
-	tm.GitHub.SetFault(githubsim.When(func(r *http.Request) bool {
-		kind := r.Method + regexp.MustCompile(`[0-9a-f-]*\d[0-9a-f-]*`).ReplaceAllString(r.URL.Path, "")
-		_, wasLost := seen.LoadOrStore(kind, true)
-		return githubsim.IsService(r) && !wasLost
-	}, githubsim.LostReplies()))
-	p := tm.add(pool{replicas: 1, config: inSet})
-	p.untilReason(v1alpha1.ReasonSessionConflict)
-	tm.GitHub.EndSession(tm.GitHub.ScaleSets()[0].ID)
-	tm.runIn("ci")
-	p.untilSettled()
-	tm.untilLeft(1, 0)
-	p.delete()
-	tm.untilNoSet()
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		// The first reply of each kind of write is lost. That of a session cannot be mended, since nothing lists sessions.
+		var seen sync.Map
+		tm.GitHub.SetFault(githubsim.When(func(r *http.Request) bool {
+			kind := r.Method + regexp.MustCompile(`[0-9a-f-]*\d[0-9a-f-]*`).ReplaceAllString(r.URL.Path, "")
+			_, wasLost := seen.LoadOrStore(kind, true)
+			return githubsim.IsService(r) && !wasLost
+		}, githubsim.LostReplies()))
+		p := tm.add(pool{replicas: 1, config: inSet})
+		p.untilReason(v1alpha1.ReasonSessionConflict)
+		tm.GitHub.EndSession(tm.GitHub.ScaleSets()[0].ID)
+		tm.runIn("ci")
+		p.untilSettled()
+		tm.untilLeft(1, 0)
+		p.delete()
+		tm.untilNoSet()
+	})
 }
 
-func TestARegistrationInASetIsSweptAlthoughItsLeaderDiedBeforeTheRelease(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+func TestARegistrationInASetIsSweptAlthoughItsLeaderDiedBeforeTheGateLifted(t *testing.T) {
+	forKinds(t, inMemory, func(t *testing.T, kind string) {
 		tm := startWithSets(t)
 		// The pod stays gated, and no later try can take its registration back.
 		isRemoval := func(r *http.Request) bool { return r.Method == http.MethodDelete }
@@ -280,53 +283,56 @@ func TestARegistrationInASetIsSweptAlthoughItsLeaderDiedBeforeTheRelease(t *test
 }
 
 func TestARunnerInASetGoesWithItsPodAndWaitsForNoSweeper(t *testing.T) {
-	t.Parallel()
-	tm := start(t, args("--sweep-interval=1h"))
-	p := tm.add(pool{replicas: 1, config: inSet, pod: "nodeSelector: {nowhere: at-all}"})
-	p.untilReason(v1alpha1.ReasonUnschedulable)
-	first := tm.GitHub.Runners("")[0].Name
-	var hasFailed atomic.Bool
-	isFirstRemoval := func(r *http.Request) bool { return isRemoval(r) && !hasFailed.Swap(true) }
-	tm.GitHub.SetFault(githubsim.When(isFirstRemoval, githubsim.Outage()))
-	require.NoError(t, tm.evict("ci-0"))
-	tm.untilOnlyAnotherThan(first)
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, args("--sweep-interval=1h"))
+		p := tm.add(pool{replicas: 1, config: inSet, pod: "nodeSelector: {nowhere: at-all}"})
+		p.untilReason(v1alpha1.ReasonUnschedulable)
+		first := tm.GitHub.Runners("")[0].Name
+		var hasFailed atomic.Bool
+		isFirstRemoval := func(r *http.Request) bool { return isRemoval(r) && !hasFailed.Swap(true) }
+		tm.GitHub.SetFault(githubsim.When(isFirstRemoval, githubsim.Outage()))
+		require.NoError(t, tm.evict("ci-0"))
+		tm.untilOnlyAnotherThan(first)
 
-	t.Log("Pods that their node refuses")
-	tm.Nodes.Refuse(tm.namespace, 2)
-	p.pod = ""
-	p.apply()
-	p.untilSettled()
-	tm.untilLeft(1, 0)
+		t.Log("Pods that their node refuses")
+		tm.Nodes.Refuse(tm.namespace, 2)
+		p.pod = ""
+		p.apply()
+		p.untilSettled()
+		tm.untilLeft(1, 0)
+	})
 }
 
 func TestARunnerLeftInASetIsSweptAfterARestartIfGitHubListsIt(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	tm.GitHub.Configure(func(s *githubsim.Settings) { s.ListsSetRunners = true })
-	p := tm.add(pool{replicas: 1, config: inSet, pod: "nodeSelector: {nowhere: at-all}"})
-	p.untilReason(v1alpha1.ReasonUnschedulable)
-	first := tm.GitHub.Runners("")[0].Name
-	tm.Replicas[0].Kill()
-	require.NoError(t, tm.deletePod("ci-0"))
-	tm.startReplica()
-	tm.untilOnlyAnotherThan(first)
+	forKinds(t, inMemory, func(t *testing.T, list string) {
+		tm := start(t, harness.Options{})
+		tm.GitHub.Configure(func(s *githubsim.Settings) { s.ListsSetRunners, s.HidesAgents = list == "REST", list == "REST" })
+		p := tm.add(pool{replicas: 1, config: inSet, pod: "nodeSelector: {nowhere: at-all}"})
+		p.untilReason(v1alpha1.ReasonUnschedulable)
+		first := tm.GitHub.Runners("")[0].Name
+		tm.Replicas[0].Kill()
+		require.NoError(t, tm.deletePod("ci-0"))
+		tm.startReplica()
+		tm.untilOnlyAnotherThan(first)
+	}, "service", "REST")
 }
 
 func TestAStoppingLeaderClosesItsSessions(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	tm.add(pool{config: inSet})
-	tm.untilSet(0)
-	tm.Replicas[0].Terminate()
-	assert.False(t, tm.GitHub.ScaleSets()[0].HasSession)
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.add(pool{config: inSet})
+		tm.untilSet(0)
+		tm.Replicas[0].Terminate()
+		assert.False(t, tm.GitHub.ScaleSets()[0].HasSession)
+	})
 }
 
 func TestARunnerThatGitHubDropsFromASetIsReplaced(t *testing.T) {
-	t.Parallel()
-	tm := start(t, args("--patience=1s"))
-	tm.GitHub.Configure(func(s *githubsim.Settings) { s.QueuePoll = time.Second })
-	p := tm.up(pool{replicas: 2, config: inSet})
-	tm.GitHub.Vanish(tm.online("")[0].Name)
-	assert.Contains(t, tm.untilEvent(v1alpha1.ReasonRunnerReplaced), "GitHub had dropped its runner")
-	p.untilSettled()
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		p := tm.up(pool{replicas: 2, config: inSet})
+		tm.GitHub.Vanish(tm.online("")[0].Name)
+		assert.Contains(t, tm.untilEvent(v1alpha1.ReasonRunnerReplaced), "GitHub had dropped its runner")
+		p.untilSettled()
+	})
 }

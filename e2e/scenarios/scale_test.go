@@ -23,7 +23,7 @@ import (
 func isRemoval(r *http.Request) bool { return r.Method == http.MethodDelete }
 
 func TestScaleDownRemovesOnlyIdleRunners(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, inMemory, func(t *testing.T, kind string) {
 		tm := start(t, harness.Options{})
 		p := tm.up(pool{kind: kind, replicas: 5})
 		pods := p.podNames()
@@ -34,12 +34,12 @@ func TestScaleDownRemovesOnlyIdleRunners(t *testing.T) {
 		if kind == statefulSet { // Its controller keeps the lowest ordinals, whatever else still runs.
 			want = []string{pods[0], pods[1], pods[2], pods[4]}
 		}
-		untilEqual(tm, "released pods", want, p.podNames)
-		tm.afterLists()
+		untilEqual(tm, "ungated pods", want, p.podNames)
+		tm.afterPasses()
 		assert.Equal(t, want, p.podNames())
 
 		tm.finish(jobs...)
-		untilEqual(tm, "released pods", pods[:2], p.podNames)
+		untilEqual(tm, "ungated pods", pods[:2], p.podNames)
 		untilEqual(tm, "pods, parked ones included", 2, func() int { return len(tm.pods()) })
 		p.untilSettled()
 		assert.Len(t, tm.GitHub.Runners(""), 2)
@@ -47,7 +47,7 @@ func TestScaleDownRemovesOnlyIdleRunners(t *testing.T) {
 }
 
 func TestJobThatLandsOnTheChosenRunnerIsNeverSignalled(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, inMemory, func(t *testing.T, kind string) {
 		tm := start(t, harness.Options{})
 		p := tm.up(pool{kind: kind, replicas: 2})
 		chosen := get[corev1.Pod](tm, p.podNames()[1])
@@ -63,9 +63,9 @@ func TestJobThatLandsOnTheChosenRunnerIsNeverSignalled(t *testing.T) {
 		p.scale(1)
 		job := <-landed
 		if kind != statefulSet {
-			untilEqual(tm, "released pods", []string{chosen.Name}, p.podNames)
+			untilEqual(tm, "ungated pods", []string{chosen.Name}, p.podNames)
 		}
-		tm.afterLists()
+		tm.afterPasses()
 		assert.False(t, tm.wasSignalled(chosen.UID))
 		tm.finish(job)
 		p.untilSettled()
@@ -73,37 +73,36 @@ func TestJobThatLandsOnTheChosenRunnerIsNeverSignalled(t *testing.T) {
 }
 
 func TestStartingRunnerIsNotTakenForIdle(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, inMemory, func(t *testing.T, kind string) {
 		tm := start(t, harness.Options{})
 		resume := tm.Nodes.Pause(tm.namespace)
 		p := tm.add(pool{kind: kind, replicas: 1})
-		tm.untilTrue("a bound pod", func() bool { return len(tm.released()) == 1 && tm.released()[0].Spec.NodeName != "" })
+		tm.untilTrue("a bound pod", func() bool { return len(tm.ungated()) == 1 && tm.ungated()[0].Spec.NodeName != "" })
 		job := tm.queue(githubsim.Held)
 
 		p.scale(0)
-		tm.afterLists()
+		tm.afterPasses()
 		resume()
 		tm.untilTrue("the job runs", func() bool { return tm.GitHub.Job(job).Worked })
-		tm.afterLists()
+		tm.afterPasses()
 		tm.finish(job)
 		untilEqual(tm, "pods", 0, func() int { return len(tm.pods()) })
 	})
 }
 
 func TestRolloutSparesJobsAndStopsAtABrokenTemplate(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, inMemory, func(t *testing.T, kind string) {
 		tm := start(t, harness.Options{})
 		p := tm.up(pool{kind: kind, replicas: 8, config: "labels: [old]"})
 		job := tm.hold(p.podNames()[0])
 
 		p.reconfigure("labels: [broken], image: " + nodesim.ImageMissing)
 		p.untilReason(v1alpha1.ReasonImagePullFailed)
-		tm.afterLists()
-		spared := map[string]int{runnerSet: 6, statefulSet: 6, deployment: 8}[kind]
-		if kind == statefulSet && len(tm.online("old")) == 5 {
-			spared = 5 // Its own controller replaces one more.
-		}
-		assert.Len(t, tm.online("old"), spared, "a quarter goes, and no more until a new runner is online")
+		tm.afterPasses()
+		// A quarter of eight goes. A plain StatefulSet's own controller replaces one too, whose successor may count
+		// towards that quarter, or fail before Paddock has taken any.
+		spared := map[string][]int{runnerSet: {6}, statefulSet: {5, 6, 7}, deployment: {8}}[kind]
+		assert.Contains(t, spared, len(tm.online("old")), "no more go until a new runner is online")
 
 		p.reconfigure("labels: [new]")
 		tm.untilOnline("old", 1)
@@ -118,7 +117,7 @@ func TestRolloutSparesJobsAndStopsAtABrokenTemplate(t *testing.T) {
 }
 
 func TestRolloutEndsUnderAFullQueue(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, inMemory, func(t *testing.T, kind string) {
 		tm := start(t, harness.Options{})
 		p := tm.up(pool{kind: kind, replicas: 4, config: "labels: [old]"})
 		stop := tm.keepQueueFull(700 * time.Millisecond)
@@ -132,14 +131,15 @@ func TestRolloutEndsUnderAFullQueue(t *testing.T) {
 }
 
 func TestPersistentRunnerIsReplacedAfterItsJob(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	p := tm.up(pool{replicas: 1, config: "ephemeral: false"})
-	job := tm.hold("ci-0")
-	p.reconfigure("ephemeral: false, labels: [new]")
-	tm.afterLists()
-	tm.finish(job)
-	tm.untilOnline("new", 1)
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		p := tm.up(pool{replicas: 1, config: "ephemeral: false"})
+		job := tm.hold("ci-0")
+		p.reconfigure("ephemeral: false, labels: [new]")
+		tm.afterPasses()
+		tm.finish(job)
+		tm.untilOnline("new", 1)
+	})
 }
 
 func claimTemplate(name string) string {
@@ -147,7 +147,7 @@ func claimTemplate(name string) string {
 }
 
 func TestImmutableFieldsChangeWithoutLosingAJob(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	p := tm.up(pool{replicas: 2, spec: "selector: {matchLabels: {a: b}}"})
 	job, before := tm.hold("ci-0"), tm.uids()
@@ -160,35 +160,36 @@ func TestImmutableFieldsChangeWithoutLosingAJob(t *testing.T) {
 	p.spec = claimTemplate("cache")
 	p.apply()
 	assert.Contains(t, p.untilReason(v1alpha1.ReasonRecreating), "drain first")
-	untilEqual(tm, "released pods", []string{"ci-0"}, p.podNames)
+	untilEqual(tm, "ungated pods", []string{"ci-0"}, p.podNames)
 	tm.finish(job)
 	p.untilSettled()
 	assert.Len(t, get[appsv1.StatefulSet](tm, "ci").Spec.VolumeClaimTemplates, 1)
 }
 
 func TestRestartReplacesNoRunnerUnlessADefaultInEffectChanges(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	for _, kind := range []string{runnerSet, statefulSet, deployment} {
-		tm.up(pool{kind: kind, name: strings.ToLower(kind), replicas: 1})
-	}
-	tm.up(pool{name: "no-docker", replicas: 1, config: "dockerEnabled: false"})
-	before, spared := tm.uids(), get[corev1.Pod](tm, "no-docker-0").UID
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		for _, kind := range []string{runnerSet, statefulSet, deployment} {
+			tm.up(pool{kind: kind, name: strings.ToLower(kind), replicas: 1})
+		}
+		tm.up(pool{name: "no-docker", replicas: 1, config: "dockerEnabled: false"})
+		before, spared := tm.uids(), get[corev1.Pod](tm, "no-docker-0").UID
 
-	tm.restart()
-	tm.afterLists()
-	assert.Equal(t, before, tm.uids())
+		tm.restart()
+		tm.afterPasses()
+		assert.Equal(t, before, tm.uids())
 
-	tm.restart("--docker-image=docker:29-dind")
-	untilEqual(tm, "pods that were kept", []types.UID{spared}, func() []types.UID {
-		return slices.DeleteFunc(tm.uids(), func(uid types.UID) bool { return !slices.Contains(before, uid) })
+		tm.restart("--rootless-docker-image=mirror.test/docker:29-dind-rootless")
+		untilEqual(tm, "pods that were kept", []types.UID{spared}, func() []types.UID {
+			return slices.DeleteFunc(tm.uids(), func(uid types.UID) bool { return !slices.Contains(before, uid) })
+		})
+		tm.untilOnline("", 4)
+		assert.Len(t, tm.starts(), 7)
 	})
-	tm.untilOnline("", 4)
-	assert.Len(t, tm.starts(), 7)
 }
 
 func TestCachesStayWithTheirOrdinal(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	claims := func() (uids []types.UID) {
 		var list corev1.PersistentVolumeClaimList
@@ -217,16 +218,16 @@ func TestCachesStayWithTheirOrdinal(t *testing.T) {
 }
 
 func TestAHoleBelowARunnerThatWasStartingClosesAndFreesItsClaim(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm := start(t, harness.Options{})
 	p := tm.up(pool{replicas: 2, spec: claimTemplate("cache") + ", persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}"})
 	resume := tm.Nodes.Pause(tm.namespace)
 	p.scale(3)
 	tm.untilTrue("the third pod is starting", func() bool { return get[corev1.Pod](tm, "ci-2").Spec.NodeName != "" })
 	p.scale(2)
-	untilEqual(tm, "released pods", []string{"ci-0", "ci-2"}, p.podNames)
+	untilEqual(tm, "ungated pods", []string{"ci-0", "ci-2"}, p.podNames)
 
 	resume()
-	untilEqual(tm, "released pods", []string{"ci-0", "ci-1"}, p.podNames)
+	untilEqual(tm, "ungated pods", []string{"ci-0", "ci-1"}, p.podNames)
 	untilEqual(tm, "claims", "persistentvolumeclaim/cache-ci-0\npersistentvolumeclaim/cache-ci-1\n", func() string { return tm.kubectl("get", "pvc", "-o=name") })
 }

@@ -20,7 +20,7 @@ func (p *pool) suspend(value bool) {
 }
 
 func TestSuspendingDrainsAPoolAndPassesItsJobsOn(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, withCluster, func(t *testing.T, kind string) {
 		tm := startWithHook(t, args("--busy-wait-limit=1s"))
 		p, other := &pool{kind: kind}, tm.add(pool{name: "other"}).autoscale(0, 2, followJobs)
 		if kind == runnerSet {
@@ -31,14 +31,14 @@ func TestSuspendingDrainsAPoolAndPassesItsJobsOn(t *testing.T) {
 		job := tm.queue(githubsim.Held)
 		p.untilRunsOn(job)
 		p.untilScaledTo(2)
-		claims, hash := tm.claims(), tm.released()[0].Labels[v1alpha1.LabelTemplateHash]
+		claims, hash := tm.claims(), tm.ungated()[0].Labels[v1alpha1.LabelTemplateHash]
 
 		p.suspend(true)
 		p.untilSays(v1alpha1.ReasonDraining, "suspended")
 		tm.untilOnline("", 1)
 		passed := tm.queue(githubsim.Held)
 		other.untilRunsOn(passed)
-		tm.afterLists()
+		tm.afterPasses()
 		tm.finish(job)
 		p.untilReason(v1alpha1.ReasonSuspended)
 		p.untilWhy("Suspended")
@@ -47,26 +47,27 @@ func TestSuspendingDrainsAPoolAndPassesItsJobsOn(t *testing.T) {
 
 		p.suspend(false)
 		p.untilScaledTo(1)
-		assert.Equal(t, hash, tm.released()[0].Labels[v1alpha1.LabelTemplateHash])
+		assert.Equal(t, hash, tm.ungated()[0].Labels[v1alpha1.LabelTemplateHash])
 		tm.finish(passed)
 	}, runnerSet, deployment)
 }
 
 func TestARunnerAndAReplicaSetCanBeSuspended(t *testing.T) {
-	t.Parallel()
-	tm := start(t, harness.Options{})
-	set := tm.up(pool{kind: replicaSet, replicas: 1})
-	tm.create(`{apiVersion: actions.summerwind.dev/v1alpha1, kind: Runner, metadata: {name: one}, spec: {repository: acme/app}}`)
-	tm.untilOnline("", 2)
-	for suspend, pods := range []int{0, 2} {
-		set.suspend(suspend == 0)
-		require.NoError(t, tm.tryPatch(v1alpha1.KindRunner, "one", fmt.Sprintf(`{"spec": {"suspend": %t}}`, suspend == 0)))
-		untilEqual(tm, "pods and runners", []int{pods, pods}, func() []int { return []int{len(tm.pods()), len(tm.online(""))} })
-	}
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		set := tm.up(pool{kind: replicaSet, replicas: 1})
+		tm.create(`{apiVersion: actions.summerwind.dev/v1alpha1, kind: Runner, metadata: {name: one}, spec: {repository: acme/app}}`)
+		tm.untilOnline("", 2)
+		for suspend, pods := range []int{0, 2} {
+			set.suspend(suspend == 0)
+			require.NoError(t, tm.tryPatch(v1alpha1.KindRunner, "one", fmt.Sprintf(`{"spec": {"suspend": %t}}`, suspend == 0)))
+			untilEqual(tm, "pods and runners", []int{pods, pods}, func() []int { return []int{len(tm.pods()), len(tm.online(""))} })
+		}
+	})
 }
 
 func TestRestartReplacesEveryRunnerAndEndsNoJob(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, inMemory, func(t *testing.T, kind string) {
 		tm := start(t, harness.Options{})
 		p := &pool{tm: tm, kind: kind, name: "ci"}
 		if kind == v1alpha1.KindRunner {
@@ -75,9 +76,9 @@ func TestRestartReplacesEveryRunnerAndEndsNoJob(t *testing.T) {
 		} else {
 			p = tm.up(pool{kind: kind, replicas: 2, config: "ephemeral: false"})
 		}
-		before, job := tm.uids(), tm.hold(tm.released()[0].Name)
+		before, job := tm.uids(), tm.hold(tm.ungated()[0].Name)
 		tm.untilPrints(p.reference()+" is restarting", "restart", "ci")
-		tm.afterLists()
+		tm.afterPasses()
 		tm.finish(job)
 		tm.untilTrue("every pod is new", func() bool {
 			now := tm.uids()

@@ -13,7 +13,7 @@ import (
 )
 
 func TestAQuotaWithRoomForOnePodRunsEveryJob(t *testing.T) {
-	forKinds(t, func(t *testing.T, kind string) {
+	forKinds(t, inMemory, func(t *testing.T, kind string) {
 		tm := startWithHook(t, harness.Options{})
 		tm.addQuota("1")
 		tm.add(pool{kind: kind, config: "dockerEnabled: false"}).autoscale(0, 5, followJobs)
@@ -23,46 +23,48 @@ func TestAQuotaWithRoomForOnePodRunsEveryJob(t *testing.T) {
 }
 
 func TestANodesRefusalAndAJobsAppetiteSlowNoPool(t *testing.T) {
-	t.Parallel()
-	tm := start(t, args("--backoff-base=1h", "--backoff-cap=1h"))
-	tm.killsJobs = true
-	tm.Nodes.Refuse(tm.namespace, 4)
-	p := tm.up(pool{replicas: 4})
-	assert.Contains(t, tm.untilEvent(v1alpha1.ReasonRunnerLost), "OutOfpods")
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, args("--backoff-base=1h", "--backoff-cap=1h"))
+		tm.Nodes.Refuse(tm.namespace, 4)
+		p := tm.up(pool{replicas: 4})
+		assert.Contains(t, tm.untilEvent(v1alpha1.ReasonRunnerLost), "OutOfpods")
 
-	before := tm.uids()
-	for _, name := range p.podNames() {
-		tm.hold(name)
-		tm.Nodes.RunOutOfMemory(tm.namespace, name)
-	}
-	tm.untilTrue("all four are replaced", func() bool {
-		now := tm.uids()
-		return len(now) == 4 && !slices.ContainsFunc(now, func(uid types.UID) bool { return slices.Contains(before, uid) })
-	})
-	p.untilReason(v1alpha1.ReasonRunnersOnline)
-	tm.untilTrue("the cause is reported", func() bool {
-		return strings.Contains(strings.Join(tm.events(), "\n"), "ended during a job: container runner exited with code 137 (OOMKilled)")
+		before := tm.uids()
+		for _, name := range p.podNames() {
+			tm.mayKill(tm.hold(name))
+			tm.Nodes.RunOutOfMemory(tm.namespace, name)
+		}
+		tm.untilTrue("all four are replaced", func() bool {
+			now := tm.uids()
+			return len(now) == 4 && !slices.ContainsFunc(now, func(uid types.UID) bool { return slices.Contains(before, uid) })
+		})
+		p.untilReason(v1alpha1.ReasonRunnersOnline)
+		tm.untilTrue("the cause is reported", func() bool {
+			return strings.Contains(strings.Join(tm.events(), "\n"), "ended during a job: container runner exited with code 137 (OOMKilled)")
+		})
 	})
 }
 
 func TestARunnerThatCannotWorkIsReplaced(t *testing.T) {
 	t.Parallel()
 	t.Run("it is never offered a job", func(t *testing.T) {
-		t.Parallel()
-		tm := startWithHook(t, args("--start-deadline=16s"))
-		tm.up(pool{kind: deployment, replicas: 1}).autoscale(1, 1, followJobs)
-		tm.GitHub.Deafen(tm.online("")[0].Name)
-		tm.run(1)
-		assert.Contains(t, tm.untilEvent(v1alpha1.ReasonRunnerReplaced), "stayed queued")
+		onFakeClock(t, func(t *testing.T) {
+			tm := startWithHook(t, harness.Options{})
+			tm.up(pool{kind: deployment, replicas: 1}).autoscale(1, 1, followJobs)
+			tm.GitHub.Deafen(tm.online("")[0].Name)
+			tm.run(1)
+			assert.Contains(t, tm.untilEvent(v1alpha1.ReasonRunnerReplaced), "stayed queued")
+		})
 	})
 	t.Run("GitHub has dropped it", func(t *testing.T) {
-		t.Parallel()
-		tm := start(t, harness.Options{})
-		tm.up(pool{replicas: 1})
-		tm.Replicas[0].Kill() // So that only the pod's log tells that it has been online.
-		tm.GitHub.Vanish(tm.online("")[0].Name)
-		tm.startReplica()
-		tm.run(1)
-		assert.Contains(t, tm.untilEvent(v1alpha1.ReasonRunnerReplaced), "dropped")
+		onFakeClock(t, func(t *testing.T) {
+			tm := start(t, harness.Options{})
+			tm.up(pool{replicas: 1})
+			tm.Replicas[0].Kill() // So that only the pod's log tells that it has been online.
+			tm.GitHub.Vanish(tm.online("")[0].Name)
+			tm.startReplica()
+			tm.run(1)
+			assert.Contains(t, tm.untilEvent(v1alpha1.ReasonRunnerReplaced), "dropped")
+		})
 	})
 }

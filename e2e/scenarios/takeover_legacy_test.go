@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
@@ -21,8 +23,11 @@ type arc struct{ *team }
 // store creates an object, and returns the metadata by which a child names it as its controller.
 func (a arc) store(apiVersion, kind, name, metadata, spec string) (owned string) {
 	a.create(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: %s, spec: %s}", apiVersion, kind, flow("name: "+name, metadata), spec))
+	object := a.raw(kind, name)
+	object.SetAPIVersion(apiVersion)
+	require.NoError(a, a.Client.Get(a.ctx, a.key(name), object))
 	return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %s, controller: true}]",
-		apiVersion, kind, name, a.kubectl("get", kind, name, "-o=jsonpath={.metadata.uid}"))
+		apiVersion, kind, name, object.GetUID())
 }
 
 // podSpec has the token and the name as literals, as ARC writes them.
@@ -40,13 +45,13 @@ func (a arc) pod(name, organization, metadata string) {
 func (a arc) runner(name, organization, metadata string) {
 	owned := a.store(legacyAPI, "Runner", name, strings.Trim("finalizers: [runner.actions.summerwind.dev], "+metadata, ", "),
 		"{organization: "+organization+", dockerdContainerResources: {}, resources: {}, image: ''}")
-	a.kubectl("patch", "runner", name, "--subresource=status", "--type=merge", "-p",
-		`{"status": {"phase": "Running", "ready": true, "registration": {"token": "SECRET", "expiresAt": "2030-01-01T00:00:00Z"}, "lastRegistrationCheckTime": null}}`)
+	require.NoError(a, a.Client.Status().Patch(a.ctx, a.raw(runnerKind, name), client.RawPatch(types.MergePatchType,
+		[]byte(`{"status": {"phase": "Running", "ready": true, "registration": {"token": "SECRET", "expiresAt": "2030-01-01T00:00:00Z"}, "lastRegistrationCheckTime": null}}`))))
 	a.pod(name, organization, owned)
 }
 
 func TestPaddockTakesOverFromARC(t *testing.T) {
-	// Not parallel: the namespace has no label while ARC's objects are made.
+	aloneOnCluster(t) // The namespace has no label while ARC's objects are made.
 	tm := install(t, harness.Options{})
 	tm.namespace = newNamespaceName()
 	tm.kubectl("create", "namespace", tm.namespace)

@@ -84,7 +84,7 @@ func (a arc) ephemeralRunner(name, set string, setID int64, owned string) {
 }
 
 func TestPaddockTakesScaleSetsOverFromARC(t *testing.T) {
-	// Not parallel: it changes CRDs, and ARC's controller would hold every installation back.
+	aloneOnCluster(t) // It changes CRDs, and ARC's controller would hold every installation back.
 	tm := startWithSets(t)
 	a := arc{tm}
 

@@ -11,13 +11,11 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/e2e/harness"
-	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/internal/model/condition"
 )
 
 const slowQuantity = `"1e-2000000000"`
@@ -29,18 +27,6 @@ var spoil = map[string]string{
 	replicaSet:              `{"spec":{"effectiveTime":"2030-01-31t09:00:00z"}}`,
 	v1alpha1.KindRunner:     `{"spec":{"volumeSizeLimit":` + slowQuantity + `}}`,
 	v1alpha1.KindAutoscaler: `{"spec":{"maxReplicas":3000000000}}`,
-}
-
-func (tm *team) raw(kind, name string) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
-	object.SetNamespace(tm.namespace)
-	object.SetName(name)
-	return object
-}
-
-func (tm *team) tryPatch(kind, name, patch string) error {
-	return tm.Client.Patch(tm.ctx, tm.raw(kind, name), client.RawPatch(types.MergePatchType, []byte(patch)))
 }
 
 // withoutChecks lets store write what was accepted before today's schemas and webhook were there.
@@ -84,9 +70,9 @@ func (tm *team) untilUnreadable(kind, name string) string {
 	return state.Message
 }
 
-// It changes the CRDs, and so runs alone.
 func TestAnUnreadableObjectStallsOnlyItself(t *testing.T) {
-	tm := start(t, harness.Options{})
+	aloneOnCluster(t) // It changes the CRDs.
+	tm := start(t, values(trustEachOther))
 	neighbour, outside := tm.other(allowedScopes), tm.other(allowedScopes)
 	outside.patchNamespace(fmt.Sprintf(`{"labels":{%q:null}}`, v1alpha1.LabelOptIn))
 	names := map[string]string{runnerSet: "set", deployment: "deploy", replicaSet: "replicas", v1alpha1.KindRunner: "single", v1alpha1.KindAutoscaler: "scaler"}
@@ -124,7 +110,7 @@ func TestAnUnreadableObjectStallsOnlyItself(t *testing.T) {
 
 	tm.restart()
 	neighbour.up(pool{replicas: 1, scope: "organization: acme"})
-	tm.afterLists()
+	tm.afterPasses()
 	assert.ElementsMatch(t, pods, tm.uids(), "no runner is drained or replaced")
 	assert.Len(t, tm.online(""), 7+1)
 	assert.Empty(t, get[v1alpha1.RunnerSet](outside, "stray").Status.Conditions, "nothing is written where Paddock does not serve")
@@ -140,6 +126,6 @@ func TestAnUnreadableObjectStallsOnlyItself(t *testing.T) {
 	untilEqual(tm, "the busy runners and the neighbour are left", 2+1, func() int { return len(tm.online("")) })
 	tm.finish(jobs...)
 	for kind, name := range names {
-		tm.untilTrue(kind+" is gone", func() bool { return apierrors.IsNotFound(tm.Client.Get(tm.ctx, tm.key(name), tm.raw(kind, name))) })
+		tm.untilGone(kind, name)
 	}
 }

@@ -1,9 +1,7 @@
 package scenarios
 
 import (
-	"errors"
 	"fmt"
-	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -24,7 +22,7 @@ func (tm *team) why(code int, pattern string, args ...string) (fix string) {
 		var err error
 		output, err = tm.paddock(append([]string{"why"}, args...)...)
 		got := 0
-		if exit, isExit := errors.AsType[*exec.ExitError](err); isExit {
+		if exit, isExit := err.(interface{ ExitCode() int }); isExit {
 			got = exit.ExitCode()
 		}
 		if got != code || !regexp.MustCompile(pattern).MatchString(output) {
@@ -59,46 +57,47 @@ func startForWhy(t *testing.T) (tm *team, organization string) {
 }
 
 func TestWhyNamesWhatNoPoolHas(t *testing.T) {
-	t.Parallel()
-	tm, org := startForWhy(t)
-	app, web := org+"/app", org+"/web"
-	tm.GitHub.Configure(func(s *githubsim.Settings) {
-		s.Groups = []githubsim.Group{{Scope: org, Name: "private", Repositories: []string{app}}}
+	inMemory(t, func(t *testing.T) {
+		tm, org := startForWhy(t)
+		app, web := org+"/app", org+"/web"
+		tm.GitHub.Configure(func(s *githubsim.Settings) {
+			s.Groups = []githubsim.Group{{Scope: org, Name: "private", Repositories: []string{app}}}
+		})
+		tm.add(pool{name: "train", scope: "organization: " + org, config: ownCredential + ", group: private, labels: [gpu]"}).
+			autoscale(0, 1, followJobs+", "+ownCredential)
+
+		mistyped := `no pool for ` + app + ` has label "gpus" \(nearest: "gpu", in ` + tm.namespace + `/train\)`
+		tm.why(1, mistyped, tm.link(tm.queueIn(app, "self-hosted", "gpus")))
+		tm.why(1, mistyped, "--repository", app, "--labels", "[self-hosted, gpus]")
+		tm.why(1, `no pool serves nobody/app; the scopes served are \w`, tm.link(tm.queueIn("nobody/app", "gpu")))
+		tm.why(1, `is in runner group "public"; their groups are private`, "--repository", app, "--labels", "gpu", "--group", "public")
+		tm.why(0, `would go to pool `+tm.namespace+`/train`, "--repository", web, "--labels", "gpu")
+
+		hidden := `runner group "private" does not admit ` + web
+		tm.why(1, hidden, tm.link(tm.queueIn(web, "gpu")))
+		tm.why(1, hidden, "--repository", web, "--labels", "gpu")
+		output, err := tm.paddock("jobs", "-A")
+		require.NoError(t, err)
+		assert.Regexp(t, `nobody/app .*queued, and no pool can run it`, output)
+
+		tm.GitHub.SetHook(githubsim.Hook{Schedule: func(string) []time.Duration { return nil }})
+		tm.why(2, `its event never arrived; the receiver last heard from GitHub about`, tm.link(tm.queueIn(org+"/lost", "gpu")))
+		tm.untilPrints(`ok +receiver: it last heard from GitHub`, "doctor")
 	})
-	tm.add(pool{name: "train", scope: "organization: " + org, config: ownCredential + ", group: private, labels: [gpu]"}).
-		autoscale(0, 1, followJobs+", "+ownCredential)
-
-	mistyped := `no pool for ` + app + ` has label "gpus" \(nearest: "gpu", in ` + tm.namespace + `/train\)`
-	tm.why(1, mistyped, tm.link(tm.queueIn(app, "self-hosted", "gpus")))
-	tm.why(1, mistyped, "--repository", app, "--labels", "[self-hosted, gpus]")
-	tm.why(1, `no pool serves nobody/app; the scopes served are \w`, tm.link(tm.queueIn("nobody/app", "gpu")))
-	tm.why(1, `is in runner group "public"; their groups are private`, "--repository", app, "--labels", "gpu", "--group", "public")
-	tm.why(0, `would go to pool `+tm.namespace+`/train`, "--repository", web, "--labels", "gpu")
-
-	hidden := `runner group "private" does not admit ` + web
-	tm.why(1, hidden, tm.link(tm.queueIn(web, "gpu")))
-	tm.why(1, hidden, "--repository", web, "--labels", "gpu")
-	output, err := tm.paddock("jobs", "-A")
-	require.NoError(t, err)
-	assert.Regexp(t, `nobody/app .*queued, and no pool can run it`, output)
-
-	tm.GitHub.SetHook(githubsim.Hook{Schedule: func(string) []time.Duration { return nil }})
-	tm.why(2, `its event never arrived; the receiver last heard from GitHub about`, tm.link(tm.queueIn(org+"/lost", "gpu")))
-	tm.untilPrints(`ok +receiver: it last heard from GitHub`, "doctor")
 }
 
 func TestWhyFollowsAJobToWhatHoldsItsPool(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm, org := startForWhy(t)
 	app, name := org+"/app", tm.namespace+"/ci"
 	nodes, placement := tm.addNodes("a")
 	p := tm.add(pool{scope: "repository: " + app, config: ownCredential + ", labels: [big]", pod: placement}).autoscale(0, 1, followJobs)
 	tm.why(0, `It can run.\n.*would go to pool `+name, "--repository", app, "--labels", "big")
 
-	tm.kubectl("cordon", nodes[0])
+	tm.cordon(nodes[0])
 	first := tm.queueIn(app, "big")
 	tm.why(1, `waits for pool `+name+`.*\n.*pod ci-0 waits for a node: .*unschedulable`, tm.link(first))
-	tm.kubectl("uncordon", nodes[0])
+	tm.uncordon(nodes[0])
 	tm.why(0, `It is running.\n.*pool `+name+`, in pod ci-0 on node `+nodes[0], tm.link(first))
 
 	second, third := tm.queueIn(app, "big"), tm.queueIn(app, "big")
@@ -122,73 +121,77 @@ func TestWhyFollowsAJobToWhatHoldsItsPool(t *testing.T) {
 }
 
 func TestWhyKnowsPoolsWithoutAnAutoscalerAndScaleSets(t *testing.T) {
-	t.Parallel()
-	tm := start(t, withReceiver(values(harness.ScaleSets)))
-	app := "acme/" + tm.namespace
-	tm.giveToken()
-	tm.add(pool{kind: autoscalingSet, name: "queue", scope: tm.GitHubURL + "/" + app, config: "maxRunners: 1"})
-	inSet := tm.queueIn(app, "queue")
-	run, _, _ := strings.Cut(tm.link(inSet), "/job/")
-	tm.why(0, `ci / build \d+\nIt is running.\n.*/queue, in pod queue-runner-0`, run)
-	tm.why(2, `may be another of that run's jobs`, tm.link(inSet))
-	beyond := tm.queueIn(app, "queue")
-	tm.why(2, `no job beyond its maximum, so it may wait for \S+/queue \(1 of 1 busy\)`, tm.link(beyond))
-	tm.GitHub.Cancel(beyond)
-	tm.finish(inSet)
-	tm.why(0, `It ran.\n.*queue-runner-0.*\n.*the result success`, run)
+	inMemory(t, func(t *testing.T) {
+		tm := start(t, withReceiver(values(harness.ScaleSets)))
+		app := "acme/" + tm.namespace
+		tm.giveToken()
+		tm.add(pool{kind: autoscalingSet, name: "queue", scope: tm.GitHubURL + "/" + app, config: "maxRunners: 1"})
+		inSet := tm.queueIn(app, "queue")
+		run, _, _ := strings.Cut(tm.link(inSet), "/job/")
+		tm.why(0, `ci / build \d+\nIt is running.\n.*/queue, in pod queue-runner-`, run)
+		tm.why(2, `may be another of that run's jobs`, tm.link(inSet))
+		beyond := tm.queueIn(app, "queue")
+		tm.why(2, `it may wait for \S+/queue: the pool is at its maximum of 1, with 1 job running`, tm.link(beyond))
+		tm.GitHub.Cancel(beyond)
+		tm.finish(inSet)
+		tm.why(0, `It ran.\n.*queue-runner-.*\n.*the result success`, run)
 
-	tm.GitHub.SetHook(tm.Hook)
-	tm.up(pool{kind: statefulSet, name: "plain", replicas: 1, scope: "repository: " + app, config: "labels: [fixed]"})
-	tm.why(0, `the pool has an idle runner`, "--repository", app, "--labels", "fixed")
-	first := tm.queueIn(app, "fixed")
-	tm.why(0, `It is running.\n.*/plain, in pod plain-0`, tm.link(first))
-	second := tm.queueIn(app, "fixed")
-	assert.Contains(t, tm.why(1, `waits for pool \S+/plain.*\n.*at its maximum of 1`, tm.link(second)), "scale statefulset/plain --replicas=2")
-	tm.GitHub.Cancel(second)
-	tm.why(0, `the result cancelled before any runner had it`, tm.link(second))
-	tm.finish(first)
+		tm.GitHub.SetHook(tm.Hook)
+		tm.up(pool{kind: statefulSet, name: "plain", replicas: 1, scope: "repository: " + app, config: "labels: [fixed]"})
+		tm.why(0, `the pool has an idle runner`, "--repository", app, "--labels", "fixed")
+		first := tm.queueIn(app, "fixed")
+		tm.why(0, `It is running.\n.*/plain, in pod plain-0`, tm.link(first))
+		second := tm.queueIn(app, "fixed")
+		assert.Contains(t, tm.why(1, `waits for pool \S+/plain.*\n.*at its maximum of 1`, tm.link(second)), "scale statefulset/plain --replicas=2")
+		tm.GitHub.Cancel(second)
+		tm.why(0, `the result cancelled before any runner had it`, tm.link(second))
+		tm.finish(first)
+	})
 }
 
 func TestATeamIsNotToldOfRepositoriesThatItsGroupDoesNotAdmit(t *testing.T) {
-	t.Parallel()
-	tm, org := startForWhy(t)
-	tm.GitHub.Configure(func(s *githubsim.Settings) {
-		s.Groups = []githubsim.Group{{Scope: org, Name: "own", Repositories: []string{org + "/app"}}}
+	inMemory(t, func(t *testing.T) {
+		tm, org := startForWhy(t)
+		tm.GitHub.Configure(func(s *githubsim.Settings) {
+			s.Groups = []githubsim.Group{{Scope: org, Name: "own", Repositories: []string{org + "/app"}}}
+		})
+		config := ownCredential + ", group: own, labels: "
+		tm.up(pool{name: "fixed", replicas: 1, scope: "organization: " + org, config: config + "[fixed]"})
+		tm.add(pool{name: "scaled", scope: "organization: " + org, config: config + "[scaled]"}).autoscale(0, 1, followJobs)
+		for _, label := range []string{"fixed", "scaled"} {
+			tm.why(1, `give the runner group access`, tm.link(tm.queueIn(org+"/secret", label)))
+		}
+		assert.NotContains(t, toJSON(tm.all("ConfigMap")), org+"/secret")
 	})
-	config := ownCredential + ", group: own, labels: "
-	tm.up(pool{name: "fixed", replicas: 1, scope: "organization: " + org, config: config + "[fixed]"})
-	tm.add(pool{name: "scaled", scope: "organization: " + org, config: config + "[scaled]"}).autoscale(0, 1, followJobs)
-	for _, label := range []string{"fixed", "scaled"} {
-		tm.why(1, `give the runner group access`, tm.link(tm.queueIn(org+"/secret", label)))
-	}
-	assert.NotContains(t, tm.kubectl("get", "configmaps", "-o", "yaml"), org+"/secret")
 }
 
 func TestWhyKnowsWhatAnAutoscalerDoesNotPoll(t *testing.T) {
-	t.Parallel()
-	tm, org := startForWhy(t)
-	tm.GitHub.Cancel(tm.queueIn(org+"/app", "other"))
-	tm.add(pool{scope: "organization: " + org, config: ownCredential + ", labels: [polled]"}).autoscale(0, 3,
-		ownCredential+", metrics: [{type: TotalNumberOfQueuedAndInProgressWorkflowRuns, repositoryNames: [app]}]")
-	tm.why(0, `the pool has room`, "--repository", org+"/app", "--labels", "polled")
-	tm.why(1, `does not count the jobs of `+org+`/web`, "--repository", org+"/web", "--labels", "polled")
-	tm.why(2, `GitHub's own runners`, "--repository", org+"/web", "--labels", "ubuntu-latest")
+	inMemory(t, func(t *testing.T) {
+		tm, org := startForWhy(t)
+		tm.GitHub.Cancel(tm.queueIn(org+"/app", "other"))
+		tm.add(pool{scope: "organization: " + org, config: ownCredential + ", labels: [polled]"}).autoscale(0, 3,
+			ownCredential+", metrics: [{type: TotalNumberOfQueuedAndInProgressWorkflowRuns, repositoryNames: [app]}]")
+		tm.why(0, `the pool has room`, "--repository", org+"/app", "--labels", "polled")
+		tm.why(1, `does not count the jobs of `+org+`/web`, "--repository", org+"/web", "--labels", "polled")
+		tm.why(2, `GitHub's own runners`, "--repository", org+"/web", "--labels", "ubuntu-latest")
+	})
 }
 
 func TestAJobThatEndsWithoutAnOperatorIsListed(t *testing.T) {
-	t.Parallel()
-	tm, org := startForWhy(t)
-	tm.add(pool{scope: "repository: " + org + "/app", config: ownCredential + ", labels: [big]"}).autoscale(0, 1, followJobs)
-	job := tm.queueIn(org+"/app", "big")
-	tm.why(0, `It is running.\n.*in pod ci-0`, tm.link(job))
-	tm.Replicas[0].Kill()
-	tm.finish(job)
-	tm.startReplica()
-	tm.why(0, `It ran.\n.*in pod ci-0`, tm.link(job))
+	inMemory(t, func(t *testing.T) {
+		tm, org := startForWhy(t)
+		tm.add(pool{scope: "repository: " + org + "/app", config: ownCredential + ", labels: [big]"}).autoscale(0, 1, followJobs)
+		job := tm.queueIn(org+"/app", "big")
+		tm.why(0, `It is running.\n.*in pod ci-0`, tm.link(job))
+		tm.Replicas[0].Kill()
+		tm.finish(job)
+		tm.startReplica()
+		tm.why(0, `It ran.\n.*in pod ci-0`, tm.link(job))
+	})
 }
 
 func TestATeamSeesItsOwnJobsAndIsToldWhatItCannotSee(t *testing.T) {
-	t.Parallel()
+	onCluster(t)
 	tm, org := startForWhy(t)
 	app, developer := org+"/app", "--as=developer-"+tm.namespace
 	tm.kubectl("create", "role", "read", "--verb=get,list", "--resource=pods,configmaps,statefulsets,runnersets,rdeploy,rrs,runners,hra")

@@ -5,14 +5,41 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 )
 
 // Module is the path of the operator's Go module.
 const Module = "github.com/paddock/paddock"
 
+// built holds a function for each program, which builds it the first time that it is called.
+var built sync.Map
+
 // Build compiles a Go package, named from the given folder of the repository, into the bin folder.
+// It does so once in a process, so that no program is replaced while another test runs it.
 func Build(ctx context.Context, name, dir, pkg string) error {
-	return build(ctx, dir, nil, "-o", Path(name), pkg)
+	stored, _ := built.LoadOrStore(name, sync.OnceValue(func() error {
+		return build(context.WithoutCancel(ctx), dir, nil, "-o", Path(name), pkg)
+	}))
+	once, _ := stored.(func() error)
+	return once()
+}
+
+// MetricsServer is the path of the program, once BuildMetricsServer has returned.
+func MetricsServer() string {
+	return Path(".built/metrics-server-" + metricsServerVersion + "/metrics-server")
+}
+
+const metricsServerVersion = "v0.8.1"
+
+// BuildMetricsServer takes minutes the first time. It has Kubernetes libraries of its own, and so is in no go.mod here.
+func BuildMetricsServer(ctx context.Context) error {
+	if _, err := os.Stat(MetricsServer()); err == nil {
+		return nil
+	}
+	command := exec.CommandContext(ctx, "go", "install", "-trimpath",
+		"sigs.k8s.io/metrics-server/cmd/metrics-server@"+metricsServerVersion)
+	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOBIN="+filepath.Dir(MetricsServer()))
+	return run(command)
 }
 
 // BuildWithRaceDetector is Build for a program that reports data races. It needs a C compiler.
@@ -29,7 +56,7 @@ func CompileRelease(ctx context.Context, system, arch, version string) ([]byte, 
 	defer os.RemoveAll(dir)
 	program := filepath.Join(dir, "paddock")
 	if err := build(ctx, ".", []string{"GOOS=" + system, "GOARCH=" + arch},
-		"-ldflags=-s -w -X "+Module+"/internal/version.release="+version, "-o", program, "."); err != nil {
+		"-ldflags=-s -w -X "+Module+"/internal/base/version.release="+version, "-o", program, "."); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(program)

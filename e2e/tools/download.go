@@ -30,7 +30,8 @@ func Download(ctx context.Context, program Program, target string) error {
 	}
 	if program.Checksum+program.ChecksumURL == "" {
 		return fmt.Errorf(
-			"no checksum is pinned for %s; put micromamba on the PATH to get the program from conda-forge", program.URL)
+			"no checksum is pinned for %s; put micromamba on the PATH to get the program from conda-forge",
+			program.Name)
 	}
 	data, err := get(ctx, program.URL)
 	if err != nil {

@@ -28,7 +28,8 @@ const (
 // Program is a pinned program, and the two places that it can come from.
 type Program struct {
 	Name, Version string
-	CondaPackage  string
+	// A program has a package in conda-forge, or else one in Debian.
+	CondaPackage, DebianPackage string
 	// URL is the makers' download: the program itself, or a .tar.gz that holds it.
 	URL string
 	// ChecksumURL holds the download's SHA-256, alone or in a list of files.
@@ -37,6 +38,8 @@ type Program struct {
 	Checksum string
 	// Folder is where the package keeps a program that is a whole folder. Its download is a .tar.gz of that folder.
 	Folder string
+	// HasDependencies is true if the conda package does not run by itself.
+	HasDependencies bool
 }
 
 func agent(arch string) Program {
@@ -50,6 +53,16 @@ func agent(arch string) Program {
 		program.Checksum = "e8e24a3477da17040b4d6fa6d34c6ecb9a2879e800aa532518ec21e49e21d7b4"
 	}
 	return program
+}
+
+// ofPrometheus is one of its programs. conda-forge's package lacks promtool, and this version is Debian 12's.
+func ofPrometheus(name, arch string) Program {
+	const version = "2.42.0"
+	const release = "https://github.com/prometheus/prometheus/releases/download/v" + version
+	return Program{
+		Name: name, Version: version, DebianPackage: "prometheus", ChecksumURL: release + "/sha256sums.txt",
+		URL: release + "/prometheus-" + version + ".linux-" + arch + ".tar.gz",
+	}
 }
 
 func programs() []Program {
@@ -77,7 +90,11 @@ func programs() []Program {
 		binary("golangci-lint", lint, "golangci-lint", lintURL+"-linux-"+arch+".tar.gz", lintURL+"-checksums.txt"),
 		binary("actionlint", actionlint, "actionlint", actionlintURL+"_linux_"+arch+".tar.gz",
 			actionlintURL+"_checksums.txt"),
-		agent(arch),
+		// The cache's tests take these from conda-forge alone. SeaweedFS's makers publish no SHA-256.
+		{Name: "weed", Version: "4.18", CondaPackage: "seaweedfs"},
+		{Name: "nginx", Version: "1.31.1", CondaPackage: "nginx", HasDependencies: true},
+		{Name: "node", Version: "24.11.1", CondaPackage: "nodejs", HasDependencies: true},
+		agent(arch), ofPrometheus("prometheus", arch), ofPrometheus("promtool", arch),
 	}
 }
 
@@ -130,7 +147,8 @@ func install(ctx context.Context, name string) error {
 		if program.Name != name {
 			continue
 		}
-		prefix := filepath.Join(Path(".packages"), program.CondaPackage+"-"+program.Version)
+		pkg := cmp.Or(program.CondaPackage, program.DebianPackage)
+		prefix := filepath.Join(Path(".packages"), pkg+"-"+program.Version)
 		target := filepath.Join(prefix, cmp.Or(program.Folder, "bin/"+name))
 		if _, err := os.Stat(target); err != nil {
 			fmt.Fprintf(os.Stderr, "Installing %s %s\n", name, program.Version)
@@ -148,13 +166,25 @@ func install(ctx context.Context, name string) error {
 }
 
 func fetch(ctx context.Context, program Program, prefix, target string) error {
+	if program.DebianPackage != "" {
+		noPackage := fromDebian(ctx, program, target)
+		if noPackage == nil {
+			return nil
+		}
+		if err := Download(ctx, program, target); err != nil {
+			return errors.Join(noPackage, err)
+		}
+		return nil
+	}
 	for _, name := range []string{"micromamba", "mamba", "conda"} {
 		if conda, err := exec.LookPath(name); err == nil {
 			_ = os.RemoveAll(prefix) // What an interrupted run has left.
-			// These programs are static, or need only what a Linux machine has.
-			// Their dependencies would bring an etcd that is too old.
-			return run(exec.CommandContext(ctx, conda, "create", "--yes", "--quiet", "--no-deps", "--prefix", prefix,
-				"--override-channels", "--channel", "conda-forge", program.CondaPackage+"="+program.Version))
+			args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels",
+				"--channel", "conda-forge", program.CondaPackage + "=" + program.Version}
+			if !program.HasDependencies { // Those of Kubernetes' servers would bring an etcd that is too old.
+				args = append(args, "--no-deps")
+			}
+			return run(exec.CommandContext(ctx, conda, args...))
 		}
 	}
 	return Download(ctx, program, target)

@@ -9,12 +9,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/paddock/paddock/internal/base/version"
 	"github.com/paddock/paddock/internal/operator"
-	"github.com/paddock/paddock/internal/version"
 )
 
 // exitError ends a command with that code. If it wraps no error, the command has printed its own failures.
@@ -62,24 +63,30 @@ func newRoot(isPlugin bool) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "paddock",
 		Short: "Run self-hosted GitHub Actions runners on Kubernetes",
-		Long:  "Without a subcommand, paddock is the operator.",
-		Args:  cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
+		Long: "Without a subcommand, paddock is the operator. The flags below are those that people usually set.\n" +
+			`Run "paddock help flags" for all of them.`,
+		Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(newRender(), newStatus(), newDoctor(), newWhy(), newJobs(), newRestart(),
-		newConvert(), newMigrate())
+	root.AddCommand(newRender(), newStatus(), newDoctor(), newWhy(), newJobs(), newUsage(), newRestart(),
+		newConvert(), newMigrate(), newUninstall())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {
 			fmt.Fprintln(command.OutOrStdout(), "paddock", version.String())
 		},
 	})
+	cacheServer := newCacheServer()
+	endOnInterrupt(root)
+	endOnInterrupt(cacheServer) // Only its subcommands, since the server has transfers to finish.
 	if isPlugin {
 		// A bare "kubectl paddock" must not start an operator with the user's own credentials.
 		root.Long, root.Annotations = "", map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl paddock"}
 		return root
 	}
+	root.AddCommand(cacheServer)
 	options := &operator.Options{}
 	options.AddFlags(root.Flags())
+	splitHelp(root)
 	root.RunE = func(command *cobra.Command, _ []string) error {
 		if err := options.Complete(command.Flags()); err != nil {
 			return err
@@ -87,6 +94,37 @@ func newRoot(isPlugin bool) *cobra.Command {
 		return operator.Run(command.Context(), options)
 	}
 	return root
+}
+
+// errInterrupted has the code that shells give to a program which Ctrl-C has ended.
+var errInterrupted = exitError{code: 130}
+
+// endOnInterrupt gives each subcommand a moment to end by itself once its context has. Reading a pipe, parsing a file
+// and writing to a pager never look at that. The operator is not among them, since it has work to hand over.
+func endOnInterrupt(parent *cobra.Command) {
+	const moment = 250 * time.Millisecond
+	for _, command := range parent.Commands() {
+		endOnInterrupt(command)
+		run := command.RunE
+		if run == nil {
+			continue
+		}
+		command.RunE = func(command *cobra.Command, args []string) error {
+			ended := make(chan error, 1)
+			go func() { ended <- run(command, args) }()
+			select {
+			case err := <-ended:
+				return err
+			case <-command.Context().Done():
+			}
+			select {
+			case err := <-ended:
+				return err
+			case <-time.After(moment):
+				return errInterrupted
+			}
+		}
+	}
 }
 
 // withDoubleDashes accepts -name for --name, as actions-runner-controller's flag parser does.

@@ -134,7 +134,7 @@ func TestBadSettingsStopTheOperatorBeforeItConnects(t *testing.T) {
 func TestRenderKnowsEveryPolicyAnnotation(t *testing.T) {
 	jit := strings.Replace(set, "repository: acme/app", "organization: acme", 1) + "  registration: JIT\n  labels: [gpu]\n  replicas: 3\n"
 	for flag, want := range map[string]string{
-		"--allowed-labels=cpu": `may not use label "gpu"`, "--allowed-groups=web": `may not use runner group "default"`,
+		"--allowed-labels=cpu": `may not use label "gpu"`, "--allowed-groups=web,ml": `may not use runner group "default"`,
 		"--max-runners=2": "may have only 2 runners", "--max-runners=two": "write a whole number",
 		"--credential=server": v1alpha1.AnnotationCredential + ": server", "--pod-defaults={labels: {cost: ci}}": "cost: ci",
 		"--pod-defaults={label: a}": `unknown field "label"`,
@@ -143,7 +143,7 @@ func TestRenderKnowsEveryPolicyAnnotation(t *testing.T) {
 		assert.Contains(t, out+messages, want)
 	}
 	for fields, want := range map[string]string{
-		"  image: mirror.test/summerwind/anything:1\n": "cannot take a JIT config", "  ephemeral: false\n": "good for one job",
+		"  imageFlavor: SelfRegistering\n": "cannot take a JIT config", "  ephemeral: false\n": "good for one job",
 	} {
 		code, _, messages := run(t, jit+fields, "render")
 		assert.Equal(t, 1, code)

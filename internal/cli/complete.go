@@ -6,10 +6,9 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock/paddock/internal/inventory"
-	"github.com/paddock/paddock/internal/why"
+	"github.com/paddock/paddock/internal/report/inventory"
+	"github.com/paddock/paddock/internal/report/why"
 )
 
 // complete gives a flag its completions.
@@ -18,13 +17,11 @@ func complete(command *cobra.Command, flag string, with cobra.CompletionFunc) {
 }
 
 // completion asks the cluster, for as long as someone will wait after pressing Tab.
-func (c *clusterFlags) completion(
-	list func(ctx context.Context, cluster client.Reader, namespace string) ([]string, error),
-) cobra.CompletionFunc {
+func (t *target) completion(list func(context.Context) ([]string, error)) cobra.CompletionFunc {
 	return func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
-		c.overrides.Timeout = "3s"
-		if cluster, namespace, err := c.connect(); err == nil {
-			names, _ = list(context.Background(), cluster, namespace) // A shell has no place for an error.
+		t.overrides.Timeout, t.allNamespaces = "3s", false
+		if t.connect() == nil {
+			names, _ = list(context.Background()) // A shell has no place for an error.
 		}
 		return slices.DeleteFunc(names, func(name string) bool { return string(text(name)) != name }),
 			cobra.ShellCompDirectiveNoFileComp
@@ -32,9 +29,9 @@ func (c *clusterFlags) completion(
 }
 
 // ofPools completes whatever names gives for each pool of the namespace.
-func (c *clusterFlags) ofPools(names func(inventory.Pool) []string) cobra.CompletionFunc {
-	return c.completion(func(ctx context.Context, cluster client.Reader, namespace string) (all []string, _ error) {
-		pools, err := inventory.Reader{Cluster: cluster, WithoutRunners: true}.Read(ctx, namespace)
+func (t *target) ofPools(names func(inventory.Pool) []string) cobra.CompletionFunc {
+	return t.completion(func(ctx context.Context) (all []string, _ error) {
+		pools, err := inventory.Reader{Cluster: t.cluster, IsLive: true, WithoutRunners: true}.Read(ctx, t.namespace)
 		for _, pool := range pools {
 			all = append(all, names(pool)...)
 		}
@@ -42,18 +39,14 @@ func (c *clusterFlags) ofPools(names func(inventory.Pool) []string) cobra.Comple
 	})
 }
 
-func (c *clusterFlags) poolNames() cobra.CompletionFunc {
-	return c.ofPools(func(pool inventory.Pool) []string { return []string{pool.Name} })
-}
+func poolName(pool inventory.Pool) []string { return []string{pool.Name} }
 
-func (c *clusterFlags) addCompletions(command *cobra.Command) {
+func (t *target) addCompletions(command *cobra.Command) {
 	command.ValidArgsFunction = cobra.NoFileCompletions
-	namespaces := func(ctx context.Context, cluster client.Reader, _ string) ([]string, error) {
-		return why.Namespaces(ctx, cluster)
-	}
-	complete(command, "namespace", c.completion(namespaces))
+	namespaces := func(ctx context.Context) ([]string, error) { return why.Namespaces(ctx, t.cluster) }
+	complete(command, "namespace", t.completion(namespaces))
 	complete(command, "context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-		config, err := c.rules.Load()
+		config, err := t.rules.Load()
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}

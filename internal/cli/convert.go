@@ -3,13 +3,12 @@ package cli
 import (
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"github.com/paddock/paddock/internal/arcvalues"
-	"github.com/paddock/paddock/internal/manifest"
+	"github.com/paddock/paddock/internal/cli/arcvalues"
+	"github.com/paddock/paddock/internal/cli/manifest"
 )
 
 func newConvert() *cobra.Command {
@@ -17,9 +16,9 @@ func newConvert() *cobra.Command {
 	convert.AddCommand(&cobra.Command{
 		Use: "values FILE", Short: "Print Paddock's chart values for those of ARC's controller",
 		Long: "It reads values for the chart actions-runner-controller or gha-runner-scale-set-controller, of any " +
-			"version: as they are,\nunder the chart's name in a parent chart's, or in a Flux HelmRelease or an Argo " +
-			"CD Application. - is standard input.\nWhat has no meaning here is named on standard error. " +
-			"A credential in the file is in the output too.",
+			"version: as they are,\nunder the chart's name in a parent chart's, or in a Flux HelmRelease, an Argo " +
+			"CD Application or a kustomization.\n- is standard input. What has no meaning here is named on " +
+			"standard error. A credential in the file is in the output too.",
 		Example: "  helm get values arc -n arc-system | paddock convert values - > paddock-values.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -31,25 +30,16 @@ func newConvert() *cobra.Command {
 }
 
 func convertValues(name string, stdin io.Reader, out io.Writer, messages output) error {
-	documents, err := readFile(name, stdin, manifest.ReadValues)
-	var file arcvalues.File
-	if name = displayName(name); err == nil {
+	documents, err := manifest.ReadFile(name, stdin, manifest.ReadValues)
+	var file *arcvalues.File
+	if name = manifest.DisplayName(name); err == nil {
 		file, err = arcvalues.Find(documents)
 	}
 	if err != nil {
 		messages.line("error: %s: %s", text(name), text(err.Error()))
 		return errReported
 	}
-	result := arcvalues.Result{Values: file.Values, Notes: []arcvalues.Note{
-		{Text: "there are no values for ARC's controller here, so Paddock's defaults apply"},
-	}}
-	if len(file.Values) > 0 {
-		result = arcvalues.Convert(file.Values)
-	}
-	result.Notes = append(result.Notes, file.Notes...)
-	slices.SortStableFunc(result.Notes, func(a, b arcvalues.Note) int {
-		return file.LineOf(a.Path) - file.LineOf(b.Path)
-	})
+	result := file.Convert()
 	hasFailed := false
 	for _, note := range result.Notes {
 		level, where := "warning", name
@@ -57,7 +47,7 @@ func convertValues(name string, stdin io.Reader, out io.Writer, messages output)
 			level, hasFailed = "error", true
 		}
 		if note.Path != "" {
-			where = fmt.Sprintf("%s:%d: %s", name, file.LineOf(note.Path), note.Path)
+			where = fmt.Sprintf("%s:%d: %s", name, note.Line, note.Path)
 		}
 		messages.line("%s: %s: %s", text(level), text(where), text(note.Text))
 	}

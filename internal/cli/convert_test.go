@@ -10,6 +10,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
+// reliance is what every conversion for the legacy mode adds, and onReliance what it says of that.
+const (
+	reliance   = "defaultDockerDaemon: Root\nteamsTrustEachOther: true\n"
+	onReliance = `warning: .*defaultDockerDaemon.*\nwarning: .*teamsTrustEachOther.*\nwarning: .*automountServiceAccountToken.*\n`
+)
+
 func TestConvertFindsValuesWhereverPeopleKeepThem(t *testing.T) {
 	const values = "authSecret:\n  create: true\n  github_app_id: 12345678901\nsyncPeriod: 2m\n"
 	const application = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec:\n  source:\n    chart: actions-runner-controller\n    helm:\n"
@@ -34,8 +40,9 @@ func TestConvertFindsValuesWhereverPeopleKeepThem(t *testing.T) {
 	} {
 		code, out, messages := run(t, text, "convert", "values", "-")
 		assert.Zero(t, code, name)
-		assert.Empty(t, messages, name)
-		assert.Equal(t, values, out, name)
+		assert.Regexp(t, "^"+onReliance+"$", messages, name)
+		assert.YAMLEq(t, values+reliance, out, name)
+		assert.Contains(t, out, "github_app_id: 12345678901\n", name)
 	}
 }
 
@@ -60,8 +67,8 @@ func TestConvertNamesCauseAndLine(t *testing.T) {
 func TestConvertWarnsInTheOrderOfTheFile(t *testing.T) {
 	code, out, messages := run(t, "syncPeriodd: 1m\nreplicaCount: '3'\nimage: {repository: summerwind/actions-runner-controller}\n", "convert", "values", "-")
 	assert.Zero(t, code)
-	assert.Equal(t, "replicaCount: 3\n", out)
-	assert.Regexp(t, `^warning: .*:1: syncPeriodd: .*did you mean syncPeriod\?\n.*:2: replicaCount: the quotes.*\n.*:3: image.repository: left out.*\n$`, messages)
+	assert.YAMLEq(t, "replicaCount: 3\n"+reliance, out)
+	assert.Regexp(t, "^"+onReliance+`warning: .*:1: syncPeriodd: .*did you mean syncPeriod\?\n.*:2: replicaCount: the quotes.*\n.*:3: image.repository: left out.*\n$`, messages)
 }
 
 func TestAFileWithNothingForTheCommandSaysSo(t *testing.T) {
@@ -81,5 +88,5 @@ func TestConvertNamesValuesThatItCannotReach(t *testing.T) {
 	assert.Contains(t, messages, "line 5: spec.valuesFrom is not read")
 	code, out, _ := run(t, "USER-SUPPLIED VALUES:\nnull\n", "convert", "values", "-")
 	assert.Zero(t, code)
-	assert.Equal(t, "{}\n", out)
+	assert.Equal(t, reliance, out, "ARC's defaults gave as much")
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock/paddock/internal/doctor"
+	"github.com/paddock/paddock/internal/report/doctor"
 )
 
 func newDoctor() *cobra.Command {
@@ -16,25 +16,21 @@ func newDoctor() *cobra.Command {
 		Long: "Doctor checks the installation, a namespace's policy, and each of its pools and autoscalers. " +
 			"It changes nothing: the pods that it tries are dry runs.",
 	}
-	flags, chosen := addClusterFlags(command), addOutputFlag(command)
-	all := command.Flags().BoolP("all-namespaces", "A", false,
-		"Check every namespace that has opted in, and whether one can take another's labels or groups.")
+	t, out := addTarget(command), addOutput(command)
+	command.Flags().BoolVarP(&t.allNamespaces, "all-namespaces", "A", false,
+		"Check every namespace that has opted in, whether one can take another's jobs, "+
+			"and what an upgrade to this version would change.")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		cluster, namespace, err := flags.connect()
-		if err != nil {
+		var results []doctor.Result
+		if t.allNamespaces {
+			results = doctor.ExamineAll(command.Context(), t.cluster)
+		} else {
+			results = doctor.Examine(command.Context(), t.cluster, t.namespace)
+		}
+		if err := command.Context().Err(); err != nil { // The checks that were cut short have found nothing.
 			return err
 		}
-		var results []doctor.Result
-		if *all {
-			results = doctor.ExamineAll(command.Context(), cluster)
-		} else {
-			results = doctor.Examine(command.Context(), cluster, namespace)
-		}
-		if out := newOutput(command); *chosen == formatJSON {
-			fmt.Fprint(out, toJSON(results))
-		} else {
-			printResults(out, results)
-		}
+		show(out(), results, printResults)
 		if slices.ContainsFunc(results, func(r doctor.Result) bool { return r.Verdict == doctor.Fail }) {
 			return errReported
 		}
@@ -53,6 +49,9 @@ func printResults(out output, results []doctor.Result) {
 		}
 		if result.Otherwise != "" {
 			out.line("      or else: %s", text(result.Otherwise))
+		}
+		if result.Keep != "" {
+			out.line("      to keep it as it is: %s", text(result.Keep))
 		}
 	}
 }

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/paddock/paddock/internal/migrate"
+	"github.com/paddock/paddock/internal/cli/migrate"
 	"github.com/paddock/paddock/internal/operator"
 )
 
@@ -20,43 +19,32 @@ func newMigrate() *cobra.Command {
 			"the manifests that would be\nrefused or behave differently, and the commands to run, with Paddock's " +
 			"values. It prints no credential.\nName namespaces to move only those teams.",
 	}
-	flags, chosen := addClusterFlags(command), addOutputFlag(command)
+	t, out := addTarget(command), addOutput(command)
 	apply := command.Flags().Bool("apply", false, "Label and annotate the namespaces. It can be repeated.")
 	var defaults operator.PodOptions
 	operators := pflag.NewFlagSet("", pflag.ContinueOnError)
 	defaults.AddFlags(operators)
 	command.Flags().AddFlag(operators.Lookup("opt-in-value"))
+	command.Args = func(*cobra.Command, []string) error { return defaults.Check() }
 	command.RunE = func(command *cobra.Command, teams []string) error {
-		if err := defaults.Check(); err != nil {
-			return err
-		}
-		cluster, namespace, err := flags.connect()
-		if err != nil {
-			return err
-		}
 		if command.Flags().Changed("namespace") {
-			teams = append(teams, namespace)
+			teams = append(teams, t.namespace)
 		}
-		survey, err := migrate.Read(command.Context(), cluster, defaults.OptIn)
+		survey, err := migrate.Read(command.Context(), t.cluster, defaults.OptIn)
 		if err != nil {
 			return err
 		}
 		plan, err := migrate.NewPlan(survey, migrate.Request{
 			Settings: defaults.Policy(), Teams: teams,
-			Kubeconfig: flags.rules.ExplicitPath, Context: flags.overrides.CurrentContext,
+			Kubeconfig: t.rules.ExplicitPath, Context: t.overrides.CurrentContext,
 		}, time.Now())
 		if err == nil && *apply {
-			err = plan.Apply(command.Context(), cluster)
+			err = plan.Apply(command.Context(), t.cluster)
 		}
-		switch out := newOutput(command); {
-		case err != nil:
-			return err
-		case *chosen == formatJSON:
-			fmt.Fprint(out, toJSON(plan))
-		default:
-			printPlan(out, plan, *apply)
+		if err == nil {
+			show(out(), plan, func(out output, plan *migrate.Plan) { printPlan(out, plan, *apply) })
 		}
-		return nil
+		return err
 	}
 	return command
 }
@@ -69,7 +57,7 @@ func printPlan(out output, plan *migrate.Plan, isApplied bool) {
 	rows := [][]cell{heading("CONTROLLER MODE WATCHES RELEASE")}
 	for _, c := range plan.Controllers {
 		rows = append(rows, []cell{
-			text(c.String()), text(c.Mode), text(cmp.Or(c.Watches, "all namespaces")), textOrDash(c.Release),
+			text(c.String()), text(c.Mode), text(cmp.Or(c.Watches, "all namespaces")), textOrDash(c.HelmRelease),
 		})
 	}
 	if len(rows) > 1 {

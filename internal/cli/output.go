@@ -12,25 +12,60 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/paddock/paddock/internal/redact"
+	"github.com/paddock/paddock/internal/base/pause"
+	"github.com/paddock/paddock/internal/base/redact"
 )
 
 // output prints for a command. Much of what it is given comes from workflows, pods and objects that teams can edit.
 type output struct {
 	io.Writer
-	hasColour bool
+	hasColour, isJSON, isCSV bool
 }
 
-func newOutput(command *cobra.Command) output {
-	file, isFile := command.OutOrStdout().(*os.File)
-	return output{command.OutOrStdout(),
-		isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+// addOutput adds --output, for a table, JSON and any more formats. The function that it returns is for when the
+// command runs.
+func addOutput(command *cobra.Command, more ...string) func() output {
+	format := addChoice(command, "output", "o", "The format:", append([]string{"table", "json"}, more...)...)
+	return func() output {
+		file, isFile := command.OutOrStdout().(*os.File)
+		hasColour := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" &&
+			os.Getenv("TERM") != "dumb"
+		return output{
+			Writer: command.OutOrStdout(), hasColour: hasColour,
+			isJSON: format.chosen == "json", isCSV: format.chosen == formatCSV,
+		}
+	}
+}
+
+// show prints a value in the format that was chosen.
+func show[T any](out output, value T, asTable func(output, T)) {
+	if out.isJSON {
+		fmt.Fprint(out, toJSON(value))
+	} else {
+		asTable(out, value)
+	}
+}
+
+// showList is show for a list that may be long. It encodes one item at a time.
+func showList[T any](out output, items []T, asTable func(output, []T)) {
+	if !out.isJSON || len(items) == 0 {
+		show(out, append([]T{}, items...), asTable)
+		return
+	}
+	buffered := bufio.NewWriter(out)
+	defer buffered.Flush()
+	before := "["
+	for _, item := range items {
+		fmt.Fprint(buffered, before, "\n  ", encode(item, "  "))
+		before = ","
+	}
+	fmt.Fprint(buffered, "\n]\n")
 }
 
 // colour is an ANSI code. All have two digits, so that a table's cells stay aligned.
@@ -68,19 +103,43 @@ func (o output) line(format string, cells ...cell) {
 	fmt.Fprintf(o, format+"\n", values...)
 }
 
-// table aligns the rows. If one cell of a column is painted, all must be.
 func (o output) table(rows [][]cell) {
-	buffered := bufio.NewWriter(o)
-	defer buffered.Flush()
-	table := tabwriter.NewWriter(buffered, 0, 0, 3, ' ', 0)
-	defer table.Flush()
+	var all table
 	for _, row := range rows {
-		var line []byte
-		for _, value := range row {
-			line = append(append(line, value...), '\t')
+		all.add(row)
+	}
+	all.print(o)
+}
+
+// table aligns rows of one length. If one cell of a column is painted, all must be.
+// It holds only their text, where a tabwriter would take several times as much.
+type table struct {
+	rows   []string
+	widths []int
+}
+
+func (t *table) add(row []cell) {
+	if t.widths == nil {
+		t.widths = make([]int, len(row))
+	}
+	texts := make([]string, len(row))
+	for i, value := range row {
+		texts[i], t.widths[i] = string(value), max(t.widths[i], utf8.RuneCountInString(string(value)))
+	}
+	t.rows = append(t.rows, strings.Join(texts, "\t"))
+}
+
+func (t *table) print(to io.Writer) {
+	const gap = 3
+	buffered := bufio.NewWriter(to)
+	defer buffered.Flush()
+	for _, rest := range t.rows {
+		for _, width := range t.widths[:len(t.widths)-1] {
+			var value string
+			value, rest, _ = strings.Cut(rest, "\t")
+			fmt.Fprintf(buffered, "%-*s", width+gap, value)
 		}
-		line[len(line)-1] = '\n'
-		_, _ = table.Write(line)
+		fmt.Fprintln(buffered, rest)
 	}
 }
 
@@ -91,11 +150,13 @@ func heading(names string) (row []cell) {
 	return row
 }
 
-// toJSON also escapes the characters that JSON allows, and that a terminal would act on.
-func toJSON[T any](value T) string {
-	data, _ := json.MarshalIndent(value, "", "  ") // Plain data always encodes.
+func toJSON[T any](value T) string { return encode(value, "") + "\n" }
+
+// encode also escapes the characters that JSON allows, and that a terminal would act on.
+func encode[T any](value T, margin string) string {
+	data, _ := json.MarshalIndent(value, margin, "  ") // Plain data always encodes.
 	var safe strings.Builder
-	safe.Grow(len(data) + 1)
+	safe.Grow(len(data))
 	for _, r := range string(data) {
 		if r > '~' && redact.IsUnsafe(r) {
 			fmt.Fprintf(&safe, `\u%04x`, r)
@@ -103,30 +164,7 @@ func toJSON[T any](value T) string {
 			safe.WriteRune(r)
 		}
 	}
-	return safe.String() + "\n"
-}
-
-// format is the value of --output.
-type format string
-
-const formatJSON format = "json"
-
-func (f *format) String() string { return string(*f) }
-func (*format) Type() string     { return "string" }
-
-func (f *format) Set(value string) error {
-	if value != "table" && value != string(formatJSON) {
-		return errors.New("it must be table or json")
-	}
-	*f = format(value)
-	return nil
-}
-
-func addOutputFlag(command *cobra.Command) *format {
-	chosen := format("table")
-	command.Flags().VarP(&chosen, "output", "o", "Either table or json.")
-	complete(command, "output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp))
-	return &chosen
+	return safe.String()
 }
 
 // repeat calls show once, or with watch every two seconds until Ctrl-C, which is no failure.
@@ -135,10 +173,8 @@ func repeat(ctx context.Context, watch bool, show func() error) error {
 		if err := show(); err != nil && !errors.Is(err, context.Canceled) || !watch {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.Sleep(ctx, 2*time.Second, nil) {
 			return nil
-		case <-time.After(2 * time.Second):
 		}
 	}
 }

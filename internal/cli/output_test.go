@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/paddock/paddock/internal/doctor"
-	"github.com/paddock/paddock/internal/redact"
-	"github.com/paddock/paddock/internal/why"
+	"github.com/paddock/paddock/internal/base/redact"
+	"github.com/paddock/paddock/internal/report/doctor"
+	"github.com/paddock/paddock/internal/report/why"
 )
 
 func TestTextFromAClusterNeverSteersTheTerminal(t *testing.T) {
@@ -48,5 +48,5 @@ func TestWhyTellsAMistakeFromAJobThatCannotRun(t *testing.T) {
 func TestKubectlCanCompleteThePlugin(t *testing.T) {
 	var out strings.Builder
 	assert.Zero(t, Main(t.Context(), []string{"kubectl_complete-paddock", "jobs", "-o", ""}, nil, &out, io.Discard))
-	assert.Equal(t, "table\njson\n:4\n", out.String())
+	assert.Equal(t, "table\njson\ncsv\n:4\n", out.String())
 }

@@ -18,14 +18,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/cli/manifest"
 	"github.com/paddock/paddock/internal/github"
-	"github.com/paddock/paddock/internal/inventory"
-	"github.com/paddock/paddock/internal/manifest"
+	"github.com/paddock/paddock/internal/model/policy"
 	"github.com/paddock/paddock/internal/operator"
-	"github.com/paddock/paddock/internal/policy"
-	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/pods/kinds"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
 	"github.com/paddock/paddock/webhook"
 	"github.com/paddock/paddock/webhook/inject"
 )
@@ -73,7 +72,7 @@ func newRender() *cobra.Command {
 	command.Flags().StringArrayVarP(&files, "filename", "f", []string{"-"},
 		"File to read, or - for standard input. May be repeated.")
 	for _, key := range policy.Annotations() {
-		command.Flags().String(path.Base(key), "", "The namespace's annotation "+key+". Left out, it limits nothing.")
+		command.Flags().String(path.Base(key), "", "The namespace's annotation "+key+".")
 	}
 	command.Flags().StringVar(&credential.EnterpriseURL, "github-enterprise-url", "",
 		"Address of the operator's Enterprise Server.")
@@ -101,8 +100,8 @@ func (r *renderer) policy(namespace string) v1alpha1.Policy {
 
 func (r *renderer) renderFiles(names []string, stdin io.Reader) error {
 	for _, name := range names {
-		documents, err := readFile(name, stdin, manifest.Read)
-		name = displayName(name)
+		documents, err := manifest.ReadFile(name, stdin, manifest.Read)
+		name = manifest.DisplayName(name)
 		if err != nil {
 			r.fail(name, err)
 		}
@@ -127,6 +126,18 @@ func (r *renderer) fail(where string, errs ...error) {
 	}
 }
 
+func (r *renderer) refuse(where string, refusals field.ErrorList) {
+	for _, refusal := range refusals {
+		r.fail(where, refusal)
+	}
+}
+
+func (r *renderer) warn(where string, warnings ...string) {
+	for _, warning := range warnings {
+		fmt.Fprintf(r.messages, "warning: %s: %s\n", where, warning)
+	}
+}
+
 func (r *renderer) render(file string, document manifest.Document) {
 	where := fmt.Sprintf("%s:%d: %s", file, document.Line, document.Kind)
 	object, err := newObject(document.TypeMeta)
@@ -136,16 +147,18 @@ func (r *renderer) render(file string, document manifest.Document) {
 		} else if err != nil {
 			r.fail(where, err)
 		} else if bytes.Contains(document.JSON, []byte(`"`+v1alpha1.AnnotationConfig+`":`)) {
-			fmt.Fprintf(r.messages, "warning: %s: has a runner config but is not checked, "+
-				"since it is neither a StatefulSet nor a Pod\n", where)
+			r.warn(where, "has a runner config but is not checked, since it is neither a StatefulSet nor a Pod")
 		}
 		return
 	}
 	strict, err := v1alpha1.UnmarshalStrict(document.JSON, object)
+	if set, ok := object.(interface{ Tolerate([]error) []error }); ok {
+		strict = set.Tolerate(strict)
+	}
 	if document.Flaw != nil && (err != nil || len(strict) > 0) {
 		r.fail(where, document.Flaw)
 	} else if document.HasHardSpace() {
-		fmt.Fprintf(r.messages, "warning: %s: %v\n", where, document.Flaw)
+		r.warn(where, document.Flaw.Error())
 	}
 	if misfit, ok := errors.AsType[*field.Error](err); ok {
 		where = fmt.Sprintf("%s:%d: %s", file, document.LineOf(misfit.Field), document.Kind)
@@ -154,55 +167,54 @@ func (r *renderer) render(file string, document manifest.Document) {
 		r.fail(where, err)
 		return
 	}
-	pod := inventory.FirstPod(object, r.Defaults)
-	if pod == nil && document.Kind != v1alpha1.KindAutoscaler {
+	var pods []*corev1.Pod
+	if pool := kinds.Of(object); pool != nil {
+		for _, member := range pool.Members() {
+			pods = append(pods, member.FirstPod(r.Defaults))
+		}
+		r.pools++
+	} else if document.Kind != v1alpha1.KindAutoscaler {
 		return
 	}
-	if pod != nil {
-		r.pools++
-	}
 	where += " " + object.GetName()
-	strict = append(strict, checkMetadata(object, pod)...)
+	invalid := checkMetadata(object, pods)
 	r.fail(where, strict...)
-	if r.validate(where, object) && len(strict) == 0 && pod != nil {
+	r.refuse(where, invalid)
+	refusals, warnings := webhook.Verdict(object, webhook.Validate(object, r.policy(object.GetNamespace())))
+	r.warn(where, warnings...)
+	r.refuse(where, refusals)
+	if len(strict)+len(invalid)+len(refusals) > 0 {
+		return
+	}
+	for _, pod := range pods {
 		r.print(where, pod)
 	}
 }
 
 // checkMetadata repeats what the API server would say of the name, and of the labels that reach the pod.
-func checkMetadata(object client.Object, pod *corev1.Pod) (errs []error) {
-	var problems field.ErrorList
+func checkMetadata(object client.Object, pods []*corev1.Pod) field.ErrorList {
 	at, name := field.NewPath("metadata", "name"), cmp.Or(object.GetName(), object.GetGenerateName())
 	switch invalid := validation.NameIsDNSSubdomain(name, object.GetName() == ""); {
 	case name == "":
-		problems = append(problems, field.Required(at, "give the object a name"))
+		return field.ErrorList{field.Required(at, "give the object a name")}
 	case len(invalid) > 0:
-		problems = append(problems, field.Invalid(at, name, invalid[0]))
-	case pod != nil:
-		problems = metav1validation.ValidateLabels(pod.Labels, field.NewPath("the pod's labels"))
+		return field.ErrorList{field.Invalid(at, name, invalid[0])}
+	case len(pods) > 0: // The sizes of a pool share its template.
+		return metav1validation.ValidateLabels(pods[0].Labels, field.NewPath("the pod's labels"))
+	default:
+		return nil
 	}
-	for _, problem := range problems {
-		errs = append(errs, problem)
-	}
-	return errs
 }
 
 // newObject returns nil, without an error, for the kinds that are not Paddock's business.
 func newObject(kind metav1.TypeMeta) (client.Object, error) {
-	ours, home := v1alpha1.GroupVersion.String(), v1alpha1.GroupVersion.String()
-	switch kind.Kind {
-	case v1alpha1.KindStatefulSet:
-		home = "apps/v1"
-	case v1alpha1.KindAutoscalingRunnerSet:
-		home = githubv1alpha1.GroupVersion.String()
-	}
+	ours := v1alpha1.GroupVersion.String()
+	known := cmp.Or(kinds.Named(kind.Kind), &kinds.Kind{Version: v1alpha1.GroupVersion})
 	switch object := webhook.NewObject(kind.Kind); {
-	case kind.APIVersion == "v1" && kind.Kind == v1alpha1.KindPod:
-		return &corev1.Pod{}, nil
-	case kind.APIVersion == home && object != nil:
+	case object != nil && kind.APIVersion == known.Version.String():
 		return object, nil
-	case kind.Kind == v1alpha1.KindAutoscalingRunnerSet:
-		return nil, fmt.Errorf("write apiVersion: %s", home)
+	case known.IsOptional:
+		return nil, fmt.Errorf("write apiVersion: %s", known.Version)
 	case kind.APIVersion == ours:
 		return nil, fmt.Errorf("%s has no such kind; check its spelling", ours)
 	case kind.GroupVersionKind().Group == v1alpha1.GroupVersion.Group,
@@ -211,17 +223,6 @@ func newObject(kind metav1.TypeMeta) (client.Object, error) {
 	default:
 		return nil, nil
 	}
-}
-
-func (r *renderer) validate(where string, object client.Object) bool {
-	refusals, warnings := webhook.Verdict(object, webhook.Validate(object, r.policy(object.GetNamespace())))
-	for _, warning := range warnings {
-		fmt.Fprintf(r.messages, "warning: %s: %s\n", where, warning)
-	}
-	for _, refusal := range refusals {
-		r.fail(where, refusal)
-	}
-	return len(refusals) == 0
 }
 
 func (r *renderer) print(where string, pod *corev1.Pod) {

@@ -3,94 +3,62 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock/paddock/internal/inventory"
-	"github.com/paddock/paddock/reconcile/condition"
-	"github.com/paddock/paddock/reconcile/pool"
+	"github.com/paddock/paddock/internal/model/condition"
+	"github.com/paddock/paddock/internal/model/record"
+	"github.com/paddock/paddock/internal/report/inventory"
 )
 
 type statusOptions struct {
-	allNamespaces, watch bool
-	selector             string
-	// pool is NAME or KIND/NAME, or empty for all.
-	pool string
+	poolChoice
+	watch bool
 }
 
 func newStatus() *cobra.Command {
-	var o statusOptions
 	command := &cobra.Command{
 		Use: "status [[KIND/]NAME]", Short: "List the pools of runners, or the runners of one pool",
 		Args: cobra.MaximumNArgs(1),
 	}
-	flags := addClusterFlags(command)
-	command.ValidArgsFunction = flags.poolNames()
+	o, out := statusOptions{poolChoice: poolChoice{target: addTarget(command)}}, addOutput(command)
+	command.ValidArgsFunction = o.ofPools(poolName)
 	command.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "List the pools of every namespace.")
 	command.Flags().BoolVarP(&o.watch, "watch", "w", false, "Print again whenever something changes.")
-	chosen := addOutputFlag(command)
 	command.Flags().StringVarP(&o.selector, "selector", "l", "", "Only pools with these labels.")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		cluster, namespace, err := flags.connect()
-		if err != nil {
-			return err
-		}
-		if o.pool = strings.Join(args, ""); o.allNamespaces {
-			namespace = ""
-		}
-		return o.run(command.Context(), cluster, namespace, *chosen, newOutput(command))
+		o.pool = strings.Join(args, "")
+		return o.run(command.Context(), out())
 	}
 	return command
 }
 
-func (o statusOptions) run(ctx context.Context, cluster client.Reader, namespace string, as format, out output) error {
+func (o statusOptions) run(ctx context.Context, out output) error {
 	last := ""
 	return repeat(ctx, o.watch, func() error {
-		pools, err := o.read(ctx, cluster, namespace)
+		pools, err := o.read(ctx, inventory.Reader{WithJobs: o.pool != "" || out.isJSON})
 		if err != nil {
 			return err
 		}
-		current := toJSON(pools)
-		switch {
-		case current == last:
-		case as == formatJSON:
-			fmt.Fprint(out, current)
-		default:
-			o.printTables(out, pools, last != "")
+		if o.watch {
+			current := toJSON(pools)
+			if current == last {
+				return nil
+			}
+			if last != "" && !out.isJSON {
+				out.line("")
+			}
+			last = current
 		}
-		last = current
+		showList(out, pools, o.printTables)
 		return nil
 	})
 }
 
-func (o statusOptions) read(ctx context.Context, cluster client.Reader, namespace string) ([]inventory.Pool, error) {
-	selector, err := labels.Parse(o.selector)
-	if err != nil {
-		return nil, fmt.Errorf("--selector: %w", err)
-	}
-	pools, err := inventory.Read(ctx, cluster, namespace)
-	pools = slices.DeleteFunc(pools, func(p inventory.Pool) bool {
-		named := o.pool == "" || o.pool == p.Name || strings.EqualFold(o.pool, p.Kind+"/"+p.Name)
-		return !named || !selector.Matches(labels.Set(p.Object.GetLabels()))
-	})
-	if err == nil && o.pool != "" && len(pools) == 0 {
-		err = fmt.Errorf("there is no pool %s in %s; list them with: paddock status -A", o.pool,
-			cmp.Or(namespace, "any namespace"))
-	}
-	return pools, err
-}
-
-func (o statusOptions) printTables(out output, pools []inventory.Pool, again bool) {
-	if again {
-		out.line("")
-	}
+func (o statusOptions) printTables(out output, pools []inventory.Pool) {
 	if len(pools) == 0 && o.allNamespaces {
 		out.line("No pools found.")
 		return
@@ -103,12 +71,8 @@ func (o statusOptions) printTables(out output, pools []inventory.Pool, again boo
 		append(heading("NAMESPACE POOL SCOPE DESIRED STARTING IDLE BUSY DRAINING"), out.paint(plain, "STATE"), "AGE"),
 	}
 	for _, p := range pools {
-		rows = append(rows, []cell{
-			text(p.Namespace), text(p.Reference()), textOrDash(p.Scope), number(p.Desired),
-			number(p.Count(pool.StateStarting)), number(p.Count(pool.StateIdle)), number(p.Count(pool.StateBusy)),
-			number(p.Count(pool.StateDraining)), out.paint(colourOf(p.State), text(cmp.Or(p.Reason, "Unknown"))),
-			age(p.Created),
-		})
+		row := append([]cell{text(p.Namespace), text(p.Reference()), textOrDash(p.Scope)}, countsAndState(out, p)...)
+		rows = append(rows, append(row, age(p.Created)))
 	}
 	out.table(rows)
 	for _, p := range pools {
@@ -123,11 +87,41 @@ func (o statusOptions) printTables(out output, pools []inventory.Pool, again boo
 
 func printRunners(out output, p inventory.Pool) {
 	out.line("\n%s\n", text(cmp.Or(p.Message, "the operator has not reported on this pool")))
+	if len(p.Sizes) > 0 {
+		printSizes(out, p)
+	}
 	rows := [][]cell{heading("POD STATE AGE NODE JOB")}
 	for _, r := range p.Runners {
-		rows = append(rows, []cell{text(r.Pod), text(r.State), age(r.Created), textOrDash(r.Node), textOrDash(r.Job)})
+		job := r.Job
+		if r.JobName != "" {
+			job += " (" + r.JobName + ")"
+		}
+		rows = append(rows, []cell{text(r.Pod), text(r.State), age(r.Created), textOrDash(r.Node), textOrDash(job)})
 	}
 	out.table(rows)
+}
+
+func printSizes(out output, p inventory.Pool) {
+	rows := [][]cell{append(heading("SIZE RUNS-ON DESIRED STARTING IDLE BUSY DRAINING"), out.paint(plain, "STATE"))}
+	for _, size := range p.Sizes {
+		part := inventory.Pool{Desired: size.Desired, State: size.State}
+		for _, runner := range p.Runners {
+			if runner.Size == size.Name {
+				part.Runners = append(part.Runners, runner)
+			}
+		}
+		rows = append(rows, append([]cell{text(size.Name), textOrDash(size.RunsOn)}, countsAndState(out, part)...))
+	}
+	out.table(rows)
+	out.line("")
+}
+
+func countsAndState(out output, p inventory.Pool) []cell {
+	return []cell{
+		number(p.Desired), number(p.Count(record.StateStarting)), number(p.Count(record.StateIdle)),
+		number(p.Count(record.StateBusy)), number(p.Count(record.StateDraining)),
+		out.paint(colourOf(p.State), text(cmp.Or(p.Reason, "Unknown"))),
+	}
 }
 
 func age(since time.Time) cell { return cell(duration.HumanDuration(time.Since(since))) }

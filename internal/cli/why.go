@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -11,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/inventory"
-	"github.com/paddock/paddock/internal/why"
+	"github.com/paddock/paddock/internal/report/inventory"
+	"github.com/paddock/paddock/internal/report/why"
 )
 
 // exitCannotTell is also the code for any error, since 1 says that the job cannot run.
@@ -32,27 +31,24 @@ func newWhy() *cobra.Command {
 		Long: "Why looks in every namespace that you may read, and needs no GitHub credential. It exits with 0 if " +
 			"the job can run now or did, with 1 if something holds it back, and with 2 if it cannot tell.",
 	}
-	flags, chosen := addClusterFlags(command), addOutputFlag(command)
+	t, out := addTarget(command), addOutput(command)
 	command.Flags().StringVar(&question.Repository, "repository", "", "OWNER/NAME of a job that does not exist yet.")
 	command.Flags().StringSliceVar(&question.Labels, "labels", nil, "The labels in that job's runs-on.")
 	command.Flags().StringVar(&question.Group, "group", "", "The runner group in that job's runs-on.")
-	complete(command, "labels", flags.ofPools(func(pool inventory.Pool) []string {
+	complete(command, "labels", t.ofPools(func(pool inventory.Pool) []string {
 		if pool.Config == nil {
 			return nil
 		}
 		return pool.Describe().Labels
 	}))
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return exitError{exitCannotTell, err} })
+	command.PreRunE = nil // It connects only once it has a question, and fails with a code of its own.
 	command.RunE = func(command *cobra.Command, args []string) error {
-		report, err := ask(command.Context(), flags, question, args)
+		report, err := ask(command.Context(), t, question, args)
 		if err != nil {
 			return exitError{exitCannotTell, err}
 		}
-		if out := newOutput(command); *chosen == formatJSON {
-			fmt.Fprint(out, toJSON(report))
-		} else {
-			printAnswers(out, report)
-		}
+		show(out(), report, printAnswers)
 		if code := why.ExitCode(report.Answers); code != 0 {
 			return exitError{code: code}
 		}
@@ -79,7 +75,7 @@ func checkQuestion(question *why.Question) error {
 	}
 }
 
-func ask(ctx context.Context, flags *clusterFlags, question why.Question, args []string) (r whyReport, err error) {
+func ask(ctx context.Context, t *target, question why.Question, args []string) (r whyReport, err error) {
 	var (
 		link why.Link
 		ids  []int64
@@ -93,14 +89,13 @@ func ask(ctx context.Context, flags *clusterFlags, question why.Question, args [
 		link, err = why.ParseLink(args[0])
 		ids = []int64{link.Run, link.Job}
 	}
+	if err == nil {
+		err = t.connect()
+	}
 	if err != nil {
 		return r, err
 	}
-	cluster, namespace, err := flags.connect()
-	if err != nil {
-		return r, err
-	}
-	view, err := why.Read(ctx, cluster, namespace, ids...)
+	view, err := why.Read(ctx, t.cluster, t.namespace, ids...)
 	if err != nil {
 		return r, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	gogithub "github.com/google/go-github/v93/github"
@@ -41,24 +42,26 @@ func authenticate(
 		return nil, errors.New("github_app_private_key must be the App's RSA key as PEM text, in PKCS#1 or PKCS#8")
 	}
 	findInstallation := func() (int64, error) { return strconv.ParseInt(credential.AppInstallationID, 10, 64) }
-	if method == methodAppEverywhere {
-		finder := &installationFinder{owner: owner}
-		if finder.api, err = newAPI(&oauth2.Transport{Source: signer, Base: base}, endpoint, options); err != nil {
-			return nil, err
-		}
-		findInstallation = finder.find
+	app := &appTransport{base: base}
+	if app.asApp, err = newAPI(&oauth2.Transport{Source: signer, Base: base}, endpoint, options); err != nil {
+		return nil, err
 	}
-	return &appTransport{base: base, mint: func() (*oauth2.Token, error) {
+	if method == methodAppEverywhere {
+		findInstallation = (&installationFinder{api: app.asApp, owner: owner}).find
+	}
+	app.mint = func() (*oauth2.Token, error) {
 		installation, err := findInstallation()
 		if err != nil {
 			return nil, err
 		}
+		app.installation.Store(installation)
 		// A source holds a lock while it asks, and takes no caller's context, so each is used once.
 		return githubauth.NewInstallationTokenSource(installation, signer,
 			githubauth.WithHTTPClient(&http.Client{Transport: base, Timeout: options.Timeout}),
 			githubauth.WithBaseURL(endpoint.API.String()),
 			githubauth.WithRetryOnThrottle(false)).Token()
-	}}, nil
+	}
+	return app, nil
 }
 
 const (
@@ -76,10 +79,15 @@ type appTransport struct {
 	base    http.RoundTripper
 	mint    func() (*oauth2.Token, error)
 	minting singleflight.Group
+	// asApp signs with the App's own key, and installation is the one of the last token.
+	asApp        *gogithub.Client
+	installation atomic.Int64
 
 	mu                sync.Mutex
 	token             *oauth2.Token
 	mintedAt, renewAt time.Time
+	// granted is what GitHub last said of the installation's permissions.
+	granted Permissions
 }
 
 func (t *appTransport) RoundTrip(request *http.Request) (*http.Response, error) {

@@ -28,6 +28,8 @@ type budget struct {
 type purse struct {
 	balance float64
 	usedAt  time.Time
+	// refunded wakes the request that waits for the balance to recover.
+	refunded chan struct{}
 }
 
 func newBudget(name string, count int, period time.Duration, options Options) *budget {
@@ -42,7 +44,15 @@ func (b *budget) spend(p party, amount float64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	a := b.settle(p)
-	a.balance = max(a.balance-amount, -b.maxDebt())
+	if a.balance = max(a.balance-amount, -b.maxDebt()); amount < 0 && len(a.refunded) == 0 {
+		a.refunded <- struct{}{}
+	}
+}
+
+func (b *budget) refunds(p party) <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.settle(p).refunded
 }
 
 // take charges a party one, unless it is in debt.
@@ -92,7 +102,7 @@ func (b *budget) settle(p party) *purse {
 	b.at, b.burst, b.rate = now, burst, max(count-burst, count/2)/b.period.Seconds()
 
 	if b.purses[p] == nil {
-		b.purses[p] = &purse{}
+		b.purses[p] = &purse{refunded: make(chan struct{}, 1)}
 	}
 	b.purses[p].usedAt = now
 	maps.DeleteFunc(b.purses, func(_ party, a *purse) bool {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/metrics"
+	"github.com/paddock/paddock/internal/base/metrics"
 )
 
 const (
@@ -24,6 +24,8 @@ const (
 type Options struct {
 	// Transport carries the proxy and the trusted CAs.
 	Transport http.RoundTripper
+	// Fence, if set, wraps the transport, whichever proxy that goes through.
+	Fence     func(http.RoundTripper) http.RoundTripper
 	UserAgent string
 	Timeout   time.Duration
 	// ReadsPerHour is a credential's budget for polling. Replies of "not modified" are free.
@@ -71,6 +73,7 @@ type Client struct {
 // account is what GitHub counts requests against: a user, or one installation of an App.
 type account struct {
 	api    *gogithub.Client
+	signed http.RoundTripper
 	pages  *lru.Cache
 	limits *limits
 	// services holds the connection to the scale-set service of each scope that has been asked about.
@@ -83,6 +86,9 @@ func NewClient(name string, credential Credential, options Options) (*Client, er
 	endpoint, err := credential.Endpoint()
 	if err != nil {
 		return nil, err
+	}
+	if options.Fence != nil {
+		options.Transport = options.Fence(options.Transport)
 	}
 	client := &Client{Endpoint: endpoint}
 	if client.account, err = newAccount(name, "", credential, endpoint, options); err != nil {
@@ -109,7 +115,8 @@ func newAccount(name, owner string, credential Credential, endpoint Endpoint, op
 	}
 	api, err := newAPI(signed, endpoint, options)
 	return &account{
-		api: api, pages: lru.New(cachedPages), limits: limits, services: lru.New(cachedPages), options: options,
+		api: api, signed: signed, pages: lru.New(cachedPages), limits: limits, services: lru.New(cachedPages),
+		options: options,
 	}, err
 }
 
@@ -146,15 +153,24 @@ func (c *Client) Host() string { return c.Endpoint.Web.String() }
 // Lists of runners have a share of their own.
 func (c *Client) ReadDebt() time.Duration { return c.limits.reads.debt(party{c.team, forJobs}) }
 
-func (c *Client) request(ctx context.Context, method, path string) (*http.Request, error) {
-	return c.requestWith(ctx, method, path, nil)
-}
-
-func (c *Client) requestWith(ctx context.Context, method, path string, body any) (*http.Request, error) {
+func (c *Client) request(ctx context.Context, method, path string, body any) (*http.Request, error) {
 	if ctx.Value(partyKey{}) == nil {
 		ctx = c.as(ctx, forJobs)
 	}
 	return c.api.NewRequest(ctx, method, path, body, gogithub.WithVersion(apiVersion))
+}
+
+// write makes a request that changes something, and decodes the reply if one is wanted.
+func (c *Client) write(ctx context.Context, method, path string, body, reply any) (status int, _ error) {
+	request, err := c.request(ctx, method, path, body)
+	if err != nil {
+		return 0, err
+	}
+	response, err := c.api.Do(request, reply)
+	if err != nil {
+		return 0, c.explain(ctx, err)
+	}
+	return response.StatusCode, nil
 }
 
 func scopePath(scope v1alpha1.Scope) string {

@@ -145,3 +145,10 @@ func TestOnlyChangedPagesCostBudget(t *testing.T) {
 	}
 	assert.Positive(t, client.limits.reads.debt(party{purpose: forLists}))
 }
+
+func TestCleanDropsAByteOrderMarkAndKeepsOtherBytes(t *testing.T) {
+	assert.Equal(t, "token", Clean("\ufeff token\r\n"))
+	assert.Equal(t, "a\xffb", Clean("a\xffb"))
+	assert.Equal(t, "a\xffb", Clean("\ufeffa\xffb"))
+	assert.Equal(t, "a", Clean("a"))
+}

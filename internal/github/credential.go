@@ -9,7 +9,10 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Credential is a way to authenticate, and the host to do so at.
@@ -29,40 +32,46 @@ type Credential struct {
 // String keeps a credential out of logs, should one ever be printed.
 func (Credential) String() string { return "[credential]" }
 
-// CredentialFromSecret reads the keys that actions-runner-controller defines. No value is ever taken for a path.
-func CredentialFromSecret(data map[string][]byte) Credential {
-	value := func(key string) string { return string(data[key]) }
-	return Credential{}.Over(Credential{
-		Token:             value("github_token"),
-		AppID:             value("github_app_id"),
-		AppInstallationID: value("github_app_installation_id"),
-		AppPrivateKey:     value("github_app_private_key"),
-		BasicAuthUsername: value("github_basicauth_username"),
-		BasicAuthPassword: value("github_basicauth_password"),
-		EnterpriseURL:     value("github_enterprise_url"),
-		APIURL:            value("github_url"),
-		RunnerURL:         value("github_runner_url"),
-	})
+// fields has them under the keys that actions-runner-controller defines for its Secret.
+func (c *Credential) fields() map[string]*string {
+	return map[string]*string{
+		"github_token":               &c.Token,
+		"github_app_id":              &c.AppID,
+		"github_app_installation_id": &c.AppInstallationID,
+		"github_app_private_key":     &c.AppPrivateKey,
+		"github_basicauth_username":  &c.BasicAuthUsername,
+		"github_basicauth_password":  &c.BasicAuthPassword,
+		"github_enterprise_url":      &c.EnterpriseURL,
+		"github_url":                 &c.APIURL,
+		"github_runner_url":          &c.RunnerURL,
+	}
+}
+
+// CredentialFromSecret reads a Secret's data. No value is ever taken for a path.
+func CredentialFromSecret(data map[string][]byte) (c Credential) {
+	for key, field := range c.fields() {
+		*field = Clean(string(data[key]))
+	}
+	return c
 }
 
 // Over fills the empty fields of c from base, and trims what editors and shells leave around values.
 func (c Credential) Over(base Credential) Credential {
-	pick := func(own, fallback string) string { return cmp.Or(Clean(own), Clean(fallback)) }
-	return Credential{
-		Token:             pick(c.Token, base.Token),
-		AppID:             pick(c.AppID, base.AppID),
-		AppInstallationID: pick(c.AppInstallationID, base.AppInstallationID),
-		AppPrivateKey:     pick(c.AppPrivateKey, base.AppPrivateKey),
-		BasicAuthUsername: pick(c.BasicAuthUsername, base.BasicAuthUsername),
-		BasicAuthPassword: pick(c.BasicAuthPassword, base.BasicAuthPassword),
-		EnterpriseURL:     pick(c.EnterpriseURL, base.EnterpriseURL),
-		APIURL:            pick(c.APIURL, base.APIURL),
-		RunnerURL:         pick(c.RunnerURL, base.RunnerURL),
+	fallbacks := base.fields()
+	for key, field := range c.fields() {
+		*field = cmp.Or(Clean(*field), Clean(*fallbacks[key]))
 	}
+	return c
 }
 
 // Clean removes a byte order mark and surrounding white space from a secret value.
-func Clean(value string) string { return strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")) }
+func Clean(value string) string {
+	value, _, _ = transform.String(withoutBOM(), value)
+	return strings.TrimSpace(value)
+}
+
+// withoutBOM leaves the bytes of a text without a mark as they are, since a secret need not be UTF-8.
+func withoutBOM() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
 
 type method int
 
@@ -79,7 +88,7 @@ func (c Credential) method() (method, error) {
 	switch {
 	case c.BasicAuthUsername != "" && c.BasicAuthPassword != "":
 		return methodBasic, nil
-	case strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }):
+	case strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r >= utf8.RuneSelf }):
 		return 0, errors.New("github_token has white space or other stray characters inside; store only the token")
 	case c.Token != "":
 		return methodToken, nil

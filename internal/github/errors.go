@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/model/condition"
 )
 
 // Error is a failure to get an answer from GitHub. Its text holds no secret.
@@ -43,9 +44,18 @@ func (e *Error) Error() string {
 	}
 }
 
+// isPause reports whether GitHub's refusal still holds for further requests. The error may be nil.
+func isPause(refusal *Error, now time.Time) bool {
+	return refusal != nil && now.Before(refusal.RetryAt)
+}
+
 // InvalidCredential is the error for a credential that cannot be used as it is.
 func InvalidCredential(format string, args ...any) *Error {
 	return &Error{Reason: v1alpha1.ReasonCredentialInvalid, Message: fmt.Sprintf(format, args...)}
+}
+
+func unavailable(message string) *Error {
+	return &Error{Reason: v1alpha1.ReasonGitHubUnavailable, Message: message}
 }
 
 // ClusterTrouble keeps an error of the API server's, if there is one, from being reported as GitHub's.
@@ -62,11 +72,19 @@ func AsError(err error) *Error {
 		return known
 	}
 	if moved, ok := errors.AsType[*MovedError](err); ok {
-		return &Error{
-			Reason: v1alpha1.ReasonRepositoryMoved, Message: moved.Error() + "; write the new name in the spec",
+		failure := &Error{Reason: v1alpha1.ReasonRepositoryMoved, Message: moved.Error()}
+		if moved.Denial == "" {
+			failure.Message += "; write the new name in the spec"
 		}
+		return failure
 	}
-	return &Error{Reason: v1alpha1.ReasonGitHubUnavailable, Message: "GitHub cannot be reached: " + err.Error()}
+	return unavailable("GitHub cannot be reached: " + err.Error())
+}
+
+// StateOf is what a status says of a failure to get an answer about a scope.
+func StateOf(scope v1alpha1.Scope, err error) condition.State {
+	failure := AsError(err)
+	return condition.New(failure.Reason, "%s %s: %v", scope.Kind, scope.Name, failure)
 }
 
 // HasStatus reports whether err is a reply with that status.
@@ -74,9 +92,9 @@ func HasStatus(err error, status int) bool { return err != nil && AsError(err).S
 
 // The kinds of error that the scale-set service gives. It does not keep to one status for each.
 const (
-	KindJobStillRunning = "JobStillRunningException"
-	KindAgentExists     = "AgentExistsException"
-	KindAgentNotFound   = "AgentNotFoundException"
+	kindJobStillRunning = "JobStillRunningException"
+	kindAgentExists     = "AgentExistsException"
+	kindAgentNotFound   = "AgentNotFoundException"
 	KindSessionConflict = "RunnerScaleSetSessionConflictException"
 	KindSessionExpired  = "RunnerScaleSetSessionExpiredException"
 	KindAdmin           = "RunnerAdminException"
@@ -91,10 +109,10 @@ func HasKind(err error, kinds ...string) bool {
 
 // IsBusy reports whether a removal was refused because the runner has a job.
 func IsBusy(err error) bool {
-	return HasStatus(err, http.StatusUnprocessableEntity) || HasKind(err, KindJobStillRunning)
+	return HasStatus(err, http.StatusUnprocessableEntity) || HasKind(err, kindJobStillRunning)
 }
 
 // IsNameTaken reports whether a JIT config was refused because a runner has its name.
 func IsNameTaken(err error) bool {
-	return HasStatus(err, http.StatusConflict) || HasKind(err, KindAgentExists)
+	return HasStatus(err, http.StatusConflict) || HasKind(err, kindAgentExists)
 }

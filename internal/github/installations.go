@@ -9,11 +9,10 @@ import (
 	"time"
 
 	gogithub "github.com/google/go-github/v93/github"
-
 	"k8s.io/utils/lru"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/metrics"
+	"github.com/paddock/paddock/internal/base/metrics"
 )
 
 // maxOwners bounds what a team that may name any owner can make the operator remember.

@@ -32,19 +32,12 @@ func (JITConfig) String() string { return "[JIT config]" }
 func (c *Client) GenerateJITConfig(ctx context.Context, scope v1alpha1.Scope, wanted JITRequest) (JITConfig, error) {
 	c = c.In(scope)
 	path := scopePath(scope) + "/actions/runners/generate-jitconfig"
-	request, err := c.requestWith(c.as(ctx, forConfigs), http.MethodPost, path, wanted)
-	if err != nil {
+	var reply gogithub.JITRunnerConfig
+	if _, err := c.write(c.as(ctx, forConfigs), http.MethodPost, path, wanted, &reply); err != nil {
 		return JITConfig{}, err
 	}
-	var reply gogithub.JITRunnerConfig
-	if _, err := c.api.Do(request, &reply); err != nil {
-		return JITConfig{}, c.explain(request.Context(), err)
-	}
 	if reply.GetEncodedJITConfig() == "" || reply.GetRunner().GetID() == 0 {
-		return JITConfig{}, &Error{
-			Reason:  v1alpha1.ReasonGitHubUnavailable,
-			Message: "the reply holds no JIT config; check the API URL and any proxy",
-		}
+		return JITConfig{}, unavailable("the reply holds no JIT config; check the API URL and any proxy")
 	}
 	return JITConfig{RunnerID: reply.GetRunner().GetID(), Encoded: reply.GetEncodedJITConfig()}, nil
 }
@@ -65,12 +58,12 @@ func (c *Client) FindGroup(ctx context.Context, scope v1alpha1.Scope, name strin
 	if err != nil {
 		return 0, err
 	}
-	return 0, noSuchGroup(name)
+	return 0, noSuchGroup(name, "group")
 }
 
-func noSuchGroup(name string) error {
+func noSuchGroup(name, field string) error {
 	return &Error{
 		Reason:  v1alpha1.ReasonGitHubRefused,
-		Message: fmt.Sprintf("there is no runner group named %q; correct group, or create it at GitHub", name),
+		Message: fmt.Sprintf("there is no runner group named %q; correct %s, or create it at GitHub", name, field),
 	}
 }

@@ -3,22 +3,34 @@ package github
 import (
 	"context"
 	"net/http"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/metrics"
+	"github.com/paddock/paddock/internal/base/fairshare"
+	"github.com/paddock/paddock/internal/base/metrics"
+	"github.com/paddock/paddock/internal/base/pause"
 )
 
 // GitHub's secondary limit is 900 points a minute. A read costs one even if nothing has changed.
 const pointsPerMinute, pointsPerWrite = 800, 5
 
+// GitHub allows 100 requests at once. One team's parties can fill only half of a credential's slots.
+const slotsPerParty, slotsPerCredential = 8, 64
+
 // limits shares one credential among the teams that use it.
 type limits struct {
-	credential              string
-	reads, points, removals *budget
-	lastTenth               lastTenth
-	lanes                   lanes
-	slots                   semaphore
+	credential string
+	// GitHub counts writes by endpoint, so the removals of labels have a budget beside those of runners.
+	reads, points, removals, labels, checks *budget
+	lastTenth                               lastTenth
+	// tokenScopes are those of a classic token, as the last reply has listed them.
+	tokenScopes atomic.Pointer[string]
+	// turns is held by each party's request that is next to get budget, and underWay by those that have been sent.
+	turns, underWay *fairshare.Lanes[party]
+	slots           *semaphore.Weighted
 }
 
 func newLimits(credential string, options Options) *limits {
@@ -29,7 +41,11 @@ func newLimits(credential string, options Options) *limits {
 		reads:      newBudget("reads", options.ReadsPerHour, time.Hour, options),
 		points:     newBudget("points", points, time.Minute, options),
 		removals:   newBudget("removals", options.RemovalsPerMinute, time.Minute, options),
-		lanes:      lanes{open: map[party]*lane{}}, slots: make(semaphore, slotsPerCredential),
+		labels:     newBudget("labels", options.RemovalsPerMinute, time.Minute, options),
+		checks:     newBudget("checks", checkRunsPerHour, time.Hour, options),
+		turns:      fairshare.NewLanes[party](1),
+		underWay:   fairshare.NewLanes[party](slotsPerParty),
+		slots:      semaphore.NewWeighted(slotsPerCredential),
 	}
 }
 
@@ -39,42 +55,32 @@ type cost map[*budget]float64
 // await waits, behind the party's earlier requests, until the party is in debt to none of the budgets.
 // It then holds the cost until done is called, by when charge has taken the true one.
 func (l *limits) await(ctx context.Context, p party, expected cost) (done func(), err error) {
-	lane, leave := l.lanes.enter(p)
-	if err = lane.turn.acquire(ctx); err == nil {
-		defer lane.turn.release()
-		err = l.outwait(ctx, p, expected, lane.refunded)
+	leave, err := l.turns.Enter(ctx, p)
+	if err == nil {
+		defer leave()
+		err = l.outwait(ctx, p, expected)
 	}
 	if err != nil {
-		leave()
 		return nil, &Error{
 			Reason: v1alpha1.ReasonRateLimited, Message: "gave up waiting for the credential's budget: " + err.Error(),
 		}
 	}
-	for budget, amount := range expected {
-		budget.spend(p, amount)
-	}
-	return func() {
-		defer leave()
+	spend := func(sign float64) {
 		for budget, amount := range expected {
-			budget.spend(p, -amount)
+			budget.spend(p, sign*amount)
 		}
-		select {
-		case lane.refunded <- struct{}{}:
-		default:
-		}
-	}, nil
+	}
+	spend(1)
+	return func() { spend(-1) }, nil
 }
 
-func (l *limits) outwait(ctx context.Context, p party, budgets cost, refunded <-chan struct{}) error {
+func (l *limits) outwait(ctx context.Context, p party, budgets cost) error {
 	for budget := range budgets {
 		if budget.debt(p) > 0 {
 			l.countHeld(budget.name)
 		}
 		for wait := budget.debt(p); wait > 0; wait = budget.debt(p) {
-			select {
-			case <-time.After(wait):
-			case <-refunded:
-			case <-ctx.Done():
+			if !pause.Sleep(ctx, wait, budget.refunds(p)) {
 				return ctx.Err()
 			}
 		}
@@ -92,6 +98,11 @@ func (l *limits) refuse(budget string, retryAt time.Time, message string) *Error
 	return &Error{Reason: v1alpha1.ReasonRateLimited, RetryAt: retryAt, Message: message}
 }
 
+// tooFast refuses a request about one runner, which its caller will soon repeat.
+func (l *limits) tooFast(budget *budget, what string) *Error {
+	return l.refuse(budget.name, time.Now().Add(time.Second), what+" as fast as GitHub's limit allows")
+}
+
 // admit takes a slot for a request, which is given back with done.
 func (l *limits) admit(request *http.Request) (done func(), err error) {
 	p, ok := partyOf(request)
@@ -102,15 +113,15 @@ func (l *limits) admit(request *http.Request) (done func(), err error) {
 		return nil, l.refuse("github", until, "the rest of the shared credential's hourly limit is kept for other "+
 			"teams until "+until.UTC().Format(time.RFC3339)+"; wait, or set githubAPICredentialsFrom")
 	}
-	lane, leave := l.lanes.enter(p)
-	if err = lane.slots.acquire(request.Context()); err == nil {
-		if err = l.slots.acquire(request.Context()); err == nil {
-			return func() { l.slots.release(); lane.slots.release(); leave() }, nil
-		}
-		lane.slots.release()
+	leave, err := l.underWay.Enter(request.Context(), p)
+	if err != nil {
+		return nil, err
 	}
-	leave()
-	return nil, err
+	if err := l.slots.Acquire(request.Context(), 1); err != nil {
+		leave()
+		return nil, err
+	}
+	return func() { l.slots.Release(1); leave() }, nil
 }
 
 // charge takes what GitHub has counted for a request that it answered. Removals and JIT configs have paid in advance.

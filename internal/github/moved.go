@@ -16,15 +16,36 @@ import (
 
 // MovedError says that a repository has been renamed or transferred. Both names are owner/name, in lower case.
 //
-// Policy allowed the old name, so the client does not go on to the new one. To follow a move, find a *MovedError with
-// errors.As, check To against policy, and make the same call again with To. That call can report a further move.
+// Policy allowed the old name, so the client does not go on to the new one unless Follow is asked to.
 // Only ListRunners, FindRunner and RemoveRunner follow by themselves, because draining is always allowed.
 type MovedError struct {
 	From, To string
+	// Denial, if set, is why policy does not allow the new name.
+	Denial string
 }
 
 func (e *MovedError) Error() string {
-	return fmt.Sprintf("GitHub has renamed or transferred %s to %s", e.From, e.To)
+	text := fmt.Sprintf("GitHub has renamed or transferred %s to %s", e.From, e.To)
+	if e.Denial != "" {
+		text += ", and " + e.Denial
+	}
+	return text
+}
+
+// Follow makes a call about a scope. If that is a repository which has moved, it returns the new name, and makes the
+// call again under that name unless there is a denial for it. The second call can report a further move.
+func Follow[T any](
+	scope v1alpha1.Scope, denial func(to string) string, call func(v1alpha1.Scope) (T, error),
+) (result T, movedTo string, err error) {
+	result, err = call(scope)
+	moved, hasMoved := errors.AsType[*MovedError](err)
+	if !hasMoved {
+		return result, "", err
+	}
+	if moved.Denial = denial(moved.To); moved.Denial == "" {
+		result, err = call(v1alpha1.NewScope(v1alpha1.ScopeRepository, moved.To))
+	}
+	return result, moved.To, err
 }
 
 // relocation is a redirect to another repository, which the transport has not followed.
@@ -36,7 +57,7 @@ type relocation struct {
 
 func (r *relocation) Error() string { return "redirected from " + r.from + " to " + r.target }
 
-var repositoryPath = regexp.MustCompile(`/(repos/[^/]+/[^/]+|repositories/\d+)/actions/`)
+var repositoryPath = regexp.MustCompile(`/(repos/[^/]+/[^/]+|repositories/\d+)/(actions/|check-runs|commits/)`)
 
 // relocationOf is nil for a redirect that names no other repository.
 func relocationOf(from, to *url.URL) *relocation {

@@ -51,3 +51,28 @@ func TestOnlyDrainingFollowsARepositoryThatHasMoved(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"GET", "GET", "DELETE", "POST"}, reached)
 }
+
+func TestFollowGoesOnOnceAndOnlyWherePolicyAllows(t *testing.T) {
+	moves := map[string]string{"acme/old": "acme/new", "acme/older": "acme/old", "acme/sold": "other/app"}
+	call := func(scope v1alpha1.Scope) (string, error) {
+		if to := moves[scope.Name]; to != "" {
+			return "", &MovedError{From: scope.Name, To: to}
+		}
+		return scope.Name, nil
+	}
+	denial := func(to string) string { return map[string]string{"other/app": "that is not allowed"}[to] }
+	const moved = "GitHub has renamed or transferred "
+	for from, want := range map[string][3]string{
+		"acme/new":   {"acme/new", "", ""},
+		"acme/old":   {"acme/new", "acme/new", ""},
+		"acme/older": {"", "acme/old", moved + "acme/old to acme/new; write the new name in the spec"},
+		"acme/sold":  {"", "other/app", moved + "acme/sold to other/app, and that is not allowed"},
+	} {
+		reached, movedTo, err := Follow(v1alpha1.ParseScope(from), denial, call)
+		got := [3]string{reached, movedTo}
+		if err != nil {
+			got[2] = AsError(err).Message
+		}
+		assert.Equal(t, want, got, from)
+	}
+}

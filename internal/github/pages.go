@@ -7,8 +7,6 @@ import (
 	"time"
 
 	gogithub "github.com/google/go-github/v93/github"
-
-	"github.com/paddock/paddock/api/v1alpha1"
 )
 
 // page is what is kept of a reply, to answer for it when GitHub says "not modified".
@@ -22,7 +20,7 @@ type page[Item any] struct {
 func getPage[Wire, Item any](
 	ctx context.Context, c *Client, path string, convert func(*Wire) ([]Item, bool),
 ) (page[Item], error) {
-	request, err := c.request(ctx, http.MethodGet, path)
+	request, err := c.request(ctx, http.MethodGet, path, nil)
 	if err != nil {
 		return page[Item]{}, err
 	}
@@ -43,10 +41,7 @@ func getPage[Wire, Item any](
 	}
 	items, wellFormed := convert(&wire)
 	if !wellFormed {
-		return page[Item]{}, &Error{
-			Reason:  v1alpha1.ReasonGitHubUnavailable,
-			Message: "the reply is not GitHub's; check the API URL and any proxy",
-		}
+		return page[Item]{}, unavailable("the reply is not GitHub's; check the API URL and any proxy")
 	}
 	fresh := page[Item]{etag: response.Header.Get("Etag"), items: items, more: response.NextPage != 0}
 	if fresh.etag != "" {
@@ -69,19 +64,20 @@ func getAll[Wire, Item any](
 			return all, nil
 		}
 	}
-	return nil, &Error{Reason: v1alpha1.ReasonGitHubUnavailable, Message: "GitHub's list does not end"}
+	return nil, unavailable("GitHub's list does not end")
 }
 
 // read sends a GET once its party's budgets allow. A list has waited already, as a whole.
 func (c *Client) read(request *http.Request, wire any) (*gogithub.Response, error) {
 	switch p, _ := partyOf(request); {
 	case p.purpose == forOneRunner && c.limits.points.isExhausted(p):
-		return nil, c.limits.refuse("points", time.Now().Add(time.Second),
-			"runners are being looked up as fast as GitHub's limit allows")
+		return nil, c.limits.tooFast(c.limits.points, "runners are being looked up")
 	case p.purpose == forJobs && c.limits.reads.isExhausted(p):
 		return nil, c.limits.refuse("reads", time.Now().Add(c.ReadDebt()),
 			"the budget for reading jobs is spent; use a workflowJob trigger, or raise --github-reads-per-hour")
-	case p.purpose == forJobs:
+	case p.purpose == forFollowUp && c.limits.reads.isExhausted(p):
+		return nil, c.limits.tooFast(c.limits.reads, "killed and waiting jobs are being looked up")
+	case p.purpose == forJobs, p.purpose == forFollowUp:
 		done, err := c.limits.await(request.Context(), p, cost{c.limits.points: 1})
 		if err != nil {
 			return nil, err

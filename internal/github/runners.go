@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,10 +19,14 @@ type Runner struct {
 	ID     int64
 	Name   string
 	Online bool
+	// HasStatus is true where the scale sets' service has said whether it is online. The REST API always does.
+	HasStatus bool
 	// Busy is only a hint. A refused removal is the proof.
 	Busy bool
 	// Version is the agent's, if GitHub gives it.
 	Version string
+	// HasCustomLabels is true if it has labels beside those that GitHub gives it, which cannot be removed.
+	HasCustomLabels bool
 }
 
 // RegistrationToken registers any number of runners in its scope until it expires.
@@ -42,19 +47,12 @@ func (c *Client) CreateRegistrationToken(ctx context.Context, scope v1alpha1.Sco
 	}
 	defer done()
 	path := scopePath(scope) + "/actions/runners/registration-token"
-	request, err := c.request(c.as(ctx, forTokens), http.MethodPost, path)
-	if err != nil {
+	var token gogithub.RegistrationToken
+	if _, err := c.write(c.as(ctx, forTokens), http.MethodPost, path, nil, &token); err != nil {
 		return RegistrationToken{}, err
 	}
-	var token gogithub.RegistrationToken
-	if _, err := c.api.Do(request, &token); err != nil {
-		return RegistrationToken{}, c.explain(request.Context(), err)
-	}
 	if token.GetToken() == "" || token.ExpiresAt == nil {
-		return RegistrationToken{}, &Error{
-			Reason:  v1alpha1.ReasonGitHubUnavailable,
-			Message: "the reply holds no token; check the API URL and any proxy",
-		}
+		return RegistrationToken{}, unavailable("the reply holds no token; check the API URL and any proxy")
 	}
 	return RegistrationToken{Value: token.GetToken(), ExpiresAt: token.GetExpiresAt().Time}, nil
 }
@@ -86,31 +84,35 @@ func (c *Client) FindRunner(
 // RemoveRunner unregisters a runner. A busy one fails with status 422.
 func (c *Client) RemoveRunner(ctx context.Context, scope v1alpha1.Scope, id int64) error {
 	if !c.limits.removals.take(party{c.team, forOneRunner}) {
-		return c.limits.refuse("removals", time.Now().Add(time.Second),
-			"runners are being removed as fast as GitHub's limit allows")
+		return c.limits.tooFast(c.limits.removals, "runners are being removed")
 	}
 	path := fmt.Sprintf("%s/actions/runners/%d", scopePath(scope), id)
-	request, err := c.request(c.as(ctx, forOneRunner), http.MethodDelete, path)
-	if err != nil {
-		return err
+	status, err := c.write(c.as(ctx, forOneRunner), http.MethodDelete, path, nil, nil)
+	if err == nil && status != http.StatusNoContent {
+		return &Error{Reason: v1alpha1.ReasonGitHubUnavailable, Status: status, Message: "expected 204 for a removal"}
 	}
-	response, err := c.api.Do(request, nil)
-	if err != nil {
-		return AsError(err)
+	return err
+}
+
+// RemoveLabels takes all custom labels from a runner. It calls first once the budget has room, before the request.
+func (c *Client) RemoveLabels(
+	ctx context.Context, scope v1alpha1.Scope, id int64, first func(context.Context) error,
+) error {
+	if !c.limits.labels.take(party{c.team, forOneRunner}) {
+		return c.limits.tooFast(c.limits.labels, "runners' labels are being removed")
 	}
-	if response.StatusCode != http.StatusNoContent {
-		return &Error{
-			Reason: v1alpha1.ReasonGitHubUnavailable, Status: response.StatusCode,
-			Message: "expected 204 for a removal",
-		}
+	if err := first(ctx); err != nil {
+		return ClusterTrouble("the runner's pod cannot be marked", err)
 	}
-	return nil
+	path := fmt.Sprintf("%s/actions/runners/%d/labels", scopePath(scope), id)
+	_, err := c.write(c.as(ctx, forOneRunner), http.MethodDelete, path, nil, nil)
+	return err
 }
 
 // LastDay is when GitHub stops giving jobs to a version of the agent. It is zero if no day has been set.
 func (c *Client) LastDay(ctx context.Context, scope v1alpha1.Scope, version string) (time.Time, error) {
 	request, err := c.request(ctx, http.MethodGet,
-		scopePath(scope)+"/actions/runners/deprecations/"+url.PathEscape(version))
+		scopePath(scope)+"/actions/runners/deprecations/"+url.PathEscape(version), nil)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -124,11 +126,12 @@ func (c *Client) LastDay(ctx context.Context, scope v1alpha1.Scope, version stri
 }
 
 func convertRunners(list *gogithub.Runners) ([]Runner, bool) {
+	isCustom := func(label *gogithub.RunnerLabels) bool { return label.GetType() == "custom" }
 	runners := make([]Runner, len(list.Runners))
 	for i, runner := range list.Runners {
 		runners[i] = Runner{
 			ID: runner.GetID(), Name: runner.GetName(), Online: runner.GetStatus() == "online", Busy: runner.GetBusy(),
-			Version: runner.GetVersion(),
+			Version: runner.GetVersion(), HasCustomLabels: slices.ContainsFunc(runner.Labels, isCustom),
 		}
 	}
 	// A proxy's "{}" must not pass for an empty list.

@@ -6,13 +6,8 @@ import (
 	"time"
 
 	gogithub "github.com/google/go-github/v93/github"
-)
 
-const (
-	// MaxQueueTime is the longest that GitHub lets a job wait for a runner.
-	MaxQueueTime = 24 * time.Hour
-	// MaxRunTime is the longest that GitHub lets a job run on a self-hosted runner.
-	MaxRunTime = 5 * 24 * time.Hour
+	"github.com/paddock/paddock/internal/model/job"
 )
 
 // run is a workflow run.
@@ -30,35 +25,35 @@ func isOlder(at time.Time, age time.Duration) bool { return !at.IsZero() && time
 
 // hasEnded reports whether a job is over, whatever its own status says. GitHub can go on calling a job queued
 // after its run has ended, and whole runs get stuck. A job that was approved late is old, but its run's news is not.
-func (r run) hasEnded(job Job) bool {
+func (r run) hasEnded(j job.Job) bool {
 	return r.status == "completed" ||
-		job.State == JobQueued && isOlder(job.CreatedAt, MaxQueueTime) && isOlder(r.updatedAt, MaxQueueTime)
+		j.State == job.Queued && isOlder(j.CreatedAt, job.MaxQueueTime) && isOlder(r.updatedAt, job.MaxQueueTime)
 }
 
 // GetJob reads one job. One that seems queued is checked against its run, if that can be read.
-func (c *Client) GetJob(ctx context.Context, repository string, id int64) (Job, error) {
+func (c *Client) GetJob(ctx context.Context, repository string, id int64) (job.Job, error) {
 	result, err := getPage(ctx, c, fmt.Sprintf("repos/%s/actions/jobs/%d", repository, id),
-		func(wire *gogithub.WorkflowJob) ([]Job, bool) {
-			return []Job{NewJob(repository, wire)}, wire.GetID() == id
+		func(wire *gogithub.WorkflowJob) ([]job.Job, bool) {
+			return []job.Job{NewJob(repository, wire)}, wire.GetID() == id
 		})
 	if err != nil {
-		return Job{}, err
+		return job.Job{}, err
 	}
-	job := result.items[0]
-	if job.State == JobQueued {
-		found, err := getPage(ctx, c, fmt.Sprintf("repos/%s/actions/runs/%d", repository, job.RunID),
-			func(wire *gogithub.WorkflowRun) ([]run, bool) { return []run{newRun(wire)}, wire.GetID() == job.RunID })
-		if err == nil && found.items[0].hasEnded(job) {
-			job.State = JobEnded
+	j := result.items[0]
+	if j.State == job.Queued {
+		found, err := getPage(ctx, c, fmt.Sprintf("repos/%s/actions/runs/%d", repository, j.RunID),
+			func(wire *gogithub.WorkflowRun) ([]run, bool) { return []run{newRun(wire)}, wire.GetID() == j.RunID })
+		if err == nil && found.items[0].hasEnded(j) {
+			j.State = job.Ended
 		}
 	}
-	return job, nil
+	return j, nil
 }
 
 // ActiveJobs lists a repository's queued and running jobs.
 // A run in any unfinished status can hold them: one job that awaits approval makes its whole run "waiting".
-func (c *Client) ActiveJobs(ctx context.Context, repository string) ([]Job, error) {
-	var active []Job
+func (c *Client) ActiveJobs(ctx context.Context, repository string) ([]job.Job, error) {
+	var active []job.Job
 	visited := map[int64]bool{}
 	// In the order in which runs move, so that one which moves between two lists is not missed.
 	for _, status := range []string{"pending", "waiting", "queued", "in_progress"} {
@@ -68,7 +63,7 @@ func (c *Client) ActiveJobs(ctx context.Context, repository string) ([]Job, erro
 		}
 		for _, run := range runs {
 			// Runs wait for approval for up to a month, and each would cost a request.
-			if visited[run.id] || status != "in_progress" && isOlder(run.updatedAt, MaxRunTime) {
+			if visited[run.id] || status != "in_progress" && isOlder(run.updatedAt, job.MaxRunTime) {
 				continue
 			}
 			visited[run.id] = true
@@ -77,9 +72,9 @@ func (c *Client) ActiveJobs(ctx context.Context, repository string) ([]Job, erro
 			if err != nil {
 				return nil, err
 			}
-			for _, job := range jobs {
-				if !run.hasEnded(job) {
-					active = append(active, job)
+			for _, j := range jobs {
+				if !run.hasEnded(j) {
+					active = append(active, j)
 				}
 			}
 		}
@@ -95,12 +90,12 @@ func convertRuns(list *gogithub.WorkflowRuns) ([]run, bool) {
 	return runs, list.TotalCount != nil
 }
 
-func convertActiveJobs(repository string) func(*gogithub.Jobs) ([]Job, bool) {
-	return func(list *gogithub.Jobs) ([]Job, bool) {
-		var jobs []Job
+func convertActiveJobs(repository string) func(*gogithub.Jobs) ([]job.Job, bool) {
+	return func(list *gogithub.Jobs) ([]job.Job, bool) {
+		var jobs []job.Job
 		for _, wire := range list.Jobs {
-			if job := NewJob(repository, wire); job.State == JobQueued || job.State == JobRunning {
-				jobs = append(jobs, job)
+			if j := NewJob(repository, wire); j.State == job.Queued || j.State == job.Running {
+				jobs = append(jobs, j)
 			}
 		}
 		return jobs, list.TotalCount != nil

@@ -3,11 +3,12 @@ package github
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -20,6 +21,8 @@ const (
 	serviceVersion = "6.0-preview"
 	// adminTokenMargin is the life under which the service's token is replaced.
 	adminTokenMargin = time.Minute
+	// exchangeTries is how often one registration token is presented, as by GitHub's own client.
+	exchangeTries = 5
 )
 
 // Service is the part of GitHub that keeps one scope's scale sets. It has an address and a token of its own, and
@@ -33,10 +36,20 @@ type Service struct {
 // connection is shared by all teams that use one credential in one scope.
 type connection struct {
 	connecting singleflight.Group
+	paused     atomic.Pointer[Error]
+	// ticket belongs to the exchange under way, of which there is one at most.
+	ticket ticket
 
-	mu     sync.Mutex
-	admin  admin
-	paused *Error
+	mu    sync.Mutex
+	admin admin
+}
+
+// ticket is a registration token that has yet to be exchanged. GitHub may refuse one that it has only just issued.
+type ticket struct {
+	RegistrationToken
+	scope     v1alpha1.Scope
+	movedTo   string
+	triesLeft int
 }
 
 // admin is what a registration token is exchanged for.
@@ -75,6 +88,9 @@ func (s *Service) connect(ctx context.Context) (admin, error) {
 	}
 	select {
 	case result := <-s.connecting.DoChan("", func() (any, error) { return s.exchange(context.WithoutCancel(ctx)) }):
+		if result.Err != nil && !AsError(result.Err).Reason.NeedsAction() && time.Now().Before(current.expiresAt) {
+			return current, nil
+		}
 		current, _ = result.Val.(admin)
 		return current, result.Err
 	case <-ctx.Done():
@@ -82,39 +98,57 @@ func (s *Service) connect(ctx context.Context) (admin, error) {
 	}
 }
 
-func (s *Service) exchange(ctx context.Context) (fresh admin, _ error) {
+func (s *Service) exchange(ctx context.Context) (admin, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*s.client.options.Timeout)
 	defer cancel()
-	scope, endpoint := s.scope, s.client.Endpoint
-	token, err := s.client.CreateRegistrationToken(ctx, scope)
-	if moved, ok := errors.AsType[*MovedError](err); ok {
-		fresh.movedTo, scope = moved.To, v1alpha1.NewScope(v1alpha1.ScopeRepository, moved.To)
-		token, err = s.client.CreateRegistrationToken(ctx, scope)
-	}
-	if err != nil {
+	if err := s.renewTicket(ctx); err != nil {
 		return admin{}, err
 	}
+	s.ticket.triesLeft--
+	ticket, endpoint := s.ticket, s.client.Endpoint
 	type request struct {
 		URL   string `json:"url"`
 		Event string `json:"runner_event"`
 	}
 	var reply struct{ URL, Token string }
-	if err := s.send(ctx, call{
+	err := s.send(ctx, call{
 		method: http.MethodPost, url: endpoint.API.JoinPath("actions/runner-registration"), scheme: "RemoteAuth",
-		token: token.Value, body: request{endpoint.Web.String() + scope.String(), "register"},
-	}, &reply); err != nil {
+		token: ticket.Value, body: request{endpoint.Web.String() + ticket.scope.String(), "register"},
+	}, &reply)
+	isRefused := HasStatus(err, http.StatusUnauthorized) || HasStatus(err, http.StatusForbidden)
+	if isRefused && AsError(err).RetryAt.IsZero() {
+		return admin{}, unavailable(fmt.Sprintf("GitHub has accepted the credential, and then answered %d to its own "+
+			"registration token: %s", AsError(err).Status, AsError(err).Message))
+	} else if err != nil {
 		return admin{}, err
 	}
+	s.ticket.triesLeft = 0
 	var claims jwt.RegisteredClaims
 	_, _, err = jwt.NewParser().ParseUnverified(reply.Token, &claims)
-	if fresh.base = s.parseAddress(reply.URL); err != nil || claims.ExpiresAt == nil || fresh.base == nil {
+	base := s.parseAddress(reply.URL)
+	if err != nil || claims.ExpiresAt == nil || base == nil {
 		return admin{}, malformed("address and token of the scale-set service")
 	}
-	fresh.token, fresh.expiresAt = reply.Token, claims.ExpiresAt.Time
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.admin = fresh
-	return fresh, nil
+	s.admin = admin{base, reply.Token, claims.ExpiresAt.Time, ticket.movedTo}
+	return s.admin, nil
+}
+
+func (s *Service) renewTicket(ctx context.Context) (err error) {
+	if s.ticket.triesLeft > 0 && time.Until(s.ticket.ExpiresAt) > adminTokenMargin {
+		return nil
+	}
+	fresh := ticket{triesLeft: exchangeTries}
+	fresh.RegistrationToken, fresh.movedTo, err = Follow(s.scope, func(string) string { return "" },
+		func(current v1alpha1.Scope) (RegistrationToken, error) {
+			fresh.scope = current
+			return s.client.CreateRegistrationToken(ctx, current)
+		})
+	if err == nil {
+		s.ticket = fresh
+	}
+	return err
 }
 
 // parseAddress returns nil for an address to which a token should not go: one less secure than GitHub's own.
@@ -127,9 +161,7 @@ func (s *Service) parseAddress(text string) *url.URL {
 }
 
 func malformed(what string) *Error {
-	return &Error{
-		Reason: v1alpha1.ReasonGitHubUnavailable, Message: "the reply holds no " + what + "; check any proxy",
-	}
+	return unavailable("the reply holds no " + what + "; check any proxy")
 }
 
 // do makes a call below the service's address. Unless the call has a token, it gets the service's.
@@ -146,9 +178,7 @@ func (s *Service) do(ctx context.Context, c call, path string, query url.Values,
 		defer s.mu.Unlock()
 		if s.admin.token == c.token {
 			s.admin = admin{}
-			return &Error{
-				Reason: v1alpha1.ReasonGitHubUnavailable, Message: "the scale-set service has ended its token early",
-			}
+			return unavailable("the scale-set service has ended its token early")
 		}
 	}
 	return err

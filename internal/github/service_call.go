@@ -12,9 +12,10 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/text/transform"
+
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/metrics"
-	"github.com/paddock/paddock/internal/redact"
+	"github.com/paddock/paddock/internal/base/redact"
 )
 
 // call is one request to the scale-set service.
@@ -31,7 +32,7 @@ type call struct {
 
 // send decodes the reply, if there is one. It follows no redirect, which could take the token elsewhere.
 func (s *Service) send(ctx context.Context, c call, reply any) error {
-	if pause := s.pause(); pause != nil {
+	if pause := s.paused.Load(); isPause(pause, time.Now()) {
 		return pause
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.timeout, s.client.options.Timeout))
@@ -41,14 +42,12 @@ func (s *Service) send(ctx context.Context, c call, reply any) error {
 		return AsError(err)
 	}
 	response, err := s.client.options.Transport.RoundTrip(request)
-	if err != nil {
-		metrics.GitHubRequests.WithLabelValues(s.client.Account(), "error").Inc()
+	if countRequest(s.client.Account(), response); err != nil {
 		return AsError(err)
 	}
 	defer response.Body.Close()
-	metrics.GitHubRequests.WithLabelValues(s.client.Account(), strconv.Itoa(response.StatusCode/100)+"xx").Inc()
-	data, err := io.ReadAll(io.LimitReader(response.Body, maxBody))
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
+	data, err := io.ReadAll(transform.NewReader(io.LimitReader(response.Body, maxBody), withoutBOM()))
+	data = bytes.TrimSpace(data)
 	switch {
 	case response.StatusCode >= http.StatusMultipleChoices:
 		return s.classify(response, data, c.token)
@@ -78,15 +77,6 @@ func (s *Service) newRequest(ctx context.Context, c call) (*http.Request, error)
 	return request, nil
 }
 
-func (c *connection) pause() *Error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.paused != nil && time.Now().Before(c.paused.RetryAt) {
-		return c.paused
-	}
-	return nil
-}
-
 // classify turns a refusal into an Error, and starts the pause that it asks for.
 func (c *connection) classify(response *http.Response, data []byte, token string) *Error {
 	var body struct{ TypeName, Message string }
@@ -96,21 +86,22 @@ func (c *connection) classify(response *http.Response, data []byte, token string
 		Reason: v1alpha1.ReasonGitHubRefused, Status: status, Kind: body.TypeName,
 		Message: redact.Text(cmp.Or(body.Message, http.StatusText(status)), token),
 	}
+	seconds, err := strconv.Atoi(response.Header.Get("Retry-After"))
+	asksForPause := err == nil
+	if !asksForPause && status == http.StatusTooManyRequests {
+		seconds, asksForPause = 10, true
+	}
 	switch {
 	case HasKind(failure, KindSetNotFound):
 		failure.Reason = v1alpha1.ReasonScaleSetLost
-	case status >= http.StatusInternalServerError:
+	case isOutage(status):
 		failure.Reason = v1alpha1.ReasonGitHubUnavailable
-	case status == http.StatusTooManyRequests:
-		seconds, err := strconv.Atoi(response.Header.Get("Retry-After"))
-		if err != nil {
-			seconds = 10
-		}
+	case asksForPause:
 		failure.Reason = v1alpha1.ReasonRateLimited
+	}
+	if asksForPause {
 		failure.RetryAt = time.Now().Add(min(time.Duration(seconds)*time.Second, maxSecondaryPause))
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.paused = failure
+		c.paused.Store(failure)
 	}
 	return failure
 }

@@ -96,7 +96,7 @@ type Message struct {
 	Notices    []Notice
 }
 
-// Session is the one right to read a set's queue. It is not safe for concurrent use.
+// Session is the one right to read a set's messages. It is not safe for concurrent use.
 type Session struct {
 	ID string
 	// Statistics are those from when it was opened.
@@ -104,7 +104,7 @@ type Session struct {
 
 	service *Service
 	setID   int64
-	queue   *url.URL
+	address *url.URL
 	token   string
 	lastID  int64
 }
@@ -134,13 +134,14 @@ func (s *Session) load(ctx context.Context, c call) error {
 		return err
 	}
 	s.ID, s.Statistics = cmp.Or(reply.SessionID, s.ID), cmp.Or(s.Statistics, reply.Statistics)
-	if s.queue, s.token = s.service.parseAddress(reply.MessageQueueURL), reply.MessageQueueAccessToken; s.queue == nil {
-		return malformed("address of the set's queue")
+	s.address, s.token = s.service.parseAddress(reply.MessageQueueURL), reply.MessageQueueAccessToken
+	if s.address == nil {
+		return malformed("address of the set's messages")
 	}
 	return nil
 }
 
-// withToken makes a call once more with a new queue token, since only a 401 tells of the old one's end.
+// withToken makes a call once more with a new token, since only a 401 tells of the old one's end.
 func (s *Session) withToken(ctx context.Context, do func() error) error {
 	err := do()
 	if HasStatus(err, http.StatusUnauthorized) {
@@ -159,7 +160,7 @@ func (s *Session) Poll(ctx context.Context, capacity int32) (*Message, error) {
 		Body       string
 	}
 	err := s.withToken(ctx, func() error {
-		address, query := *s.queue, s.queue.Query()
+		address, query := *s.address, s.address.Query()
 		if s.lastID > 0 {
 			query.Set("lastMessageId", strconv.FormatInt(s.lastID, 10))
 			address.RawQuery = query.Encode()
@@ -182,7 +183,7 @@ func (s *Session) Poll(ctx context.Context, capacity int32) (*Message, error) {
 func (s *Session) Acknowledge(ctx context.Context, message *Message) error {
 	s.lastID = message.ID
 	return s.withToken(ctx, func() error {
-		address := s.queue.JoinPath(strconv.FormatInt(message.ID, 10))
+		address := s.address.JoinPath(strconv.FormatInt(message.ID, 10))
 		return s.service.send(ctx, call{method: http.MethodDelete, url: address, token: s.token}, nil)
 	})
 }

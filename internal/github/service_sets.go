@@ -2,17 +2,15 @@ package github
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 	"path"
 	"strconv"
-	"strings"
 )
 
-const setsPath, agentsPath = "_apis/runtime/runnerscalesets", "_apis/distributedtask/pools/0/agents"
+const setsPath = "_apis/runtime/runnerscalesets"
 
-// ScaleSet is a queue of jobs, and the runners that serve it.
+// ScaleSet is a name that jobs ask for, and the runners that take them.
 type ScaleSet struct {
 	ID      int64      `json:"id,omitempty"`
 	Name    string     `json:"name,omitempty"`
@@ -39,6 +37,14 @@ func NewScaleSet(name string, groupID int64, labels []string) ScaleSet {
 	return set
 }
 
+// LabelNames are the words that runs-on can give.
+func (s ScaleSet) LabelNames() (names []string) {
+	for _, label := range s.Labels {
+		names = append(names, label.Name)
+	}
+	return names
+}
+
 type list[T any] struct {
 	Count *int
 	Value []T
@@ -63,41 +69,50 @@ func setPath(id int64, rest ...string) string {
 	return path.Join(append([]string{setsPath, strconv.FormatInt(id, 10)}, rest...)...)
 }
 
-// FindGroup gives a runner group's id.
-func (s *Service) FindGroup(ctx context.Context, name string) (int64, error) {
+// FindGroup gives a runner group's id. field is where the user has written its name.
+func (s *Service) FindGroup(ctx context.Context, name, field string) (int64, error) {
 	group, found, err := findOne[struct{ ID int64 }](ctx, s, "_apis/runtime/runnergroups/",
 		url.Values{"groupName": {name}})
 	if err == nil && !found {
-		err = noSuchGroup(name)
+		err = noSuchGroup(name, field)
 	}
 	return group.ID, err
 }
 
-// FindSet looks for a set by its name, which is unique in its group.
-func (s *Service) FindSet(ctx context.Context, groupID int64, name string) (ScaleSet, bool, error) {
-	return findOne[ScaleSet](ctx, s, setsPath,
+// FindSet looks for a set by its name, which is unique in its group. It is zero if there is none.
+func (s *Service) FindSet(ctx context.Context, groupID int64, name string) (ScaleSet, error) {
+	set, _, err := findOne[ScaleSet](ctx, s, setsPath,
 		url.Values{"runnerGroupId": {strconv.FormatInt(groupID, 10)}, "name": {name}})
+	return set, err
 }
 
-// GetSet looks for a set by its id.
-func (s *Service) GetSet(ctx context.Context, id int64) (set ScaleSet, exists bool, _ error) {
-	err := ignoreKinds(s.do(ctx, call{method: http.MethodGet}, setPath(id), nil, &set), KindSetNotFound)
-	return set, err == nil && set.ID == id, err
+// GetSet looks for a set by its id. It is zero if there is none.
+func (s *Service) GetSet(ctx context.Context, id int64) (ScaleSet, error) {
+	set, err := s.doForSet(ctx, call{method: http.MethodGet}, setPath(id))
+	return set, ignoreKinds(err, KindSetNotFound)
 }
 
-// CreateSet makes a set, and returns its id.
-func (s *Service) CreateSet(ctx context.Context, set ScaleSet) (int64, error) {
-	var created ScaleSet
-	err := s.do(ctx, call{method: http.MethodPost, body: set}, setsPath, nil, &created)
-	if err == nil && created.ID == 0 {
-		err = malformed("scale set")
+// CreateSet makes a set, and returns it as GitHub has it.
+func (s *Service) CreateSet(ctx context.Context, set ScaleSet) (ScaleSet, error) {
+	return s.doForSet(ctx, call{method: http.MethodPost, body: set}, setsPath)
+}
+
+// UpdateSet asks to change the fields that are set. It returns the set as GitHub then has it, or zero if it is gone.
+func (s *Service) UpdateSet(ctx context.Context, id int64, changes ScaleSet) (ScaleSet, error) {
+	set, err := s.doForSet(ctx, call{method: http.MethodPatch, body: changes}, setPath(id))
+	return set, ignoreKinds(err, KindSetNotFound)
+}
+
+// doForSet does not let a proxy's "{}" pass for a set that is gone.
+func (s *Service) doForSet(ctx context.Context, c call, path string) (set ScaleSet, _ error) {
+	switch err := s.do(ctx, c, path, nil, &set); {
+	case err != nil:
+		return ScaleSet{}, err
+	case set.ID == 0:
+		return ScaleSet{}, malformed("scale set")
+	default:
+		return set, nil
 	}
-	return created.ID, err
-}
-
-// UpdateSet changes the fields that are set.
-func (s *Service) UpdateSet(ctx context.Context, id int64, changes ScaleSet) error {
-	return s.do(ctx, call{method: http.MethodPatch, body: changes}, setPath(id), nil, nil)
 }
 
 // DeleteSet deletes a set. One that is gone is no error.
@@ -128,22 +143,4 @@ func (s *Service) GenerateJITConfig(ctx context.Context, setID int64, name, work
 		err = malformed("JIT config")
 	}
 	return JITConfig{RunnerID: reply.Runner.ID, Encoded: reply.EncodedJITConfig}, err
-}
-
-// FindRunner asks for one runner by name. The service does not say whether it is online or busy.
-func (s *Service) FindRunner(ctx context.Context, name string) (runner Runner, listed bool, err error) {
-	found, listed, err := findOne[struct {
-		ID   int64
-		Name string
-	}](ctx, s, agentsPath, url.Values{"agentName": {name}})
-	if !listed || !strings.EqualFold(found.Name, name) {
-		return Runner{}, false, err
-	}
-	return Runner{ID: found.ID, Name: name}, true, nil
-}
-
-// RemoveRunner unregisters a runner. One that has a job is refused, and one that is gone is no error.
-func (s *Service) RemoveRunner(ctx context.Context, id int64) error {
-	return ignoreKinds(s.do(ctx, call{method: http.MethodDelete}, fmt.Sprint(agentsPath, "/", id), nil, nil),
-		KindAgentNotFound)
 }

@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/metrics"
-	"github.com/paddock/paddock/internal/redact"
+	"github.com/paddock/paddock/internal/base/metrics"
+	"github.com/paddock/paddock/internal/base/pause"
+	"github.com/paddock/paddock/internal/base/redact"
 )
 
 const (
@@ -35,8 +36,9 @@ type transport struct {
 	mu     sync.Mutex
 	paused *Error
 	// configsPaused stops only JIT configs, whose hourly limit GitHub counts apart.
-	configsPaused  *Error
-	secondaryPause time.Duration
+	configsPaused *Error
+	// offences counts the secondary limits that have been hit since the last success.
+	offences int
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -45,12 +47,11 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	defer done()
-	if pause := t.pause(request); pause != nil {
-		return nil, pause
+	if refusal := t.pause(request); refusal != nil {
+		return nil, refusal
 	}
 	response, err := t.follow(request)
-	if err != nil {
-		metrics.GitHubRequests.WithLabelValues(t.name, "error").Inc()
+	if countRequest(t.name, response); err != nil {
 		return nil, err
 	}
 	t.observe(response)
@@ -93,19 +94,25 @@ func (t *transport) follow(request *http.Request) (*http.Response, error) {
 func (t *transport) pause(request *http.Request) *Error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if p, _ := partyOf(request); p.purpose == forConfigs && t.configsPaused != nil &&
-		time.Now().Before(t.configsPaused.RetryAt) {
+	if p, _ := partyOf(request); p.purpose == forConfigs && isPause(t.configsPaused, time.Now()) {
 		return t.configsPaused
 	}
-	if t.paused != nil && time.Now().Before(t.paused.RetryAt) {
+	if isPause(t.paused, time.Now()) {
 		return t.paused
 	}
 	return nil
 }
 
+// countRequest takes a nil response for a request that got none.
+func countRequest(credential string, response *http.Response) {
+	status := "error"
+	if response != nil {
+		status = strconv.Itoa(response.StatusCode/100) + "xx"
+	}
+	metrics.GitHubRequests.WithLabelValues(credential, status).Inc()
+}
+
 func (t *transport) observe(response *http.Response) {
-	status := strconv.Itoa(response.StatusCode/100) + "xx"
-	metrics.GitHubRequests.WithLabelValues(t.name, status).Inc()
 	limit, limitErr := strconv.ParseFloat(response.Header.Get("X-Ratelimit-Limit"), 64)
 	remaining, remainingErr := strconv.ParseFloat(response.Header.Get("X-Ratelimit-Remaining"), 64)
 	if limitErr == nil && remainingErr == nil {
@@ -118,9 +125,12 @@ func (t *transport) observe(response *http.Response) {
 		metrics.LastRateLimit.WithLabelValues().Set(limit)
 		metrics.LastRateLimitRemaining.WithLabelValues().Set(remaining)
 	}
+	if scopes := response.Header.Get("X-Oauth-Scopes"); scopes != "" {
+		t.limits.tokenScopes.Store(&scopes)
+	}
 	if response.StatusCode < http.StatusBadRequest {
 		t.mu.Lock()
-		t.secondaryPause = 0
+		t.offences = 0
 		t.mu.Unlock()
 	}
 }
@@ -152,13 +162,13 @@ func (t *transport) classify(response *http.Response, now time.Time) *Error {
 			return failure
 		}
 	case status == http.StatusTooManyRequests || mayBeLimit && isSecondaryLimit(body.Message, body.DocumentationURL):
-		if t.paused == nil || !now.Before(t.paused.RetryAt) { // Requests that were in flight together are one offence.
-			t.secondaryPause = min(max(2*t.secondaryPause, time.Minute), maxSecondaryPause)
+		if !isPause(t.paused, now) { // Requests that were in flight together are one offence.
+			t.offences++
 		}
-		failure.RetryAt = now.Add(max(t.secondaryPause, time.Minute))
+		failure.RetryAt = now.Add(pause.Doubled(time.Minute, t.offences-1, maxSecondaryPause))
 	}
 	switch {
-	case status >= http.StatusInternalServerError:
+	case isOutage(status):
 		failure.Reason = v1alpha1.ReasonGitHubUnavailable
 	case mayBeLimit && !failure.RetryAt.IsZero():
 		failure.Reason = v1alpha1.ReasonRateLimited
@@ -167,6 +177,11 @@ func (t *transport) classify(response *http.Response, now time.Time) *Error {
 		t.paused = failure
 	}
 	return failure
+}
+
+// isOutage is true of a status that says nothing about the request or its credential.
+func isOutage(status int) bool {
+	return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout
 }
 
 func isSecondaryLimit(message, documentation string) bool {

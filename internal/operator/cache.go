@@ -8,34 +8,31 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/jit"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/reconcile/statefulset"
+	"github.com/paddock/paddock/internal/github/jit"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
+	"github.com/paddock/paddock/reconcile/owners/statefulset"
 )
 
 // cacheOptions limit the cache to Paddock's own objects, so that memory follows the runners and not the cluster.
-func (o *Options) cacheOptions(installation runnerpod.Installation) (cache.Options, error) {
-	hasOptIn, err := labels.NewRequirement(v1alpha1.LabelOptIn, selection.Exists, nil)
-	if err != nil {
-		return cache.Options{}, err
-	}
-	ours := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{v1alpha1.LabelInstallation: installation.Mark})}
-	options, state := cache.Options{DefaultTransform: cache.TransformStripManagedFields()}, ours
-	if len(o.WatchNamespaces) > 0 {
+func (r *replica) cacheOptions() cache.Options {
+	hasOptIn, _ := labels.Parse(v1alpha1.LabelOptIn) // It is a constant.
+	ours := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{v1alpha1.LabelInstallation: r.installation.Mark})}
+	options := cache.Options{DefaultTransform: cache.TransformStripManagedFields()}
+	state := ours
+	if len(r.WatchNamespaces) > 0 {
 		options.DefaultNamespaces = map[string]cache.Config{}
-		for _, name := range o.WatchNamespaces {
+		for _, name := range r.WatchNamespaces {
 			options.DefaultNamespaces[name] = cache.Config{}
 		}
 		state.Namespaces = maps.Clone(options.DefaultNamespaces)
-		state.Namespaces[o.Namespace] = cache.Config{}
+		state.Namespaces[r.Namespace] = cache.Config{}
 	}
 	options.ByObject = map[client.Object]cache.ByObject{
-		&corev1.Namespace{}: {Label: labels.NewSelector().Add(*hasOptIn)},
+		&corev1.Namespace{}: {Label: hasOptIn},
 		&corev1.Pod{}: {
 			Label:     labels.SelectorFromSet(labels.Set{v1alpha1.LabelRunner: "true"}),
 			Transform: transform(runnerpod.Trim),
@@ -47,7 +44,7 @@ func (o *Options) cacheOptions(installation runnerpod.Installation) (cache.Optio
 		&rbacv1.Role{}:           ours,
 		&rbacv1.RoleBinding{}:    ours,
 	}
-	return options, nil
+	return options
 }
 
 func transform[T metav1.Object](trim func(T)) func(any) (any, error) {

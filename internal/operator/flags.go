@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/nodes"
-	"github.com/paddock/paddock/internal/podtemplate"
+	"github.com/paddock/paddock/internal/pods/nodes"
+	"github.com/paddock/paddock/internal/pods/podtemplate"
 )
 
 const ignoredUsage = "Accepted for actions-runner-controller's sake, and ignored."
@@ -23,10 +23,20 @@ func (o *PodOptions) AddFlags(f *pflag.FlagSet) {
 	d := &o.Defaults
 	f.StringVar(&d.RunnerImage, "runner-image", "summerwind/actions-runner:latest", "Image of runners that name none.")
 	f.StringVar(&d.OfficialImage, "official-runner-image", podtemplate.DefaultOfficialImage,
-		"GitHub's runner image, for JIT runners that name none. Hooks 0.8 fill Summerwind runners' job pods from it.")
+		"GitHub's runner image, for JIT and scale-set runners that name none. "+
+			"In kubernetes mode, Summerwind runners' job pods copy Node from it.")
 	f.StringVar(&o.podDefaults, "pod-defaults", "", "Settings for all runner pods and job pods, as YAML or JSON: "+
-		"nodeSelector, tolerations, resources, priorityClassName, labels, annotations, proxy and caBundle.")
-	f.StringVar(&d.DockerImage, "docker-image", "docker:dind", "Image of Docker sidecars that name none.")
+		"nodeSelector, tolerations, resources, priorityClassName, runtimeClassName, securityContext, env, labels, "+
+		"annotations, proxy and caBundle.")
+	f.StringVar(&o.sizes, "sizes", "", "Sizes besides small, medium and large, or in their place, as YAML or JSON. "+
+		"Each name may have runner, docker, job, nodeSelector, tolerations, runtimeClassName and price.")
+	f.StringVar(&d.CacheURL, "cache-url", "", "The https address of a paddock cache-server for jobs to use.")
+	f.StringVar((*string)(&d.DockerDaemon), "default-docker-daemon", string(v1alpha1.DockerRootless),
+		"The dockerDaemon of pools that name none: Rootless, or Root, which makes their jobs root on their nodes.")
+	f.StringVar(&d.RootlessDockerImage, "rootless-docker-image", podtemplate.DefaultRootlessDockerImage,
+		"Image of rootless Docker sidecars that name none.")
+	f.StringVar(&d.DockerImage, "docker-image", podtemplate.DefaultDockerImage,
+		"Image of Docker sidecars that run as root and name none.")
 	f.StringArrayVar(&d.ImagePullSecrets, "runner-image-pull-secret", nil,
 		"Pull secret for pods that name none. May be repeated.")
 	f.StringVar(&d.DockerGID, "docker-gid", "1001",
@@ -49,6 +59,8 @@ func (o *Options) AddFlags(f *pflag.FlagSet) {
 	o.addGitHubFlags(f)
 	o.addLifeFlags(f)
 	o.addAutoscalingFlags(f)
+	f.StringToStringVar(&o.prices, "prices", nil, "What an hour costs of a core, a GiB and each device, "+
+		"such as cpu=0.04,memory=0.005,nvidia.com/gpu=2.5. Without it, reports of usage show no money.")
 	f.String("github-upload-url", "", ignoredUsage)
 	f.Int("queue-limit", 0, ignoredUsage)
 }
@@ -84,7 +96,7 @@ func (o *Options) addServingFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.WebhookConfiguration, "webhook-configuration", "",
 		"Name of the webhook configurations that get a self-managed CA.")
 	f.StringVar(&o.MetricsAddr, "metrics-addr", ":8080", "Address of the metrics. 0 turns them off.")
-	f.BoolVar(&o.MetricsSecure, "metrics-secure", false,
+	f.BoolVar(&o.MetricsSecure, "metrics-secure", true,
 		"Serve metrics over TLS, only to accounts that may get the URL /metrics.")
 	f.StringVar(&o.ProbeAddr, "health-probe-bind-address", "", "Address of /healthz and /readyz.")
 	f.StringVar(&o.PprofAddr, "pprof-addr", "", "Address of Go's profiler.")
@@ -105,7 +117,7 @@ func (o *Options) addGitHubFlags(f *pflag.FlagSet) {
 	f.StringVar(&c.BasicAuthUsername, "github-basicauth-username", "",
 		"User for a proxy in front of GitHub (GITHUB_BASICAUTH_USERNAME).")
 	f.StringVar(&c.BasicAuthPassword, "github-basicauth-password", "",
-		"That user's password (GITHUB_BASICAUTH_PASSWORD).")
+		"Password for a proxy in front of GitHub (GITHUB_BASICAUTH_PASSWORD).")
 	f.StringVar(&c.EnterpriseURL, "github-enterprise-url", "",
 		"Address of an Enterprise Server or of a GHE.com subdomain (GITHUB_ENTERPRISE_URL).")
 	f.StringVar(&c.APIURL, "github-url", "", "Address of the API, without an enterprise URL (GITHUB_URL).")
@@ -114,6 +126,9 @@ func (o *Options) addGitHubFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.CAFile, "github-ca-file", "", "PEM file of CAs to trust for GitHub, besides the system's.")
 	f.StringVar(&o.DefaultAllowedScopes, "default-allowed-scopes", "",
 		"Allowed scopes of namespaces that lack the annotation.")
+	f.BoolVar(&o.TeamsTrustEachOther, "teams-trust-each-other", false,
+		"Let namespaces share a scope of the operator's credentials even though each could take the others' jobs.")
+	f.StringVar(&o.CacheCAFile, "cache-ca-file", "", "The CA of the server at --cache-url, unless it is public.")
 	f.StringSliceVar(&o.AllowedHosts, "allowed-github-hosts", []string{"github.com", "api.github.com", "*.ghe.com"},
 		"Hosts that a team's credential, githubConfigUrl or proxy may name, besides the operator's own.")
 	f.DurationVar(&o.CredentialRefresh, "credential-refresh-interval", 30*time.Second,
@@ -122,31 +137,35 @@ func (o *Options) addGitHubFlags(f *pflag.FlagSet) {
 	f.IntVar(&o.GitHub.ReadsPerHour, "github-reads-per-hour", 3000,
 		"Each credential's budget for polling. Unchanged replies are free.")
 	f.IntVar(&o.GitHub.RemovalsPerMinute, "github-removals-per-minute", 170,
-		"Each credential's budget for unregistering runners.")
+		"Each credential's budget for unregistering runners, and the same again for removing their labels.")
 	f.IntVar(&o.JITPerMinute, "github-jit-configs-per-minute", 160,
 		"Each credential's budget for JIT configs. A sixteenth of it can be made at once.")
 	f.DurationVar(&o.Registry.PollInterval, "github-poll-interval", 15*time.Second,
 		"Time between lists of a scope's runners.")
 	f.DurationVar(&o.Registry.FastPollInterval, "github-fast-poll-interval", 2*time.Second,
-		"The same, while runners start or drain.")
+		"Time between lists of a scope's runners while some start or drain.")
 	f.IntVar(&o.Registry.RegistrationLimit, "registration-limit", 1500,
-		"Runners that may start in one scope within the window.")
+		"Runners that may start in one scope within --registration-window.")
 	f.DurationVar(&o.Registry.RegistrationWindow, "registration-window", 5*time.Minute,
-		"Length of that sliding window.")
+		"Length of the sliding window for --registration-limit.")
 }
 
 func (o *Options) addLifeFlags(f *pflag.FlagSet) {
 	p := &o.Pool
 	f.DurationVar(&p.StartDeadline, "start-deadline", 10*time.Minute,
-		"How long a pod on a node may go without being online before it is replaced.")
-	f.DurationVar(&p.BusyWaitLimit, "busy-wait-limit", 6*time.Hour,
-		"How long a drain or deletion waits for a job. 0 turns off all such waiting, and with it the busy guard.")
+		"How long a started runner may go without being online before it is replaced. "+
+			"Pulls and init containers get six times this. "+
+			"A free runner beside which a job stays queued is replaced after half of this.")
+	f.DurationVar(&p.BusyWaitLimit, "busy-wait-limit", 120*time.Hour,
+		"How long a drain or deletion waits for each job. 0 turns the busy guard off too.")
 	f.StringSliceVar((*[]string)(&o.Interruptions), "interruption-taints", nodes.DefaultInterruptions(),
 		"Keys of the taints that announce a spot interruption. The busy guard does not protect a pod on such a node.")
 	f.DurationVar(&p.RemovalGrace, "removal-grace-period", 10*time.Second,
-		"Longest grace period for a pod that has no job.")
+		"Longest grace period for a pod that has no job, unless it sets its own and a container still runs.")
 	f.DurationVar(&p.Patience, "patience", 15*time.Second,
-		"How long a pod may be missing or unscheduled, or an ended runner listed, before that counts.")
+		"How long a pod may be missing or unscheduled, or an ended runner listed, before that counts. "+
+			"Other waits follow it: twice this for a runner that GitHub has dropped, five times for a log that "+
+			"cannot be read, and eight or forty times before a queued job moves to another pool.")
 	f.IntVar(&p.Backoff.Threshold, "backoff-threshold", 3, "Failures in a row that start the back-off.")
 	f.DurationVar(&p.Backoff.Base, "backoff-base", 10*time.Second, "First pause between starts in a back-off.")
 	f.DurationVar(&p.Backoff.Cap, "backoff-cap", 5*time.Minute, "Longest pause between starts in a back-off.")
@@ -163,7 +182,7 @@ func (o *Options) addLifeFlags(f *pflag.FlagSet) {
 	f.DurationVar(&o.TokenRetention, "token-retention", 10*time.Minute,
 		"How long a token Secret is kept after its last use.")
 	f.DurationVar(&o.SweepInterval, "sweep-interval", time.Minute,
-		"Time between rounds of the sweeper, which removes a runner on the second.")
+		"Time between looks for runners that are offline and have no pod. One that two looks find is unregistered.")
 }
 
 func (o *Options) addAutoscalingFlags(f *pflag.FlagSet) {
@@ -171,10 +190,10 @@ func (o *Options) addAutoscalingFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.ReceiverSecret, "github-webhook-secret-token", "",
 		"Secret that signs deliveries (GITHUB_WEBHOOK_SECRET_TOKEN).")
 	f.StringVar(&o.ReceiverSecretName, "github-webhook-secret", "",
-		"Secret in the operator's namespace that holds it instead. Without either, every delivery is refused.")
+		"Secret in the operator's namespace that holds the signing secret. Without one, every delivery is refused.")
 	f.DurationVar(&o.SyncPeriod, "sync-period", time.Minute, "Time between readings of an autoscaler's pull metrics.")
 	f.DurationVar(&o.ScaleDownDelay, "default-scale-down-delay", 10*time.Minute,
-		"How long a count holds after it rose. 0 turns the delay off.")
+		"How long a count holds after it rose, unless the pool has a scale set. 0 turns the delay off.")
 	f.DurationVar(&o.JobQuietAfter, "job-check-interval", 5*time.Minute,
 		"How long a tracked job may go without news before GitHub is asked.")
 	f.DurationVar(&o.DiscoveryInterval, "job-discovery-interval", 5*time.Minute,

@@ -13,14 +13,16 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
-	"github.com/paddock/paddock/internal/nodes"
-	"github.com/paddock/paddock/internal/poddefaults"
-	"github.com/paddock/paddock/internal/podtemplate"
-	"github.com/paddock/paddock/internal/policy"
-	"github.com/paddock/paddock/internal/registry"
-	"github.com/paddock/paddock/reconcile/pod"
-	"github.com/paddock/paddock/reconcile/pool"
+	"github.com/paddock/paddock/internal/github/registry"
+	"github.com/paddock/paddock/internal/jobs/usage"
+	"github.com/paddock/paddock/internal/model/policy"
+	"github.com/paddock/paddock/internal/pods/nodes"
+	"github.com/paddock/paddock/internal/pods/poddefaults"
+	"github.com/paddock/paddock/internal/pods/podtemplate"
+	"github.com/paddock/paddock/reconcile/cleanup/pod"
+	"github.com/paddock/paddock/reconcile/pool/decide"
 )
 
 // PodOptions are the settings that decide what a pod becomes. "paddock render" takes them too.
@@ -29,7 +31,7 @@ type PodOptions struct {
 	ProvideServiceAccount bool
 	OptIn                 string
 
-	podDefaults string
+	podDefaults, sizes string
 }
 
 // Policy is what these settings mean for every namespace.
@@ -38,6 +40,7 @@ func (o *PodOptions) Policy() policy.Settings {
 		OptIn: o.OptIn, ProvideServiceAccount: o.ProvideServiceAccount, DefaultImage: o.Defaults.RunnerImage,
 		OfficialImage: cmp.Or(o.Defaults.OfficialImage, podtemplate.DefaultOfficialImage),
 		CommonLabels:  o.Defaults.CommonLabels, GitHubURL: o.Defaults.GitHubURL,
+		DefaultDockerDaemon: o.Defaults.DockerDaemon, Sizes: o.Defaults.Sizes.Names(),
 	}
 }
 
@@ -68,14 +71,16 @@ type Options struct {
 	CredentialSecret     string
 	CredentialRefresh    time.Duration
 	DefaultAllowedScopes string
+	TeamsTrustEachOther  bool
 	AllowedHosts         []string
+	CacheCAFile          string
 	CAFile               string
 	GitHub               github.Options
 	Registry             registry.Settings
 	JITPerMinute         int
 
 	Interruptions                nodes.Interruptions
-	Pool                         pool.Settings
+	Pool                         decide.Settings
 	Pod                          pod.Settings
 	TokenMinLife, TokenRetention time.Duration
 	SweepInterval                time.Duration
@@ -84,6 +89,9 @@ type Options struct {
 	ReceiverSecretName               string
 	SyncPeriod, ScaleDownDelay       time.Duration
 	JobQuietAfter, DiscoveryInterval time.Duration
+
+	prices map[string]string
+	rates  usage.Rates
 
 	// Ignored names the settings that were given and have no meaning here.
 	Ignored []string
@@ -120,7 +128,7 @@ func (o *Options) Complete(flags *pflag.FlagSet) error {
 		errs = append(errs, checkPositive(flag))
 	})
 	o.Credential = o.Credential.Over(github.Credential{})
-	o.ReceiverSecret, o.Pod.RemovalGrace = github.Clean(o.ReceiverSecret), o.Pool.RemovalGrace
+	o.ReceiverSecret = github.Clean(o.ReceiverSecret)
 	o.Namespace = cmp.Or(o.Namespace, "paddock-system")
 	if endpoint, err := o.Credential.Endpoint(); err == nil {
 		o.Defaults.GitHubURL = endpoint.Web.String()
@@ -131,13 +139,29 @@ func (o *Options) Complete(flags *pflag.FlagSet) error {
 		errs = append(errs,
 			errors.New("--self-managed-cert-secret needs --webhook-dns-names and --webhook-configuration"))
 	}
+	var err error
+	if o.rates, err = usage.ParseRates(o.prices); err != nil {
+		errs = append(errs, fmt.Errorf("--prices, or the chart's prices: %w", err))
+	}
 	return errors.Join(append(errs, o.Check())...)
 }
 
-// Check reads the pod defaults, and reports settings that would make every pod invalid.
+// Prices are what reports of usage are priced with.
+func (o *Options) Prices() usage.Prices { return usage.NewPrices(o.rates, o.Defaults.Sizes) }
+
+// Check reads the pod defaults and the sizes, and reports settings that would make every pod invalid.
 func (o *PodOptions) Check() (err error) {
 	if o.Defaults.Pod, err = poddefaults.Parse(o.podDefaults); err != nil {
 		return fmt.Errorf("--pod-defaults, or the chart's podDefaults: %w", err)
+	}
+	if o.Defaults.Sizes, err = poddefaults.ParseSizes(o.sizes); err != nil {
+		return fmt.Errorf("--sizes, or the chart's sizes: %w", err)
+	}
+	if address := o.Defaults.CacheURL; address != "" && !strings.HasPrefix(address, "https://") {
+		return errors.New("--cache-url must start with https://, since a job's token must not travel in clear")
+	}
+	if daemon := o.Defaults.DockerDaemon; daemon != v1alpha1.DockerRootless && daemon != v1alpha1.DockerRoot {
+		return fmt.Errorf("--default-docker-daemon is %q; write Rootless or Root", daemon)
 	}
 	if problems := validation.IsValidLabelValue(o.OptIn); len(problems) > 0 || o.OptIn == "" {
 		return fmt.Errorf("--opt-in-value %q must be a label value, such as enabled", o.OptIn)

@@ -10,6 +10,7 @@ import (
 	"os"
 	goruntime "runtime"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
@@ -17,7 +18,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/cache"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -26,26 +26,33 @@ import (
 
 	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/fairshare"
+	"github.com/paddock/paddock/certs"
+	"github.com/paddock/paddock/internal/base/fairshare"
+	"github.com/paddock/paddock/internal/base/state"
+	"github.com/paddock/paddock/internal/base/version"
 	"github.com/paddock/paddock/internal/github"
-	"github.com/paddock/paddock/internal/policy"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/internal/version"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
 )
 
-// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;create;update,roleName=own-namespace
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch,roleName=own-namespace
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get,roleName=own-namespace
 
 // Scheme knows the built-in kinds, Paddock's and cert-manager's.
-func Scheme() *runtime.Scheme {
+var Scheme = sync.OnceValue(func() *runtime.Scheme {
 	scheme := clientgoscheme.Scheme
 	// None has a way to fail.
 	_, _, _ = v1alpha1.AddToScheme(scheme), githubv1alpha1.AddToScheme(scheme), cmapi.AddToScheme(scheme)
 	return scheme
+})
+
+// Outside is how the operator reaches the cluster and GitHub, and how they reach it.
+type Outside struct {
+	Cluster *rest.Config
+	GitHub  http.RoundTripper
+	Server  Server
 }
 
-// Run runs the operator until stop ends.
+// Run makes this process the operator, until stop ends.
 func Run(stop context.Context, o *Options) error {
 	if err := setUpLogging(o.LogLevel, o.LogFormat); err != nil {
 		return err
@@ -55,12 +62,29 @@ func Run(stop context.Context, o *Options) error {
 	if err != nil {
 		return err
 	}
+	transport, err := o.githubTransport()
+	if err != nil {
+		return err
+	}
+	server := &server{options: o, stop: stop, certificate: &certs.Source{Dir: o.CertDir, Interval: 2 * time.Second}}
+	ctx, cancel := server.lifetime()
+	defer cancel()
+	return Operate(ctx, o, Outside{Cluster: config, GitHub: transport, Server: server})
+}
+
+// Operate runs admission and the controllers until ctx ends.
+func Operate(ctx context.Context, o *Options, outside Outside) error {
+	outside.Cluster = rest.CopyConfig(outside.Cluster)
+	outside.Cluster.QPS, outside.Cluster.Burst, outside.Cluster.UserAgent = o.QPS, o.Burst, version.UserAgent
+	outside.Cluster.WarningHandler = rest.NoWarnings{} // They repeat what admission has told the user.
+	config := rest.CopyConfig(outside.Cluster)
+	fairshare.Limit(config)
 	live, err := client.New(config, client.Options{Scheme: Scheme()})
 	if err != nil {
 		return err
 	}
 	system := &corev1.Namespace{}
-	if err := live.Get(stop, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
+	if err := live.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
 		return fmt.Errorf("identify the cluster: %w", err)
 	}
 	installation := runnerpod.NewInstallation(system.UID, o.OptIn)
@@ -73,17 +97,16 @@ func Run(stop context.Context, o *Options) error {
 		ctrl.Log.Info("Runners may fail to register", "problem", problem)
 	}
 
-	server := newServer(stop, o, live)
-	manager, err := o.newManager(config, installation, server)
-	if err != nil {
+	r := &replica{Options: o, outside: outside, direct: live, installation: installation}
+	options := ctrl.Options{Scheme: Scheme(), Cache: r.cacheOptions()}
+	outside.Server.Configure(&options)
+	if r.base, err = ctrl.NewManager(config, options); err != nil {
 		return err
 	}
-	ctx, cancel := server.lifetime()
-	defer cancel()
-	if err := errors.Join(server.setUp(manager), wire(ctx, o, manager, live, installation, server)); err != nil {
+	if err := errors.Join(outside.Server.SetUp(r.base), r.setUp(ctx)); err != nil {
 		return err
 	}
-	return manager.Start(ctx)
+	return r.base.Start(ctx)
 }
 
 // favourMemory trades a little CPU, of which the operator needs almost none, for a smaller heap.
@@ -103,39 +126,7 @@ func (o *Options) restConfig() (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the cluster; run in a pod, or set KUBECONFIG: %w", err)
 	}
-	config.QPS, config.Burst, config.UserAgent = o.QPS, o.Burst, version.UserAgent
-	fairshare.Limit(config)
-	config.WarningHandler = rest.NoWarnings{} // They repeat what admission has told the user.
 	return config, nil
-}
-
-func (o *Options) newManager(
-	config *rest.Config, installation runnerpod.Installation, server *server,
-) (ctrl.Manager, error) {
-	cacheOptions, err := o.cacheOptions(installation)
-	if err != nil {
-		return nil, err
-	}
-	careful := &carefulClient{
-		policy: policy.Settings{OptIn: o.OptIn, Namespaces: o.WatchNamespaces}, told: cache.NewExpiring(),
-	}
-	manager, err := ctrl.NewManager(config, ctrl.Options{
-		Scheme: Scheme(), Cache: cacheOptions,
-		NewClient: func(config *rest.Config, options client.Options) (_ client.Client, err error) {
-			careful.Client, err = client.New(config, options)
-			return careful, err
-		},
-		WebhookServer: server.webhooks, Metrics: server.metricsOptions(),
-		HealthProbeBindAddress: o.ProbeAddr, PprofBindAddress: o.PprofAddr,
-		LeaderElection: o.LeaderElection, LeaderElectionID: o.LeaderElectionID, LeaderElectionNamespace: o.Namespace,
-		LeaderElectionReleaseOnCancel: true,
-		// With these a standby leads within 16 s of a leader's death.
-		LeaseDuration: new(12 * time.Second), RenewDeadline: new(10 * time.Second), RetryPeriod: new(time.Second),
-	})
-	if err == nil {
-		careful.events = manager.GetEventRecorder("paddock")
-	}
-	return manager, err
 }
 
 // githubTransport honours the usual proxy variables, and trusts a private CA if one is given.
@@ -164,17 +155,13 @@ func (o *Options) githubTransport() (http.RoundTripper, error) {
 	return transport, nil
 }
 
-// installedAt is when this installation first ran. Without a place to keep that, it is now.
-func installedAt(
-	ctx context.Context, live client.Client, namespace string, installation runnerpod.Installation,
-) time.Time {
-	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: namespace, Name: "paddock-installed-" + installation.Mark,
-		Labels: map[string]string{v1alpha1.LabelInstallation: installation.Mark, v1alpha1.LabelState: "installation"},
-	}}
-	err := live.Create(ctx, marker)
+// firstStart is when this installation first ran. Without a place to keep that, it is now.
+func (r *replica) firstStart(ctx context.Context) time.Time {
+	name := client.ObjectKey{Namespace: r.Namespace, Name: "paddock-installed-" + r.installation.Mark}
+	marker := state.Kind("installation").Empty(name, r.installation.Mark)
+	err := r.direct.Create(ctx, marker)
 	if apierrors.IsAlreadyExists(err) {
-		err = live.Get(ctx, client.ObjectKeyFromObject(marker), marker)
+		err = r.direct.Get(ctx, name, marker)
 	}
 	if err != nil {
 		ctrl.Log.Info("The time of installation cannot be kept, so this start counts as it", "error", err.Error())

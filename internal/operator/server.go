@@ -10,48 +10,41 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/paddock/paddock/certs"
-	"github.com/paddock/paddock/internal/jobs"
+	"github.com/paddock/paddock/internal/jobs/receiver"
 )
 
-// server is everything that the operator listens on, and the order in which that starts and stops.
+// Server is everything that the operator listens on. Its methods are called in this order.
+type Server interface {
+	// Configure says where the manager serves its metrics, probes and webhooks.
+	Configure(*ctrl.Options)
+	SetUp(ctrl.Manager) error
+	// Receive serves GitHub's deliveries.
+	Receive(http.Handler) error
+	// Admit serves an admission webhook.
+	Admit(path string, handler http.Handler)
+}
+
+// server listens on the ports that the flags name, and decides the order in which they start and stop.
 type server struct {
 	options     *Options
 	stop        context.Context //nolint:containedctx // Every handler needs to know that the operator is stopping.
 	certificate *certs.Source
-	renewals    certs.Renewals
-	webhooks    webhook.Server
+	manager     ctrl.Manager
 }
 
-func newServer(stop context.Context, o *Options, live client.Reader) *server {
-	s := &server{options: o, stop: stop, certificate: &certs.Source{Dir: o.CertDir, Interval: 2 * time.Second}}
-	if o.Certificate != "" {
-		name := types.NamespacedName{Namespace: o.Namespace, Name: o.Certificate}
-		s.certificate.Explain = func(ctx context.Context) string { return certs.ExplainCertificate(ctx, live, name) }
-		s.renewals = certs.Renewals{Live: live, Certificate: name, Interval: o.CredentialRefresh}
+func (s *server) Configure(m *ctrl.Options) {
+	o := s.options
+	withTLS := []func(*tls.Config){func(config *tls.Config) { config.GetCertificate = s.certificate.GetCertificate }}
+	m.WebhookServer = webhook.NewServer(webhook.Options{Host: o.Host, Port: o.Port, TLSOpts: withTLS})
+	m.HealthProbeBindAddress, m.PprofBindAddress, m.Metrics.BindAddress = o.ProbeAddr, o.PprofAddr, o.MetricsAddr
+	if o.MetricsSecure {
+		m.Metrics.SecureServing, m.Metrics.TLSOpts, m.Metrics.FilterProvider = true, withTLS, authorizedOnly
 	}
-	s.certificate.Load(stop)
-	s.webhooks = webhook.NewServer(webhook.Options{Host: o.Host, Port: o.Port, TLSOpts: s.tlsOptions()})
-	return s
-}
-
-func (s *server) tlsOptions() []func(*tls.Config) {
-	return []func(*tls.Config){func(config *tls.Config) { config.GetCertificate = s.certificate.GetCertificate }}
-}
-
-func (s *server) metricsOptions() metricsserver.Options {
-	options := metricsserver.Options{BindAddress: s.options.MetricsAddr}
-	if s.options.MetricsSecure {
-		options.SecureServing, options.TLSOpts = true, s.tlsOptions()
-		options.FilterProvider = authorizedOnly
-	}
-	return options
 }
 
 // lifetime ends a while after the stop signal, since requests keep coming until the Service has dropped the pod.
@@ -71,7 +64,8 @@ func (s *server) draining(handler http.Handler) http.Handler {
 	})
 }
 
-func (s *server) setUp(m ctrl.Manager) error {
+func (s *server) SetUp(m ctrl.Manager) error {
+	s.manager = m
 	err := errors.Join(
 		m.Add(s.certificate),
 		m.AddHealthzCheck("ping", healthz.Ping),
@@ -85,25 +79,26 @@ func (s *server) setUp(m ctrl.Manager) error {
 			}
 			return s.stop.Err()
 		}))
-	if s.options.Certificate != "" {
-		err = errors.Join(err, m.Add(s.renewals))
+	o := s.options
+	if o.Certificate != "" {
+		live, name := m.GetAPIReader(), types.NamespacedName{Namespace: o.Namespace, Name: o.Certificate}
+		s.certificate.Explain = func(ctx context.Context) string { return certs.ExplainCertificate(ctx, live, name) }
+		err = errors.Join(err, m.Add(certs.Renewals{Live: live, Certificate: name, Interval: o.CredentialRefresh}))
 	}
-	if o := s.options; o.SelfManagedTLS != "" {
-		err = errors.Join(err, certs.SelfManaged{
-			Secret: types.NamespacedName{Namespace: o.Namespace, Name: o.SelfManagedTLS}, Dir: o.CertDir,
-			DNSNames: o.ServiceNames, WebhookConfiguration: o.WebhookConfiguration,
-		}.Setup(m))
-	}
+	s.certificate.Load(s.stop)
 	return err
 }
 
-// receiver serves GitHub's deliveries on every replica.
-func (s *server) receiver(handler http.Handler) (manager.Runnable, error) {
-	server, listener, err := jobs.Listen(s.options.ReceiverAddr, s.draining(handler))
+func (s *server) Admit(path string, handler http.Handler) {
+	s.manager.GetWebhookServer().Register(path, s.draining(handler))
+}
+
+func (s *server) Receive(handler http.Handler) error {
+	server, listener, err := receiver.Listen(s.options.ReceiverAddr, s.draining(handler))
 	if err != nil {
-		return nil, fmt.Errorf("--webhook-addr: %w", err)
+		return fmt.Errorf("--webhook-addr: %w", err)
 	}
-	return &manager.Server{
+	return s.manager.Add(&manager.Server{
 		Name: "receiver", Server: server, Listener: listener, ShutdownTimeout: new(10 * time.Second),
-	}, nil
+	})
 }

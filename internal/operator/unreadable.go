@@ -11,15 +11,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/policy"
+	"github.com/paddock/paddock/internal/pods/kinds"
+	"github.com/paddock/paddock/internal/pods/namespaces"
 )
 
 // carefulClient is the controllers' client. It holds the rules for writing to an object whose spec is unreadable,
 // so that no controller can forget them.
 type carefulClient struct {
 	client.Client
-	policy policy.Settings
-	// events is set once there is a manager.
+	policy namespaces.Reader
 	events events.EventRecorder
 	told   *cache.Expiring
 }
@@ -48,10 +48,9 @@ func (s carefulStatus) Update(
 	return s.SubResourceWriter.Update(ctx, object, options...)
 }
 
-// tell gives an event to the kinds that have no pool to do that for them.
+// tell gives an event to the objects that have no pass to do that for them.
 func (c *carefulClient) tell(object client.Object, unreadable *v1alpha1.Unreadable) {
-	switch object.(type) {
-	case *v1alpha1.RunnerDeployment, *v1alpha1.HorizontalRunnerAutoscaler:
+	if p := kinds.Of(object); p == nil || p.Kind.HasNoPass {
 		key := fmt.Sprint(object.GetUID(), *unreadable)
 		if _, isRecent := c.told.Get(key); !isRecent {
 			c.told.Set(key, struct{}{}, 30*time.Minute)

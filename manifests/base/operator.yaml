@@ -86,9 +86,9 @@ rules:
   - ""
   resources:
   - limitranges
-  - resourcequotas
   verbs:
   - list
+  - watch
 - apiGroups:
   - ""
   resources:
@@ -114,6 +114,12 @@ rules:
   - pods/log
   verbs:
   - get
+- apiGroups:
+  - ""
+  resources:
+  - resourcequotas
+  verbs:
+  - list
 - apiGroups:
   - actions.summerwind.dev
   resources:
@@ -142,6 +148,7 @@ rules:
   - actions.summerwind.dev
   resources:
   - runnerreplicasets
+  - runnersets
   verbs:
   - create
   - delete
@@ -169,15 +176,6 @@ rules:
   - get
   - patch
   - update
-- apiGroups:
-  - actions.summerwind.dev
-  resources:
-  - runnersets
-  verbs:
-  - get
-  - list
-  - patch
-  - watch
 - apiGroups:
   - apps
   resources:
@@ -211,11 +209,32 @@ rules:
   - create
   - patch
 - apiGroups:
+  - metrics.k8s.io
+  resources:
+  - pods
+  verbs:
+  - list
+- apiGroups:
   - policy
   resources:
   - poddisruptionbudgets
   verbs:
   - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/name: paddock
+  name: paddock-allow-scopes
+rules:
+- apiGroups:
+  - actions.summerwind.dev
+  resources:
+  - namespaces
+  verbs:
+  - allow-scopes
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -349,6 +368,7 @@ rules:
   - ""
   resources:
   - secrets
+  - services
   verbs:
   - get
 - apiGroups:
@@ -388,6 +408,7 @@ apiVersion: v1
 kind: Service
 metadata:
   labels:
+    actions.summerwind.dev/runners: enabled
     app.kubernetes.io/instance: paddock
     app.kubernetes.io/name: paddock
   name: paddock
@@ -433,8 +454,9 @@ spec:
         - --allowed-github-hosts=github.com,api.github.com,*.ghe.com
         - --cert-dir=/var/run/paddock/tls
         - --cert-manager-certificate=paddock-serving
+        - --default-docker-daemon=Rootless
         - --default-scale-down-delay=10m
-        - --docker-image=docker:dind
+        - --docker-image=docker:29-dind
         - --enable-leader-election=true
         - --github-secret=controller-manager
         - --health-probe-bind-address=:8081
@@ -443,9 +465,10 @@ spec:
         - --log-level=info
         - --metrics-addr=:8443
         - --metrics-secure=true
-        - --official-runner-image=ghcr.io/actions/actions-runner:2.336.0
+        - --official-runner-image=ghcr.io/actions/actions-runner:latest
         - --opt-in-value=enabled
         - --port=10250
+        - --rootless-docker-image=docker:29-dind-rootless
         - --runner-image=summerwind/actions-runner:latest
         - --shutdown-delay=10s
         - --sync-period=1m
@@ -521,6 +544,7 @@ metadata:
     actions.summerwind.dev/common-runner-labels: ""
     actions.summerwind.dev/credential-secret: controller-manager
     actions.summerwind.dev/default-allowed-scopes: ""
+    actions.summerwind.dev/default-docker-daemon: Rootless
     actions.summerwind.dev/serving-secret: paddock-system/paddock-serving-cert
     admissions.enforcer/disabled: "true"
     cert-manager.io/inject-ca-from: paddock-system/paddock-serving
@@ -602,6 +626,39 @@ webhooks:
     - jobs
   sideEffects: None
   timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: paddock
+      namespace: paddock-system
+      path: /mutate-set
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject == null || object.?spec != oldObject.?spec || !object.?spec.?replicas.hasValue()
+      && !object.?spec.?autoscaling.hasValue()
+    name: spec-changes-or-has-no-count
+  name: runnersets.actions.summerwind.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+    matchLabels:
+      actions.summerwind.dev/runners: enabled
+  rules:
+  - apiGroups:
+    - actions.summerwind.dev
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - runnersets
+  sideEffects: None
+  timeoutSeconds: 10
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -610,6 +667,7 @@ metadata:
     actions.summerwind.dev/common-runner-labels: ""
     actions.summerwind.dev/credential-secret: controller-manager
     actions.summerwind.dev/default-allowed-scopes: ""
+    actions.summerwind.dev/default-docker-daemon: Rootless
     actions.summerwind.dev/serving-secret: paddock-system/paddock-serving-cert
     admissions.enforcer/disabled: "true"
     cert-manager.io/inject-ca-from: paddock-system/paddock-serving
@@ -628,7 +686,7 @@ webhooks:
   failurePolicy: Fail
   matchConditions:
   - expression: |-
-      oldObject == null || ['runner', 'runners', 'installation'].exists(key,
+      oldObject == null || ['runner', 'runners', 'installation', 'size'].exists(key,
         object.metadata.?labels[?'actions.summerwind.dev/' + key] != oldObject.metadata.?labels[?'actions.summerwind.dev/' + key]) ||
       ['runner-config', 'credential'].exists(key,
         object.metadata.?annotations[?'actions.summerwind.dev/' + key] != oldObject.metadata.?annotations[?'actions.summerwind.dev/' + key])
@@ -760,17 +818,74 @@ webhooks:
       name: paddock
       namespace: paddock-system
       path: /guard
+  failurePolicy: Fail
+  matchConditions:
+  - expression: '!has(oldObject.metadata.deletionTimestamp) && oldObject.spec.?nodeName.orValue('''')
+      != '''''
+    name: is-on-a-node
+  - expression: '!(oldObject.?status.?phase.orValue('''') in [''Succeeded'', ''Failed'']
+      || oldObject.?status.?containerStatuses.orValue([]).exists(s, s.name == ''runner''
+      && s.?state.?terminated.hasValue()) || oldObject.metadata.?annotations[?''actions.summerwind.dev/unregistered''].orValue('''')
+      != '''' || oldObject.?status.?conditions.orValue([]).exists(c, c.type in [''DisruptionTarget'',
+      ''TerminationTarget''] && c.status == ''True'') || request.userInfo.username
+      == ''system:serviceaccount:kube-system:namespace-controller'' || request.userInfo.username
+      == ''system:kube-controller-manager'' && request.?name.orValue('''') == ''''
+      || request.userInfo.username.startsWith(''system:node:'') || oldObject.metadata.?annotations[?''actions.summerwind.dev/allow-disruption''].orValue('''')
+      == ''true'' || request.options.?gracePeriodSeconds.orValue(1) == 0 && oldObject.spec.?terminationGracePeriodSeconds.orValue(1)
+      != 0)'
+    name: is-protected
+  name: busy-delete.actions.summerwind.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+  objectSelector:
+    matchLabels:
+      actions.summerwind.dev/runners: enabled
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - pods
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: paddock
+      namespace: paddock-system
+      path: /guard
   failurePolicy: Ignore
   matchConditions:
   - expression: '!has(oldObject.metadata.deletionTimestamp) && oldObject.spec.?nodeName.orValue('''')
-      != '''' && (!(oldObject.?status.?phase.orValue('''') in [''Succeeded'', ''Failed''])
+      != '''''
+    name: is-on-a-node
+  - expression: oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed'] ||
+      oldObject.?status.?containerStatuses.orValue([]).exists(s, s.name == 'runner'
+      && s.?state.?terminated.hasValue()) || oldObject.metadata.?annotations[?'actions.summerwind.dev/unregistered'].orValue('')
+      != '' || oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['DisruptionTarget',
+      'TerminationTarget'] && c.status == 'True') || request.userInfo.username ==
+      'system:serviceaccount:kube-system:namespace-controller' || request.userInfo.username
+      == 'system:kube-controller-manager' && request.?name.orValue('') == '' || request.userInfo.username.startsWith('system:node:')
+      || oldObject.metadata.?annotations[?'actions.summerwind.dev/allow-disruption'].orValue('')
+      == 'true' || request.options.?gracePeriodSeconds.orValue(1) == 0 && oldObject.spec.?terminationGracePeriodSeconds.orValue(1)
+      != 0
+    name: is-unprotected
+  - expression: '!(oldObject.?status.?phase.orValue('''') in [''Succeeded'', ''Failed''])
       || oldObject.?status.?reason.orValue('''') != '''' || oldObject.?status.?conditions.orValue([]).exists(c,
       c.type in [''DisruptionTarget'', ''TerminationTarget'']) || (oldObject.?status.?containerStatuses.orValue([])
       + oldObject.?status.?initContainerStatuses.orValue([])).exists(s, s.?state.?terminated.?reason.orValue('''')
       in [''OOMKilled'', ''ContainerStatusUnknown'', ''Unknown''] || s.?lastState.?terminated.?reason.orValue('''')
-      == ''OOMKilled''))'
-    name: may-have-a-job
-  name: busy-delete.actions.summerwind.dev
+      == ''OOMKilled'')'
+    name: may-have-cost-a-job
+  name: unprotected-delete.actions.summerwind.dev
   namespaceSelector:
     matchExpressions:
     - key: kubernetes.io/metadata.name
@@ -838,7 +953,10 @@ webhooks:
       name: paddock
       namespace: paddock-system
       path: /guard
-  failurePolicy: Ignore
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.namespace != 'paddock-system' || !request.name.matches('^paddock-[a-z0-9]{6,10}-[a-z0-9]{5}$')
+    name: is-not-the-operator
   name: busy-evict.actions.summerwind.dev
   namespaceSelector:
     matchExpressions:
@@ -865,8 +983,51 @@ webhooks:
     service:
       name: paddock
       namespace: paddock-system
-      path: /guard
+      path: /guard-unserved
   failurePolicy: Ignore
+  name: unserved-evict.actions.summerwind.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: actions.summerwind.dev/runners
+      operator: NotIn
+      values:
+      - enabled
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods/eviction
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: paddock
+      namespace: paddock-system
+      path: /guard
+  failurePolicy: Fail
+  matchConditions:
+  - expression: '!has(oldObject.metadata.deletionTimestamp) && oldObject.spec.?nodeName.orValue('''')
+      != '''' && !(oldObject.?status.?phase.orValue('''') in [''Succeeded'', ''Failed'']
+      || oldObject.?status.?containerStatuses.orValue([]).exists(s, s.name == ''runner''
+      && s.?state.?terminated.hasValue()) || oldObject.metadata.?annotations[?''actions.summerwind.dev/unregistered''].orValue('''')
+      != '''' || oldObject.?status.?conditions.orValue([]).exists(c, c.type in [''DisruptionTarget'',
+      ''TerminationTarget''] && c.status == ''True'') || request.userInfo.username
+      == ''system:serviceaccount:kube-system:namespace-controller'' || request.userInfo.username
+      == ''system:kube-controller-manager'' && request.?name.orValue('''') == ''''
+      || request.userInfo.username.startsWith(''system:node:'') || oldObject.metadata.?annotations[?''actions.summerwind.dev/allow-disruption''].orValue('''')
+      == ''true'' || request.options.?gracePeriodSeconds.orValue(1) == 0 && oldObject.spec.?terminationGracePeriodSeconds.orValue(1)
+      != 0)'
+    name: is-protected
   name: busy-arc-pod.actions.summerwind.dev
   namespaceSelector:
     matchExpressions:
@@ -934,6 +1095,37 @@ spec:
   renewBefore: 72h
   secretName: paddock-serving-cert
 ---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/name: paddock
+  name: paddock-lease
+spec:
+  distinguisherMethod:
+    type: ByUser
+  matchingPrecedence: 200
+  priorityLevelConfiguration:
+    name: leader-election
+  rules:
+  - resourceRules:
+    - apiGroups:
+      - coordination.k8s.io
+      namespaces:
+      - '*'
+      resources:
+      - leases
+      verbs:
+      - get
+      - create
+      - update
+    subjects:
+    - kind: ServiceAccount
+      serviceAccount:
+        name: paddock
+        namespace: paddock-system
+---
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
@@ -956,3 +1148,59 @@ metadata:
 spec:
   ca:
     secretName: paddock-ca
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/name: paddock
+  name: paddock-allowed-scopes
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - namespaces
+      - namespaces/status
+      - namespaces/finalize
+  validations:
+  - expression: '!variables.optInGrantsScopes || !variables.optsIn || variables.isAdministrator'
+    message: only an administrator may set the label actions.summerwind.dev/runners,
+      since it grants the default scopes
+    reason: Forbidden
+  - expression: size(variables.changed) == 0 || variables.isAdministrator
+    messageExpression: '''only an administrator may change the annotation '' + variables.changed[0]'
+    reason: Forbidden
+  variables:
+  - expression: '[''allowed-scopes'', ''allowed-groups'', ''allowed-labels'', ''allowed-sizes'',
+      ''max-runners'', ''credential'', ''adopt-scale-sets'', ''arc-stopped-at''] .map(name,
+      ''actions.summerwind.dev/'' + name) .filter(key, object.metadata.?annotations[?key]
+      != (oldObject == null ? optional.none() : oldObject.metadata.?annotations[?key]))'
+    name: changed
+  - expression: authorizer.group('actions.summerwind.dev').resource('namespaces').check('allow-scopes').allowed()
+    name: isAdministrator
+  - expression: '[object, oldObject].map(n, n != null && n.metadata.?labels[?''actions.summerwind.dev/runners''].orValue('''')
+      == ''enabled'') == [true, false]'
+    name: optsIn
+  - expression: "false"
+    name: optInGrantsScopes
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/name: paddock
+  name: paddock-allowed-scopes
+spec:
+  policyName: paddock-allowed-scopes
+  validationActions:
+  - Deny

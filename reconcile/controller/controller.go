@@ -3,14 +3,13 @@ package controller
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -20,17 +19,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock/paddock/internal/pods/kinds"
 )
 
-// Queue is a controller's work queue.
-type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+// Worklist is a controller's worklist.
+type Worklist = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // New starts a controller's definition. It has many workers, shared fairly between namespaces,
 // so that one slow object or team delays no other, and a short cap on retries, so that recovery is prompt.
 func New(manager ctrl.Manager, name string) *builder.Builder {
 	return ctrl.NewControllerManagedBy(manager).Named(name).WithOptions(controller.Options{
 		MaxConcurrentReconciles: workers,
-		NewQueue:                newFairQueue,
+		NewQueue:                newFairWorklist,
 		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](
 			20*time.Millisecond, 30*time.Second),
 	})
@@ -41,27 +42,28 @@ func Request(namespace, name string) reconcile.Request {
 	return reconcile.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}}
 }
 
-// Waker is a source through which code outside a controller adds to its queue.
-// Before the controller runs it does nothing.
-type Waker struct {
-	mu    sync.RWMutex
-	queue Queue
+// After is the result of a reconcile that is due again after a wait, unless it has failed. Zero means never.
+func After(wait time.Duration, err error) (reconcile.Result, error) {
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: wait}, nil
 }
 
+// Waker is a source through which code outside a controller adds to its worklist.
+// Before the controller runs it does nothing.
+type Waker struct{ worklist atomic.Pointer[Worklist] }
+
 // Start implements source.Source.
-func (w *Waker) Start(_ context.Context, queue Queue) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.queue = queue
+func (w *Waker) Start(_ context.Context, worklist Worklist) error {
+	w.worklist.Store(&worklist)
 	return nil
 }
 
-// Wake queues a request after a delay, within which further ones are merged with it.
+// Wake adds a request after a delay, within which further ones are merged with it.
 func (w *Waker) Wake(request reconcile.Request, after time.Duration) {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	if w.queue != nil {
-		w.queue.AddAfter(request, after)
+	if worklist := w.worklist.Load(); worklist != nil {
+		(*worklist).AddAfter(request, after)
 	}
 }
 
@@ -77,25 +79,22 @@ func AllInNamespace(reader client.Reader, empty client.ObjectList) handler.Event
 			ctrl.LoggerFrom(ctx).V(1).Info("Cannot list a namespace's objects", "namespace", namespace.GetName(),
 				"error", err.Error())
 		}
-		_ = meta.EachListItem(list, func(item runtime.Object) error {
-			if object, ok := item.(client.Object); ok {
-				requests = append(requests, Request(object.GetNamespace(), object.GetName()))
-			}
-			return nil
-		})
+		for _, object := range kinds.Items(list) {
+			requests = append(requests, Request(object.GetNamespace(), object.GetName()))
+		}
 		return requests
 	})
 }
 
-const indexController = "controller"
+const indexController, noController = "controller", "none"
 
-// IndexByController prepares ListControlled for a kind.
+// IndexByController prepares ListControlled and ListUncontrolled for a kind.
 func IndexByController(ctx context.Context, manager ctrl.Manager, kind client.Object) error {
 	return manager.GetFieldIndexer().IndexField(ctx, kind, indexController, func(object client.Object) []string {
 		if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
 			return []string{string(owner.UID)}
 		}
-		return nil
+		return []string{noController}
 	})
 }
 
@@ -105,11 +104,20 @@ func ListControlled(ctx context.Context, reader client.Reader, owner client.Obje
 		client.MatchingFields{indexController: string(owner.GetUID())}, client.UnsafeDisableDeepCopy)
 }
 
-// Get reads an object, and returns nil if there is none.
-func Get[T any, P interface {
+// ListUncontrolled lists a namespace's objects that have no controller, which must not be changed either.
+func ListUncontrolled(ctx context.Context, reader client.Reader, namespace string, list client.ObjectList) error {
+	return reader.List(ctx, list, client.InNamespace(namespace),
+		client.MatchingFields{indexController: noController}, client.UnsafeDisableDeepCopy)
+}
+
+// Object is the pointer to a kind's struct.
+type Object[T any] interface {
 	*T
 	client.Object
-}](ctx context.Context, reader client.Reader, key client.ObjectKey) (P, error) {
+}
+
+// Get reads an object, and returns nil if there is none.
+func Get[T any, P Object[T]](ctx context.Context, reader client.Reader, key client.ObjectKey) (P, error) {
 	object := P(new(T))
 	if err := reader.Get(ctx, key, object); err != nil {
 		return nil, client.IgnoreNotFound(err)
@@ -120,6 +128,19 @@ func Get[T any, P interface {
 // Delete deletes exactly this object, since names come back. One that is gone or replaced is no error.
 func Delete(ctx context.Context, writer client.Writer, object client.Object, options ...client.DeleteOption) error {
 	return IgnoreStale(writer.Delete(ctx, object, append(options, client.Preconditions{UID: new(object.GetUID())})...))
+}
+
+// DeleteAsSeen deletes an object only if it has not changed, so that a gated pod cannot have started. It fails if not.
+func DeleteAsSeen(ctx context.Context, to client.Writer, object client.Object, options ...client.DeleteOption) error {
+	seen := client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
+	return to.Delete(ctx, object, append(options, seen)...)
+}
+
+// DeleteGated deletes as many of the pods as one pass may. It spares any that has changed, and so may have started.
+func DeleteGated(ctx context.Context, to client.Writer, pods ...*corev1.Pod) error {
+	return Each(pods[:min(len(pods), perPass)], func(pod *corev1.Pod) error {
+		return IgnoreStale(DeleteAsSeen(ctx, to, pod))
+	})
 }
 
 // IgnoreStale drops the errors that only say that the cache was behind. Its next event brings another pass.
@@ -157,9 +178,10 @@ func PatchMetadata(ctx context.Context, writer client.Writer, object client.Obje
 	return writer.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
+const perPass = 100
+
 // Some does as many of the writes as one pass may, and reports whether any are left for the next.
 func Some(writes []func() error) (more bool, err error) {
-	const perPass = 100
 	err = Each(writes[:min(len(writes), perPass)], func(write func() error) error { return write() })
 	return len(writes) > perPass, err
 }

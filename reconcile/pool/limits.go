@@ -2,45 +2,45 @@ package pool
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock/paddock/reconcile/internal/allowance"
-	"github.com/paddock/paddock/reconcile/internal/decide"
+	"github.com/paddock/paddock/reconcile/pool/decide"
+	"github.com/paddock/paddock/reconcile/pool/limits"
 )
 
-// limits answers one step's claims, from memory and the cache.
-type limits struct {
-	*pass
-	ctx context.Context //nolint:containedctx // It is that of the pass.
-}
-
-func (l limits) Cap(claim decide.Claim) (start, yield int) {
-	demand, family := func() (d allowance.Demand) { return d }, l.spec.Pool
-	if ask := l.engine.Demand; ask != nil && l.spec.Owner != nil {
-		kind, name := l.scaleTarget()
-		family.Kind, family.Name = kind, name.Name
-		demand = func() (d allowance.Demand) {
-			d.Jobs, d.Priority = ask(kind, name)
-			return d
+// allowance answers a step's bid from memory and the cache. Only the runners that the cap allows ask for turns.
+func (p *pass) allowance(ctx context.Context, bid decide.Bid) decide.Allowance {
+	allowance := decide.Allowance{Start: len(bid.Ready)}
+	if limit := p.namespace.MaxRunners; limit != nil {
+		portion, err := p.engine.caps.Take(p.bidder(), bid, *limit, time.Now(), func() ([]corev1.Pod, error) {
+			return p.namespacePods(ctx)
+		})
+		if err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "The namespace's runners could not be counted, so none starts")
 		}
+		allowance.Start, allowance.Yield = portion.Start, portion.Yield
 	}
-	portion, err := l.engine.caps.Take(l.spec.Pool, *l.namespace.MaxRunners, allowance.Claim{
-		Claim: claim, Family: family, Demand: demand,
-	}, func() ([]corev1.Pod, error) {
-		var pods corev1.PodList
-		err := l.engine.Client.List(l.ctx, &pods, client.InNamespace(l.spec.Pool.Namespace),
-			client.UnsafeDisableDeepCopy)
-		return pods.Items, err
-	})
-	if err != nil {
-		ctrl.LoggerFrom(l.ctx).Error(err, "The namespace's runners could not be counted, so none starts")
+	allowance.Turns = bid.Turns(allowance.Start)
+	for account, want := range allowance.Turns {
+		allowance.Turns[account] = p.engine.pace.Take(account, p.spec.Group, want)
 	}
-	return portion.Start, portion.Yield
+	return allowance
 }
 
-func (l limits) Pace(account string, want int) int {
-	return l.engine.pace.Take(account, l.spec.Pool, want)
+func (p *pass) bidder() limits.Bidder {
+	demand, pool := p.engine.Demand, p.pool()
+	return limits.Bidder{Group: p.spec.Group, Pool: pool, Demand: func() (int, int32) {
+		return demand.Demand(pool)
+	}}
+}
+
+// namespacePods belong to the cache, and must not be changed.
+func (p *pass) namespacePods(ctx context.Context) ([]corev1.Pod, error) {
+	var pods corev1.PodList
+	err := p.engine.Client.List(ctx, &pods, client.InNamespace(p.spec.Group.Namespace), client.UnsafeDisableDeepCopy)
+	return pods.Items, err
 }

@@ -5,122 +5,55 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/hash"
-	"github.com/paddock/paddock/internal/metrics"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/internal/base/metrics"
+	"github.com/paddock/paddock/internal/base/state"
+	"github.com/paddock/paddock/internal/model/record"
+	"github.com/paddock/paddock/internal/model/sizes"
+	"github.com/paddock/paddock/internal/pods/kinds"
 	"github.com/paddock/paddock/reconcile/controller"
-	"github.com/paddock/paddock/reconcile/internal/decide"
-	"github.com/paddock/paddock/reconcile/plan"
+	"github.com/paddock/paddock/reconcile/pool/decide"
+	"github.com/paddock/paddock/reconcile/pool/decide/plan"
 )
 
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;update;delete
 
-const (
-	recordKey = "record.v1.json"
-	// RecordLabelValue is the value of v1alpha1.LabelState on the ConfigMaps that hold records.
-	RecordLabelValue = "pool"
-	// maxRecordedLinks keeps the largest pool's record within a ConfigMap.
-	maxRecordedLinks = 2000
-)
-
-// RunnerState is a pod's state as users see it.
-type RunnerState string
-
-// The states of a runner.
-const (
-	StateParked     RunnerState = "parked"
-	StateBackingOff RunnerState = "backing-off"
-	StateStarting   RunnerState = "starting"
-	StateIdle       RunnerState = "idle"
-	StateBusy       RunnerState = "busy"
-	StateDraining   RunnerState = "draining"
-)
-
-// RunnerStates lists them all.
-func RunnerStates() []RunnerState {
-	return []RunnerState{StateParked, StateBackingOff, StateStarting, StateIdle, StateBusy, StateDraining}
-}
-
-// Record is what a pool keeps in a ConfigMap beside its owner: its back-off, which must
-// outlive the operator, and what "paddock status" cannot learn without a GitHub credential.
-type Record struct {
-	Backoff plan.Backoff    `json:"backoff,omitzero"`
-	State   condition.State `json:"state,omitzero"`
-	// HasShrunk is set while the holes of a scale-down are being closed.
-	HasShrunk bool `json:"hasShrunk,omitempty"`
-	// Runners holds the state of each online runner, by its pod's UID.
-	Runners map[types.UID]RunnerState `json:"runners,omitempty"`
-	// Jobs holds the address of each known job, by its pod's UID.
-	Jobs map[types.UID]string `json:"jobs,omitempty"`
-	// Warning tells of trouble that is yet to come.
-	Warning string `json:"warning,omitempty"`
-	// CommonLabels are those that the operator gives every runner.
-	CommonLabels []string `json:"commonLabels,omitempty"`
-}
-
-// RecordName names a pool's ConfigMap.
-func RecordName(pool runnerpod.Pool) string {
-	return "paddock-pool-" + hash.Strings(12, pool.Kind, pool.Name)
-}
-
-// ReadRecord decodes a ConfigMap. One that is missing or damaged gives an empty record.
-func ReadRecord(stored *corev1.ConfigMap) (record Record) {
-	if stored == nil || json.Unmarshal([]byte(stored.Data[recordKey]), &record) != nil {
-		return Record{}
-	}
-	return record
-}
-
-// StateOf is the state that a pod's own fields and the record give.
-func (r Record) StateOf(pod *corev1.Pod) RunnerState {
-	switch phase := runnerpod.PhaseOf(pod); {
-	case phase == runnerpod.Over:
-		return StateDraining
-	case r.Runners[pod.UID] != "":
-		return r.Runners[pod.UID]
-	case phase != runnerpod.Gated:
-		return StateStarting
-	case r.Backoff.Reason != "" && r.Backoff.Reason == r.State.Reason:
-		return StateBackingOff
-	default:
-		return StateParked
-	}
-}
+// maxRecordedLinks keeps the largest pool's record within a ConfigMap.
+const maxRecordedLinks = 2000
 
 // speaksFor reports whether the record is the last word on a runner, as it is from a restart to the first list.
-func (r Record) speaksFor(pod *decide.Pod) bool {
+func speaksFor(r record.Record, pod *decide.Pod) bool {
 	return pod.State == plan.Starting && pod.Sighting.At.IsZero() && r.Runners[pod.Object.UID] != ""
 }
 
 // stateAfter is StateOf for a pod that a pass has looked at.
-func (r Record) stateAfter(pod *decide.Pod, outcome *decide.Outcome) RunnerState {
+func stateAfter(r record.Record, pod *decide.Pod, outcome *decide.Outcome) record.RunnerState {
 	switch {
-	case r.speaksFor(pod):
+	case speaksFor(r, pod):
 		return r.Runners[pod.Object.UID]
 	case pod.State == plan.Gated && outcome.IsBackingOff:
-		return StateBackingOff
+		return record.StateBackingOff
 	case pod.State == plan.Gated:
-		return StateParked
+		return record.StateParked
 	case !pod.State.IsLive(), pod.Unwanted, outcome.IsDraining:
-		return StateDraining
+		return record.StateDraining
 	case pod.State == plan.Idle:
-		return StateIdle
+		return record.StateIdle
 	case pod.State == plan.Busy:
-		return StateBusy
+		return record.StateBusy
 	default:
-		return StateStarting
+		return record.StateStarting
 	}
+}
+
+func (p *pass) recordName() client.ObjectKey {
+	return client.ObjectKey{Namespace: p.spec.Group.Namespace, Name: record.Name(p.spec.Group)}
 }
 
 // loadRecord restores the back-off when an owner is first seen, as after a restart.
@@ -134,45 +67,63 @@ func (p *pass) loadRecord(ctx context.Context) {
 		kind = owner.GetObjectKind().GroupVersionKind()
 	}
 	if kind.Kind != m.owner.Kind {
-		metrics.ForgetPool(p.spec.Pool.Namespace, m.owner.Kind, p.spec.Pool.Name)
+		metrics.ForgetPool(p.spec.Group.Namespace, m.owner.Kind, p.spec.Group.Name)
 	}
-	m.owner, m.record = *metav1.NewControllerRef(owner, kind), Record{}
+	m.owner, m.record = *metav1.NewControllerRef(owner, kind), record.Record{}
 	m.owner.BlockOwnerDeletion = nil // That would need rights over the owner, which may be of any kind.
-	key := client.ObjectKey{Namespace: p.spec.Pool.Namespace, Name: RecordName(p.spec.Pool)}
-	if stored, _ := controller.Get[corev1.ConfigMap](ctx, p.engine.Client, key); stored != nil &&
+	if stored, _ := controller.Get[corev1.ConfigMap](ctx, p.engine.Client, p.recordName()); stored != nil &&
 		metav1.IsControlledBy(stored, owner) {
-		m.record = ReadRecord(stored)
+		m.record = record.Read(stored)
 	}
 	m.core.Backoff, m.core.State, m.core.HasShrunk = m.record.Backoff, m.record.State, m.record.HasShrunk
-	m.warning, m.warnedOf = m.record.Warning, m.record.Backoff.Hash
+	m.lack = m.record.Lack
+	m.agent = agentMemory{
+		Agent: m.record.Agent, hash: m.record.Backoff.Hash, warning: m.record.Warning, exported: m.agent.exported,
+	}
 }
 
-// saveRecord writes the start or the end of a back-off at once, and the rest at a leisurely pace.
+// saveRecord writes the start or the end of a back-off at once, and the rest at a leisurely pace. That a ready group
+// is no longer served cannot wait either, since it may get no later pass.
 func (p *pass) saveRecord(ctx context.Context, outcome *decide.Outcome) {
 	m, settings := p.memory, p.engine.Settings
-	next := Record{
-		Backoff: m.core.Backoff, State: m.core.State, Runners: map[types.UID]RunnerState{},
-		Jobs: map[types.UID]string{}, HasShrunk: m.core.HasShrunk, Warning: m.warning,
-		CommonLabels: p.engine.Defaults.CommonLabels,
+	next := record.Record{
+		Backoff: m.core.Backoff, State: m.core.State, Runners: map[types.UID]record.RunnerState{},
+		Jobs: map[types.UID]string{}, HasShrunk: m.core.HasShrunk, Warning: m.agent.warning, Lack: m.lack,
+		Agent: m.agent.Agent, MaxRunners: p.namespace.MaxRunners, CommonLabels: p.engine.Defaults.CommonLabels,
+		NodeSelector: p.engine.Defaults.Pod.NodeSelector, Size: p.sizeDefinition(), OnlyGroup: p.namespace.OnlyGroup,
 	}
 	for _, pod := range outcome.Pods {
-		if pod.State.IsOnline() || m.record.speaksFor(pod) {
-			next.Runners[pod.Object.UID] = m.record.stateAfter(pod, outcome)
+		if pod.State.IsOnline() || speaksFor(m.record, pod) {
+			next.Runners[pod.Object.UID] = stateAfter(m.record, pod, outcome)
 		}
 		if pod.State == plan.Busy && len(next.Jobs) < maxRecordedLinks {
-			next.Jobs[pod.Object.UID] = p.engine.JobLink(pod.RunnerName)
+			next.Jobs[pod.Object.UID] = p.engine.Demand.Link(pod.RunnerName)
 		}
 	}
 	maps.DeleteFunc(next.Jobs, func(_ types.UID, link string) bool { return link == "" })
 	isUrgent := outcome.IsBackingOff != m.record.Backoff.Active(settings.Backoff) ||
-		next.Backoff.Retries != m.record.Backoff.Retries
-	switch wait := m.recordSaved.Add(min(settings.Patience, 5*time.Second)).Sub(p.now); {
+		next.Backoff.Retries != m.record.Backoff.Retries || !p.namespace.OptedIn && m.record.State.IsReady()
+	switch wait := m.recordSaved.Add(settings.Record()).Sub(p.now); {
 	case !p.keepsRecord() || reflect.DeepEqual(next, m.record):
 	case wait > 0 && !isUrgent:
 		outcome.WakeWithin(wait)
 	default:
 		p.writeRecord(ctx, next)
 	}
+}
+
+// sizeDefinition is empty unless the owner names a size that is known.
+func (p *pass) sizeDefinition() string {
+	pool := kinds.Of(p.spec.Owner)
+	if pool == nil || pool.Config == nil {
+		return ""
+	}
+	size, isKnown := p.engine.Defaults.Sizes[pool.Config.Size]
+	if !isKnown {
+		return ""
+	}
+	text, _ := json.Marshal(sizes.Catalog{pool.Config.Size: size}) // Plain data always encodes.
+	return string(text)
 }
 
 // keepsRecord is false where nothing can be created, or where this installation has no business to.
@@ -182,25 +133,12 @@ func (p *pass) keepsRecord() bool {
 }
 
 // writeRecord only logs a failure, which costs no runner anything.
-func (p *pass) writeRecord(ctx context.Context, record Record) {
-	data, _ := json.Marshal(record) // Plain data always encodes.
-	stored := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: p.spec.Pool.Namespace, Name: RecordName(p.spec.Pool),
-			Labels: map[string]string{
-				v1alpha1.LabelInstallation: p.engine.Installation.Mark, v1alpha1.LabelState: RecordLabelValue,
-			},
-			OwnerReferences: []metav1.OwnerReference{p.memory.owner},
-		},
-		Data: map[string]string{recordKey: string(data)},
-	}
-	err := p.engine.Client.Update(ctx, stored)
-	if apierrors.IsNotFound(err) {
-		err = p.engine.Client.Create(ctx, stored)
-	}
+func (p *pass) writeRecord(ctx context.Context, next record.Record) {
+	stored := record.Format.New(p.recordName(), p.engine.Installation.Mark, next, p.memory.owner)
+	err := state.Overwrite(ctx, p.engine.Client, stored)
 	if p.memory.recordSaved = p.now; err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "The pool's record could not be saved")
 	} else {
-		p.memory.record = record
+		p.memory.record = next
 	}
 }

@@ -3,25 +3,26 @@ package pool
 import (
 	"cmp"
 	"context"
-	"slices"
+	"strconv"
 	"time"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
-	"github.com/paddock/paddock/internal/jit"
-	"github.com/paddock/paddock/internal/registry"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/internal/scaleset"
-	"github.com/paddock/paddock/reconcile/condition"
-	"github.com/paddock/paddock/reconcile/internal/decide"
+	"github.com/paddock/paddock/internal/github/jit"
+	"github.com/paddock/paddock/internal/github/registry"
+	"github.com/paddock/paddock/internal/github/scaleset"
+	"github.com/paddock/paddock/internal/model/condition"
+	"github.com/paddock/paddock/internal/pods/kinds"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
+	"github.com/paddock/paddock/reconcile/pool/decide"
 )
 
 // registrar gives a pod the means to register.
 type registrar interface {
-	// prepare fills in whether a pod with the config could register now. It does not wait.
-	prepare(config *decide.Config)
+	// prepare fills in the config's Registrar, and what it knows of those pods that have the config. It does not wait.
+	prepare(config *decide.Config, pods []decide.Pod)
 	// issue runs just before the gate lifts, and may be repeated. It returns the annotations to write with that.
 	issue(ctx context.Context, pod *decide.Pod) (runnerpod.Changes, error)
 	// revoke takes back what was issued for a pod that has been deleted before it started. It does not wait.
@@ -43,11 +44,21 @@ func (p *pass) registrar(config *decide.Config) registrar {
 type byToken struct{ *pass }
 
 func (t byToken) githubURL(config *decide.Config) string {
-	return t.engine.Tokens.GitHubURL(t.spec.Pool.Namespace, config.RunnerConfig)
+	return t.engine.Tokens.GitHubURL(t.spec.Group.Namespace, config.RunnerConfig)
 }
 
-func (t byToken) prepare(config *decide.Config) {
-	config.HasToken, config.TokenProblem = t.engine.Tokens.State(t.spec.Pool.Namespace, config.RunnerConfig)
+// needTokens are those of the configs that the keeper must serve.
+func needTokens(configs []*decide.Config) (needed []*v1alpha1.RunnerConfig) {
+	for _, config := range configs {
+		if config.UsesToken() {
+			needed = append(needed, config.RunnerConfig)
+		}
+	}
+	return needed
+}
+
+func (t byToken) prepare(config *decide.Config, _ []decide.Pod) {
+	config.CanRegister, config.RegisterProblem = t.engine.Tokens.State(t.spec.Group.Namespace, config.RunnerConfig)
 	config.URLProblem = github.RegistrationProblem(t.githubURL(config))
 }
 
@@ -61,13 +72,23 @@ func (byToken) revoke(context.Context, *decide.Pod) {}
 type byJIT struct{ *pass }
 
 // prepare waits only for the credential to have been read, which tells whose turns the configs take.
-func (j byJIT) prepare(config *decide.Config) {
+func (j byJIT) prepare(config *decide.Config, pods []decide.Pod) {
+	j.dateConfigs(config, pods)
 	if list := j.lists[config]; list != nil && list.Account() != "" {
-		config.HasToken, config.PacedAs = true, list.Account()
+		config.CanRegister, config.PacedAs = true, list.Account()
 		return
 	}
-	config.TokenProblem = cmp.Or(config.ListProblem,
+	config.RegisterProblem = cmp.Or(config.ListProblem,
 		condition.New(v1alpha1.ReasonWaitingForToken, "reading the GitHub credential for %s", config.Scope()))
+}
+
+func (byJIT) dateConfigs(config *decide.Config, pods []decide.Pod) {
+	config.Issues, config.IssuedLife = "JIT config", runnerpod.JITLife
+	for i := range pods {
+		if pod := &pods[i]; pod.Config == config && !runnerpod.IsGated(&pod.Object.Spec) {
+			pod.IssuedAt = runnerpod.JITIssuedAt(pod.Object)
+		}
+	}
 }
 
 func (j byJIT) issue(ctx context.Context, pod *decide.Pod) (runnerpod.Changes, error) {
@@ -94,10 +115,10 @@ func (j byJIT) revoke(ctx context.Context, pod *decide.Pod) {
 	if runnerpod.JITIssuedAt(pod.Object).IsZero() {
 		return
 	}
-	list := j.engine.Registry.Scope(registry.KeyOf(j.spec.Pool.Namespace, pod.Config.RunnerConfig))
+	list := j.engine.Registry.Scope(registry.KeyOf(j.spec.Group.Namespace, pod.Config.RunnerConfig))
 	runner := registry.Retirement{Name: pod.RunnerName, IsOverdue: true}
 	go func() {
-		if _, err := list.Retire(context.WithoutCancel(ctx), runner); err != nil {
+		if _, err := list.Retire(ctx, runner); err != nil {
 			ctrl.LoggerFrom(ctx).V(1).Info("A registration is left to the sweeper", "runner", runner.Name,
 				"error", err.Error())
 		}
@@ -107,30 +128,29 @@ func (j byJIT) revoke(ctx context.Context, pod *decide.Pod) {
 // inSet registers each pod's runner in the scale set of the pool's owner.
 type inSet struct{ byJIT }
 
-// set is zero unless the owner holds the very set that the config names.
+// set is zero unless the group's pool holds the very set that the config names.
 func (s inSet) set(config *decide.Config) scaleset.Status {
-	if s.spec.Owner == nil {
+	set := s.engine.Sets.Status(s.pool())
+	if s.spec.Owner == nil || set.Address != scaleset.AddressOf(config.RunnerConfig) {
 		return scaleset.Status{}
 	}
-	set := s.engine.Sets.Status(scaleset.OwnerOf(s.scaleTarget()))
-	if set.Address == scaleset.AddressOf(config.RunnerConfig) {
-		return set
-	}
-	return scaleset.Status{}
+	return set
 }
 
-func (s inSet) prepare(config *decide.Config) {
+func (s inSet) prepare(config *decide.Config, pods []decide.Pod) {
 	set := s.set(config)
-	config.SetProblem = condition.State{Reason: set.Reason, Message: set.Message}
-	if config.HasToken = set.ID != 0; config.HasToken || s.spec.Owner == nil {
-		return
-	}
-	config.TokenProblem = cmp.Or(config.SetProblem,
-		condition.New(v1alpha1.ReasonWaitingForToken, "asking GitHub for the scale set %q", config.ScaleSetName))
-	if kind, _ := s.scaleTarget(); !slices.Contains([]string{
-		v1alpha1.KindRunnerSet, v1alpha1.KindRunnerDeployment, v1alpha1.KindAutoscalingRunnerSet,
-	}, kind) {
-		config.TokenProblem = condition.State{Reason: v1alpha1.ReasonInvalidSpec, Message: v1alpha1.NeedsPool}
+	s.dateConfigs(config, pods)
+	s.inheritRunners(config, pods)
+	s.doubtRunners(set, config, pods)
+	s.dismissFromFormerSets(config, pods)
+	config.HasNotices, config.CanRegister, config.StandingProblem = true, set.ID != 0, set.State
+	switch kind := kinds.Named(s.pool().Kind); {
+	case config.CanRegister || s.spec.Owner == nil:
+	case kind == nil || !kind.HoldsScaleSet:
+		config.RegisterProblem = condition.State{Reason: v1alpha1.ReasonInvalidSpec, Message: v1alpha1.NeedsPool}
+	default:
+		config.RegisterProblem = cmp.Or(set.State,
+			condition.New(v1alpha1.ReasonWaitingForToken, "asking GitHub for the scale set %q", config.ScaleSetName))
 	}
 }
 
@@ -139,16 +159,20 @@ func (s inSet) issue(ctx context.Context, pod *decide.Pod) (runnerpod.Changes, e
 	if set.ID == 0 {
 		return nil, &github.Error{Reason: v1alpha1.ReasonWaitingForToken, Message: "the scale set is being replaced"}
 	}
-	return s.issueIn(ctx, pod, set.ID)
+	changes, err := s.issueIn(ctx, pod, set.ID)
+	if err == nil {
+		changes[v1alpha1.AnnotationScaleSetID] = strconv.FormatInt(set.ID, 10)
+	}
+	return changes, err
 }
 
 // inheritRunners has every pod's runner looked up in a leader's first pass. The last leader may have registered one
 // for a pod that is still gated, and once that pod has gone, no list would show the sweeper its name.
 func (s inSet) inheritRunners(config *decide.Config, pods []decide.Pod) {
-	if !s.memory.passedAt.IsZero() || !s.namespace.OptedIn || config.Denial.IsSet() || config.IsStale {
+	if !s.last.at.IsZero() || !s.namespace.OptedIn || config.Denial.IsSet() || config.IsStale {
 		return
 	}
-	list := s.engine.Registry.Scope(registry.KeyOf(s.spec.Pool.Namespace, config.RunnerConfig))
+	list := s.engine.Registry.Scope(registry.KeyOf(s.spec.Group.Namespace, config.RunnerConfig))
 	for i := range pods {
 		if pods[i].Config == config {
 			list.Follow(pods[i].RunnerName, false)
@@ -158,12 +182,12 @@ func (s inSet) inheritRunners(config *decide.Config, pods []decide.Pod) {
 
 // doubtRunners has the idle runners looked up now and then, while the set counts fewer than the pool does.
 // GitHub sometimes drops a runner whose agent then polls for ever, and no list would show that.
-func (s inSet) doubtRunners(config *decide.Config, pods []decide.Pod) {
-	set, listed := s.set(config), int32(0)
+func (s inSet) doubtRunners(set scaleset.Status, config *decide.Config, pods []decide.Pod) {
+	var listed int32
 	var unconfirmed []string
 	for i := range pods {
 		if pod := &pods[i]; pod.Config == config && pod.Sighting.Listed {
-			if listed++; !pod.Sighting.Busy && s.now.Sub(pod.Sighting.At) > 4*s.engine.Settings.Patience {
+			if listed++; !pod.Sighting.Busy && s.now.Sub(pod.Sighting.At) > s.engine.Settings.Doubt() {
 				unconfirmed = append(unconfirmed, pod.RunnerName)
 			}
 		}

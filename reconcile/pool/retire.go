@@ -1,38 +1,37 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/history"
-	"github.com/paddock/paddock/internal/jobs"
-	"github.com/paddock/paddock/internal/registry"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/github/registry"
+	"github.com/paddock/paddock/internal/jobs/history"
+	"github.com/paddock/paddock/internal/jobs/store"
+	"github.com/paddock/paddock/internal/model/condition"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
 	"github.com/paddock/paddock/reconcile/controller"
-	"github.com/paddock/paddock/reconcile/internal/decide"
-	"github.com/paddock/paddock/reconcile/plan"
+	"github.com/paddock/paddock/reconcile/pool/decide"
+	"github.com/paddock/paddock/reconcile/pool/decide/plan"
 )
 
-// retire unregisters a runner, unless a disruption budget, its own log or GitHub objects.
-func (p *pass) retire(ctx context.Context, pod *decide.Pod, deadline time.Time) (result decide.Result, _ error) {
-	if p.isLimited.Load() { // The log would be read for nothing.
-		return decide.Failed, nil
-	}
-	askCtx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	if pod.IsDisruption {
-		settle, refusal := p.engine.Budgets.Take(askCtx, pod.Object)
-		if refusal != "" {
-			pod.Refusal = condition.New(v1alpha1.ReasonDisruptionBudget,
-				"idle runners stay on a node that is being drained, because %s", refusal)
-			return decide.Unchanged, nil
+// mute has GitHub stop giving a runner jobs, unless a disruption budget objects.
+func (p *pass) mute(ctx context.Context, pod *decide.Pod) (decide.Result, error) {
+	return p.disrupt(ctx, pod, func(ctx context.Context, pod *decide.Pod) decide.Result {
+		err := p.lists[pod.Config].Mute(ctx, pod.RunnerName, runnerpod.NoteMuted(p.engine.Client, pod.Object))
+		if err != nil {
+			return p.fail(pod, err)
 		}
-		defer func() { settle(result == decide.Retired) }()
-	}
-	if result = p.unregister(askCtx, pod); result != decide.Retired {
+		return decide.Muted
+	}), nil
+}
+
+// retire unregisters a runner, unless a disruption budget, its own log or GitHub objects.
+func (p *pass) retire(ctx context.Context, pod *decide.Pod) (decide.Result, error) {
+	result := p.disrupt(ctx, pod, p.unregister)
+	if result != decide.Retired {
 		return result, nil
 	}
 	if pod.MissedDeadline() {
@@ -42,23 +41,40 @@ func (p *pass) retire(ctx context.Context, pod *decide.Pod, deadline time.Time) 
 	return decide.Retired, runnerpod.Annotate(ctx, p.engine.Client, pod.Object, v1alpha1.AnnotationUnregistered, "true")
 }
 
+// disrupt takes a runner out of service with do, if GitHub's budget and the pod's own have room.
+func (p *pass) disrupt(
+	ctx context.Context, pod *decide.Pod, do func(context.Context, *decide.Pod) decide.Result,
+) (result decide.Result) {
+	if p.isLimited.Load() { // The log would be read for nothing.
+		return decide.Failed
+	}
+	ctx, cancel := context.WithDeadline(ctx, p.deadline)
+	defer cancel()
+	if pod.IsDisruption {
+		settle, refusal := p.engine.Budgets.Take(ctx, pod.Object)
+		if refusal != "" {
+			pod.Refusal = condition.New(v1alpha1.ReasonDisruptionBudget,
+				"idle runners stay on a node that is being drained, because %s", refusal)
+			return decide.Unchanged
+		}
+		defer func() { settle(result == decide.Muted || result == decide.Retired) }()
+	}
+	return do(ctx, pod)
+}
+
 func (p *pass) unregister(ctx context.Context, pod *decide.Pod) decide.Result {
 	isDead := pod.State == plan.Dead
-	hasStartedJob := pod.Sighting.Listed && p.engine.Jobs.NewsOf(ctx, pod.RunnerName) >= jobs.Started
-	verdict, err := p.lists[pod.Config].Retire(ctx, registry.Retirement{
+	hasStartedJob := pod.Sighting.Listed && p.engine.Jobs.NewsOf(ctx, pod.RunnerName) >= store.Started
+	verdict, err := p.engine.Examiner.Retire(ctx, p.lists[pod.Config], pod.Object, registry.Retirement{
 		Name: pod.RunnerName, Host: runnerpod.Host(pod.Object), IsOverdue: isDead, UnlessOnline: isDead,
-		Veto: p.engine.Witness.Veto(pod.Object, hasStartedJob),
+		Veto: p.engine.Witness.Veto(pod.Object, hasStartedJob || pod.PresumesJob),
 	})
 	switch {
 	case verdict == registry.Vetoed:
 		pod.Refusal = condition.New(v1alpha1.ReasonLogUnreadable, "pod %s may have a job: %v", pod.Object.Name, err)
 		return decide.Failed
 	case err != nil:
-		if pod.Refusal = condition.FromGitHub(pod.Config.Scope(),
-			err); pod.Refusal.Reason == v1alpha1.ReasonRateLimited {
-			p.isLimited.Store(true)
-		}
-		return decide.Failed
+		return p.fail(pod, err)
 	case verdict == registry.Busy:
 		return decide.TookJob
 	case verdict.MayGo():
@@ -66,6 +82,20 @@ func (p *pass) unregister(ctx context.Context, pod *decide.Pod) decide.Result {
 	default:
 		return decide.Unchanged
 	}
+}
+
+func (p *pass) fail(pod *decide.Pod, err error) decide.Result {
+	if pod.Refusal = github.StateOf(pod.Config.Scope(), err); pod.Refusal.Reason == v1alpha1.ReasonRateLimited {
+		p.isLimited.Store(true)
+	}
+	return decide.Failed
+}
+
+// timeJob finds the start of a runner's job in its log, or else in GitHub's events.
+func (p *pass) timeJob(ctx context.Context, pod *decide.Pod) (decide.Result, error) {
+	testimony, _ := p.engine.Witness.Ask(ctx, pod.Object) // A log that cannot be read says nothing.
+	pod.JobStartedAt = cmp.Or(testimony.StartedAt, p.engine.Jobs.EventOn(ctx, pod.RunnerName).StartedAt)
+	return pod.Result, nil
 }
 
 // abandon ends a pod whose job has outlasted the wait limit, with its full grace period.

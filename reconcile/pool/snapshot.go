@@ -3,21 +3,20 @@ package pool
 import (
 	"context"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/jobs"
-	"github.com/paddock/paddock/internal/registry"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/reconcile/account"
-	"github.com/paddock/paddock/reconcile/condition"
-	"github.com/paddock/paddock/reconcile/internal/decide"
-	"github.com/paddock/paddock/reconcile/plan"
+	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/github/registry"
+	"github.com/paddock/paddock/internal/jobs/store"
+	"github.com/paddock/paddock/internal/model/condition"
+	"github.com/paddock/paddock/internal/model/poolkey"
+	"github.com/paddock/paddock/internal/pods/hooks"
+	"github.com/paddock/paddock/internal/pods/kinds"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
+	"github.com/paddock/paddock/reconcile/pool/decide"
+	"github.com/paddock/paddock/reconcile/pool/decide/plan"
 )
 
 // snapshot reads all that a step needs. It waits for nothing but the API server, and changes no pod.
@@ -26,37 +25,44 @@ func (p *pass) snapshot(ctx context.Context) (*decide.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	pool := p.pool()
 	s := &decide.Snapshot{
-		Settings: p.engine.Settings, Pool: p.spec.Pool, Namespace: p.namespace, Owner: p.owner(),
-		Pods: make([]decide.Pod, len(pods)), Secrets: p.engine.Tokens.Secrets(p.spec.Pool.Namespace),
-		QueuedSince: p.queuedSince(), Limits: limits{p, ctx},
+		Settings: p.engine.Settings, Group: p.spec.Group, Namespace: p.namespace, Owner: p.owner(),
+		Pods: make([]decide.Pod, len(pods)), Secrets: p.engine.Tokens.Secrets(p.spec.Group.Namespace),
+		QueuedSince: p.engine.Demand.QueuedSince(pool),
+	}
+	if p.namespace.MaxRunners != nil && p.engine.Demand.KnowsDemand(pool) {
+		jobs, _ := p.engine.Demand.Demand(pool)
+		s.Jobs = &jobs
 	}
 	if p.spec.NewPod != nil {
 		s.Template.Object = p.spec.NewPod(0)
-		s.Template.Config = p.config(s, s.Template.Object, p.namespace.Credential)
+		s.Template.Config = p.config(s, s.Template.Object, p.namespace.Policy)
+	}
+	if !s.Withdrawal().IsSet() && s.Template.Config != nil {
+		// Even an empty pool should report a bad credential, and be woken when its scale set changes.
+		p.runnerList(s.Template.Config)
+		if set := p.engine.Sets.Status(pool); set.IsStandingBy {
+			s.Standby = set.State
+		}
 	}
 	mayStart := !s.Withdrawal().IsSet()
-	if mayStart && s.Template.Config != nil {
-		p.runnerList(s.Template.Config) // Even an empty pool should report a bad credential.
-	}
 	for i := range pods {
 		s.Pods[i] = p.readPod(ctx, s, &pods[i], mayStart)
 	}
+	s.Agent = p.agent(s)
 	for _, pod := range p.memory.takeEnded() {
 		if p.spec.Place != nil {
 			s.Ended = append(s.Ended, p.readPod(ctx, s, pod, true))
 		}
 	}
 	for _, config := range s.Configs {
-		if p.registrar(config).prepare(config); config.InScaleSet() {
-			inSet{byJIT{p}}.inheritRunners(config, s.Pods)
-			inSet{byJIT{p}}.doubtRunners(config, s.Pods)
-		}
+		p.registrar(config).prepare(config, s.Pods)
 	}
 	for config, pod := range s.Waiting() {
 		// Reviews are writes, so they are made only when a pod waits for one.
-		if mayStart && config.HasToken && !config.Denial.IsSet() && config.Mode() == v1alpha1.ModeKubernetes &&
-			!config.IsComplete() { // Such a pod may have hooks of its own, which need less.
+		if mayStart && config.CanRegister && !config.Denial.IsSet() && config.Mode() == v1alpha1.ModeKubernetes &&
+			!config.HasOwnTemplate() { // Such a pod may have hooks of its own, which need less.
 			config.AccountProblem = p.checkAccount(ctx, config, pod)
 		}
 	}
@@ -66,7 +72,7 @@ func (p *pass) snapshot(ctx context.Context) (*decide.Snapshot, error) {
 // pods are the pool's. In a namespace that another installation serves, only our own count.
 func (p *pass) pods(ctx context.Context) (pods []corev1.Pod, err error) {
 	if pods = p.spec.Pods; pods == nil {
-		pods, err = p.engine.Pods(ctx, p.spec.Pool)
+		pods, err = p.engine.Pods(ctx, p.spec.Group)
 	}
 	isOthers := func(pod corev1.Pod) bool { return p.namespace.Foreign && !p.engine.Installation.Injected(&pod) }
 	return slices.DeleteFunc(pods, isOthers), err
@@ -75,30 +81,22 @@ func (p *pass) pods(ctx context.Context) (pods []corev1.Pod, err error) {
 func (p *pass) owner() decide.Owner {
 	spec := p.spec
 	owner := decide.Owner{
-		Exists: spec.Owner != nil, Desired: spec.Desired, Hash: spec.Hash, Problem: spec.Problem,
+		Exists: spec.Owner != nil, Desired: spec.Desired, Slots: spec.Slots, Hash: spec.Hash, Problem: spec.Problem,
 		WasReady: spec.WasReady, IsSuspended: spec.IsSuspended, TakesAnySlot: spec.TakesAnySlot,
 	}
 	if owner.Exists && spec.Owner.GetDeletionTimestamp() != nil {
 		owner.DeletedAt = spec.Owner.GetDeletionTimestamp().Time
 	}
+	if adapted := kinds.Of(spec.Owner); adapted != nil {
+		owner.CanAddSlots = adapted.Status != nil // Paddock sizes the kinds whose status it keeps.
+		for i := range adapted.Claims {
+			owner.Claims = append(owner.Claims, adapted.Claims[i].Name)
+		}
+	}
 	return owner
 }
 
-func (p *pass) queuedSince() time.Time {
-	if p.engine.QueuedSince == nil || p.spec.Owner == nil {
-		return time.Time{}
-	}
-	return p.engine.QueuedSince(p.scaleTarget())
-}
-
-// scaleTarget is the object that an autoscaler would name for this pool, which must have an owner.
-func (p *pass) scaleTarget() (kind string, name types.NamespacedName) {
-	kind, name = p.memory.owner.Kind, client.ObjectKeyFromObject(p.spec.Owner)
-	if above := metav1.GetControllerOfNoCopy(p.spec.Owner); above != nil && kind == v1alpha1.KindRunnerReplicaSet {
-		kind, name.Name = above.Kind, above.Name
-	}
-	return kind, name
-}
+func (p *pass) pool() poolkey.Pool { return p.spec.Group.PoolUnder(p.spec.Owner, p.memory.owner.Kind) }
 
 // readPod joins a pod to what else is known of it. GitHub is asked about a pod that has
 // not started only if isWanted, so that no credential is used for a scope that policy forbids.
@@ -110,7 +108,7 @@ func (p *pass) readPod(ctx context.Context, s *decide.Snapshot, object *corev1.P
 		pod.Pod = p.spec.Place(object)
 	}
 	if p.engine.Installation.Injected(object) {
-		pod.Config = p.config(s, object, object.Annotations[v1alpha1.AnnotationCredential])
+		pod.Config = p.config(s, object, v1alpha1.AdmittedUnder(object.Annotations))
 	}
 	phase := runnerpod.PhaseOf(object)
 	if pod.Config != nil && (phase == runnerpod.Started ||
@@ -124,14 +122,16 @@ func (p *pass) readPod(ctx context.Context, s *decide.Snapshot, object *corev1.P
 		pod.HasJobByEvent = seen.HadJob
 		pod.Sighting = decide.Sighting{
 			Listed: seen.Listed, Online: seen.Online, Busy: seen.Busy, At: seen.At, Host: seen.Host,
+			HasStatus: seen.HasStatus, HasCustomLabels: seen.HasCustomLabels, WasRemoved: seen.WasRemoved,
 		}
 	}
 	if phase >= runnerpod.Started {
 		news := p.engine.Jobs.NewsOf(ctx, pod.RunnerName)
-		pod.HasJobByEvent = pod.HasJobByEvent || news == jobs.JustStarted ||
-			news != jobs.NoNews && phase == runnerpod.Over
+		pod.HasJobByEvent = pod.HasJobByEvent || news == store.JustStarted ||
+			news != store.NoNews && phase == runnerpod.Over
 	}
-	pod.IsOnLeavingNode = p.engine.Nodes.Marks(object.Spec.NodeName).Repel(object) && runnerpod.HasSuccessor(object)
+	pod.IsOnLeavingNode = p.engine.Nodes.Departure(object.Spec.NodeName).Repels(object) &&
+		runnerpod.HasSuccessor(object)
 	if watch := p.memory.watches[object.UID]; watch != nil {
 		pod.Watch = decide.Watch{IsActive: watch.Active(), SawOnline: watch.SawOnline()}
 	}
@@ -143,26 +143,29 @@ func (p *pass) readPod(ctx context.Context, s *decide.Snapshot, object *corev1.P
 
 // configKey is all that a pod's config is read from.
 type configKey struct {
-	text, credential string
+	text, credential, group string
+	// lacksSize is true of a pod that was admitted while its size was not defined.
+	lacksSize bool
 }
 
 // config adds a pod's config to the snapshot, once. It returns nil for one that is unreadable.
-// credential is the operator's Secret that the pod was admitted with, or would be.
-func (p *pass) config(s *decide.Snapshot, pod *corev1.Pod, credential string) *decide.Config {
-	key := configKey{pod.Annotations[v1alpha1.AnnotationConfig], credential}
+// admitted is the policy that the pod was admitted under, or would be.
+func (p *pass) config(s *decide.Snapshot, pod *corev1.Pod, admitted v1alpha1.Policy) *decide.Config {
+	key := configKey{text: pod.Annotations[v1alpha1.AnnotationConfig]}
 	parsed := p.memory.parseConfig(key.text)
 	if parsed == nil {
 		return nil
 	}
-	parsed = v1alpha1.Policy{Credential: credential}.Bind(parsed)
-	if key.credential = parsed.SharedCredential; p.configs[key] != nil {
+	parsed = admitted.Bind(parsed)
+	key.lacksSize = p.engine.Installation.Injected(pod) && parsed.Size != "" && pod.Labels[v1alpha1.LabelSize] == ""
+	if key.credential, key.group = parsed.SharedCredential, parsed.Group; p.configs[key] != nil {
 		return p.configs[key]
 	}
 	config := &decide.Config{RunnerConfig: parsed}
 	if denial := p.namespace.Denial(parsed); denial.Reason != "" {
 		config.Denial = condition.State{Reason: denial.Reason, Message: denial.Message()}
 	} else {
-		config.IsStale = p.namespace.OptedIn && p.namespace.Bind(parsed) != parsed
+		config.IsStale = p.namespace.OptedIn && (p.namespace.Bind(parsed) != parsed || key.lacksSize)
 	}
 	p.configs[key], s.Configs = config, append(s.Configs, config)
 	return config
@@ -171,18 +174,18 @@ func (p *pass) config(s *decide.Snapshot, pod *corev1.Pod, credential string) *d
 // runnerList is the view of GitHub for a config. The pool gets another pass after its next list.
 func (p *pass) runnerList(config *decide.Config) *registry.Scope {
 	if p.lists[config] == nil {
-		list := p.engine.Registry.Scope(registry.KeyOf(p.spec.Pool.Namespace, config.RunnerConfig))
-		list.AfterNextList(p.spec.Pool, p.engine.waker(p.spec.Pool))
+		list := p.engine.Registry.Scope(registry.KeyOf(p.spec.Group.Namespace, config.RunnerConfig))
+		list.AfterNextList(p.spec.Group, p.engine.waker(p.spec.Group))
 		if failure, inARow := list.Failure(); failure != nil {
-			config.ListProblem, config.ListFailures = condition.FromGitHub(config.Scope(), failure), inARow
+			config.ListProblem, config.ListFailures = github.StateOf(config.Scope(), failure), inARow
 		}
-		p.lists[config], config.Room = list, list.Registrations.Room(p.spec.Pool.Namespace, p.spec.Desired, p.now)
+		p.lists[config], config.Room = list, list.Registrations.Room(p.spec.Group.Namespace, p.spec.Desired, p.now)
 	}
 	return p.lists[config]
 }
 
 func (p *pass) checkAccount(ctx context.Context, config *decide.Config, pod *corev1.Pod) condition.State {
-	problem, err := p.engine.Accounts.Check(ctx, account.NeedOf(p.spec.Pool.Namespace, &pod.Spec, config.RunnerConfig))
+	problem, err := p.engine.Accounts.Check(ctx, hooks.NeedOf(p.spec.Group.Namespace, &pod.Spec, config.RunnerConfig))
 	if err != nil {
 		return condition.New(v1alpha1.ReasonStarting, "%v", err)
 	}

@@ -4,58 +4,52 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/reconcile/condition"
+	"github.com/paddock/paddock/internal/model/condition"
+	"github.com/paddock/paddock/internal/model/poolkey"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
+	"github.com/paddock/paddock/internal/pods/trial"
 	"github.com/paddock/paddock/reconcile/controller"
-	"github.com/paddock/paddock/reconcile/internal/decide"
+	"github.com/paddock/paddock/reconcile/pool/decide"
 )
 
 // try creates a slot's pod as a dry run.
-func (p *pass) try(ctx context.Context, slot *int) decide.Trial {
+func (p *pass) try(ctx context.Context, slot *int) (answer decide.Trial) {
 	if slot == nil {
 		return decide.Trial{}
 	}
 	pod := p.spec.NewPod(*slot)
-	switch err := p.engine.Client.Create(ctx, pod, client.DryRunAll); {
-	case err == nil:
-		return decide.Trial{WouldBeCreated: true}
-	case !apierrors.IsAlreadyExists(err):
-		return decide.Trial{Refusal: p.withHolders(ctx, Refusal(err))}
-	case !p.isOthers(ctx, pod.Name):
-		return decide.Trial{}
-	default:
-		return decide.Trial{
-			Refusal: condition.New(v1alpha1.ReasonNameConflict,
-				"%v, and is not one of this pool's; it must go first", err),
-		}
+	switch verdict, err := trial.Create(ctx, p.engine.Client, pod); {
+	case verdict == trial.Admitted:
+		answer.WouldBeCreated = true
+	case verdict == trial.QuotaFull:
+		answer.Refusal = p.withHolders(ctx, Refusal(err))
+	case verdict != trial.NameTaken:
+		answer.Refusal = Refusal(err)
+	case p.isOthers(ctx, pod.Name):
+		answer.Refusal = condition.New(v1alpha1.ReasonNameConflict,
+			"%v, and is not one of this pool's; it must go first", err)
 	}
+	return answer
 }
 
 // isOthers reports whether a pod of that name is there, and is not the pool's. The cache may be far behind.
 func (p *pass) isOthers(ctx context.Context, name string) bool {
-	key := client.ObjectKey{Namespace: p.spec.Pool.Namespace, Name: name}
+	key := client.ObjectKey{Namespace: p.spec.Group.Namespace, Name: name}
 	pod, _ := controller.Get[corev1.Pod](ctx, p.engine.Live, key)
-	return pod != nil && (!v1alpha1.AsksToBeRunner(pod.Labels) || runnerpod.PoolOf(pod) != p.spec.Pool)
+	return pod != nil && (!v1alpha1.AsksToBeRunner(pod.Labels) || poolkey.GroupOf(pod) != p.spec.Group)
 }
 
 // withHolders names another pool whose gated pods hold some of a full quota, since nobody would think of those.
 func (p *pass) withHolders(ctx context.Context, refusal condition.State) condition.State {
-	var pods corev1.PodList
-	if refusal.Reason != v1alpha1.ReasonQuotaExceeded ||
-		p.engine.Client.List(ctx, &pods, client.InNamespace(p.spec.Pool.Namespace),
-			client.UnsafeDisableDeepCopy) != nil {
-		return refusal
-	}
 	var holders []string
-	for i := range pods.Items {
-		if pod := &pods.Items[i]; runnerpod.IsGated(&pod.Spec) && runnerpod.PoolOf(pod) != p.spec.Pool {
+	pods, _ := p.namespacePods(ctx) // Without them the refusal only says less.
+	for i := range pods {
+		if pod := &pods[i]; runnerpod.IsGated(&pod.Spec) && poolkey.GroupOf(pod) != p.spec.Group {
 			holders = append(holders, pod.Name)
 		}
 	}
@@ -68,9 +62,12 @@ func (p *pass) withHolders(ctx context.Context, refusal condition.State) conditi
 
 // Refusal is the State for a pod that could not be created.
 func Refusal(err error) condition.State {
-	// The API server gives a quota's refusal no code of its own.
-	if strings.Contains(err.Error(), "exceeded quota") {
-		return condition.New(v1alpha1.ReasonQuotaExceeded, "%v; raise the quota or lower replicas", err)
+	switch verdict := trial.VerdictOf(err); {
+	case verdict == trial.QuotaFull:
+		return condition.New(v1alpha1.ReasonQuotaExceeded, "%v; raise the quota, or make the pool smaller", err)
+	case verdict == trial.QuotaUncounted || !trial.IsRefusal(err):
+		return condition.New(v1alpha1.ReasonClusterUnavailable, "a pod cannot be created just now: %v", err)
+	default:
+		return condition.New(v1alpha1.ReasonPodRefused, "%v", err)
 	}
-	return condition.New(v1alpha1.ReasonPodRefused, "%v", err)
 }

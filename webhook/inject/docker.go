@@ -12,9 +12,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/podtemplate"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/webhook/internal/layout"
+	"github.com/paddock/paddock/internal/pods/podtemplate"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
+	"github.com/paddock/paddock/webhook/confine"
+	"github.com/paddock/paddock/webhook/layout"
 )
 
 // varRunSize has room for the state of thousands of containers. It is a limit, and reserves nothing.
@@ -23,8 +24,14 @@ var varRunSize = resource.MustParse("256Mi")
 // addDockerSidecar runs dockerd as a native sidecar. Its startup probe holds
 // the runner back until Docker works, and the kubelet stops it after the runner.
 func (b builder) addDockerSidecar() {
+	if b.isRootless() {
+		// With the image's sudo a job could make a device file for the node's disk, and open it through the sidecar.
+		confine.DropCapability(b.Runner(), "MKNOD")
+	}
 	if b.Flavor == v1alpha1.FlavorOfficial {
-		b.copyExternals()
+		// This gives dockerd the Node runtimes that the runner bind-mounts into job containers.
+		b.copyToVolume(v1alpha1.ContainerExternals, officialHome+"/externals", v1alpha1.VolumeExternals,
+			officialHome+"/tmpDir")
 	}
 	b.addEmptyDir(v1alpha1.VolumeVarRun, corev1.EmptyDirVolumeSource{
 		Medium:    corev1.StorageMediumMemory,
@@ -33,11 +40,23 @@ func (b builder) addDockerSidecar() {
 	mountVolume(b.Runner(), v1alpha1.VolumeVarRun, b.SocketDir())
 	docker := b.dockerSidecar()
 	b.shareDirectories(docker)
-	b.runDockerAsRoot(docker)
+	b.Defaults.Pod.ServeDocker(b.Spec, docker)
+	b.request(docker, dockerRequests)
 	b.configureDockerd(docker, b.DockerHost())
-	b.joinDockerGroup(docker)
+	if b.isRootless() {
+		awaitDaemon(docker, b.runDockerRootless(docker))
+		b.prepareDockerData()
+	} else {
+		b.runDockerAsRoot(docker)
+		b.joinDockerGroup(docker)
+		awaitDaemon(docker, b.DockerHost())
+	}
 	setEnv(b.Runner(), textVar("DOCKER_HOST", b.DockerHost()))
 	b.propagateMTU()
+}
+
+func (b builder) isRootless() bool {
+	return b.Mode == v1alpha1.ModeDockerSidecar && b.Defaults.Daemon(b.Spec, b.Config) == v1alpha1.DockerRootless
 }
 
 // shareDirectories gives dockerd what the runner has at the same paths, since it resolves
@@ -58,11 +77,15 @@ func (b builder) shareDirectories(docker *corev1.Container) {
 	}
 }
 
-// runDockerAsRoot keeps the pod's user from a daemon that could not start with it.
+// runDockerAsRoot sets up a daemon that is known to need root. Any other image is left as it is made.
 func (b builder) runDockerAsRoot(docker *corev1.Container) {
-	isKnown := docker.Image == b.defaults.DockerImage || v1alpha1.Image(docker.Image).Is("docker")
-	if own := docker.SecurityContext; isKnown && own.RunAsUser == nil && b.KeepsFromRoot(docker) &&
-		!layout.IsRootless(docker) {
+	image := v1alpha1.Image(docker.Image)
+	if b.Defaults.Daemon(b.Spec, b.Config) != v1alpha1.DockerRoot && !image.Is("docker") || image.IsRootless() {
+		return
+	}
+	// A relative parent keeps a job's containers in the pod's cgroup, where they would otherwise be beside all pods.
+	defaultFlag(docker, "--cgroup-parent", "--cgroup-parent=docker")
+	if own := docker.SecurityContext; own.RunAsUser == nil && b.KeepsFromRoot(docker) {
 		own.RunAsUser, own.RunAsGroup, own.RunAsNonRoot = new(int64(0)),
 			cmp.Or(own.RunAsGroup, new(int64(0))), new(false)
 	}
@@ -87,7 +110,7 @@ func (b builder) podSecurityContext() *corev1.PodSecurityContext {
 // dropDefaultDocker removes from a Windows pod the Linux sidecar that its template was completed with.
 func (b builder) dropDefaultDocker() {
 	if docker := podtemplate.FindDocker(b.Spec); b.Config.Mode() == v1alpha1.ModeDockerSidecar && docker != nil &&
-		docker.Image == b.defaults.DockerImage {
+		docker.Image == b.Defaults.SidecarImage(b.Config) {
 		b.Spec.Containers, b.Spec.InitContainers = podtemplate.WithoutDocker(b.Spec.Containers),
 			podtemplate.WithoutDocker(b.Spec.InitContainers)
 	}
@@ -101,10 +124,10 @@ func (b builder) dockerSidecar() *corev1.Container {
 		spec.Containers = podtemplate.WithoutDocker(spec.Containers)
 	}
 	docker := b.initContainer(v1alpha1.ContainerDocker)
-	docker.Image = cmp.Or(docker.Image, b.defaults.DockerImage)
+	docker.Image = cmp.Or(docker.Image, b.Defaults.SidecarImage(b.Config))
 	docker.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	if docker.SecurityContext == nil {
-		seLinux := b.seLinuxOptions()
+		seLinux := b.PodSecurity().SELinuxOptions // Where set, they take the place of privilege.
 		docker.SecurityContext = &corev1.SecurityContext{
 			Privileged: new(seLinux == nil), SELinuxOptions: seLinux.DeepCopy(),
 		}
@@ -139,14 +162,16 @@ func (b builder) configureDockerd(docker *corev1.Container, host string) {
 	if b.mirror() != "" && !slices.Contains(docker.Args, mirror) {
 		docker.Args = append(docker.Args, mirror)
 	}
-	if docker.StartupProbe == nil {
-		docker.StartupProbe = &corev1.Probe{
-			ProbeHandler: corev1.ProbeHandler{
-				Exec: &corev1.ExecAction{Command: []string{"docker", "--host=" + host, "info"}},
-			},
-			PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 120,
-		}
-	}
+}
+
+// awaitDaemon adds the startup probe. It reads no settings and no plugins, since a job could have left some.
+func awaitDaemon(docker *corev1.Container, host string) {
+	docker.StartupProbe = cmp.Or(docker.StartupProbe, &corev1.Probe{
+		ProbeHandler: corev1.ProbeHandler{
+			Exec: &corev1.ExecAction{Command: []string{"docker", "--config=/nonexistent", "--host=" + host, "version"}},
+		},
+		PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 120,
+	})
 }
 
 // defaultFlag appends args unless the flag is there already.
@@ -166,13 +191,13 @@ func (b builder) dockerGID() string {
 	case strings.Contains(image, "20.04"):
 		return "1001"
 	default:
-		return b.defaults.DockerGID
+		return b.Defaults.DockerGID
 	}
 }
 
 func (b builder) allowDockerInRunner() {
 	runner := b.Runner()
-	if b.seLinuxOptions() == nil && !b.IsWindows() {
+	if b.PodSecurity().SELinuxOptions == nil && !b.IsWindows() {
 		runner.SecurityContext = cmp.Or(runner.SecurityContext, &corev1.SecurityContext{})
 		runner.SecurityContext.Privileged = new(true)
 	}
@@ -186,7 +211,7 @@ func (b builder) allowDockerInRunner() {
 }
 
 func (b builder) propagateMTU() {
-	if b.mtu() != "" && b.Flavor == v1alpha1.FlavorSummerwind {
+	if b.mtu() != "" && b.Flavor != v1alpha1.FlavorOfficial {
 		defaultEnv(b.Runner(), textVar("ARC_DOCKER_MTU_PROPAGATION", "true"))
 	}
 }
@@ -199,13 +224,5 @@ func (b builder) mtu() string {
 }
 
 func (b builder) mirror() string {
-	return ptr.Deref(b.Config.DockerRegistryMirror, b.defaults.DockerRegistryMirror)
-}
-
-// seLinuxOptions, where set, take the place of privilege.
-func (b builder) seLinuxOptions() *corev1.SELinuxOptions {
-	if b.Spec.SecurityContext == nil {
-		return nil
-	}
-	return b.Spec.SecurityContext.SELinuxOptions
+	return ptr.Deref(b.Config.DockerRegistryMirror, b.Defaults.DockerRegistryMirror)
 }

@@ -9,8 +9,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/internal/version"
+	"github.com/paddock/paddock/internal/base/version"
+	"github.com/paddock/paddock/internal/pods/podtemplate"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
 )
 
 const envToken = "RUNNER_TOKEN"
@@ -32,7 +33,7 @@ func (b builder) setRunnerEnv() {
 		textVar("RUNNER_EPHEMERAL", strconv.FormatBool(config.IsEphemeral())),
 		fieldVar("RUNNER_NAME", runnerpod.AnnotationPath(v1alpha1.AnnotationRunnerName)),
 	)
-	defaultEnv(b.Runner(), textVar(EnvStatusUpdateHook, "false"))
+	defaultEnv(b.Runner(), textVar(podtemplate.EnvStatusUpdateHook, "false"))
 	b.identifyAgent()
 	if ptr.Deref(b.User(b.Runner()), -1) == 0 {
 		defaultEnv(b.Runner(), textVar("RUNNER_ALLOW_RUNASROOT", "1"))
@@ -47,17 +48,18 @@ func (b builder) identifyAgent() {
 	)
 }
 
-func (b builder) registerInRunner() {
-	setEnv(b.Runner(), secretVar(envToken, b.tokenSecret, runnerpod.TokenKey))
+// tokenVar reads a key of the Secret that holds the registration token.
+func (b builder) tokenVar(name, key string) corev1.EnvVar {
+	return runnerpod.SecretVar(name, b.Installation.TokenSecretName(b.Config), key)
 }
 
 func (b builder) githubURL() corev1.EnvVar {
 	const name = "GITHUB_URL"
 	switch {
 	case b.Config.GitHubAPICredentialsFrom.SecretName() == "" && b.Config.SharedCredential == "":
-		return textVar(name, b.defaults.GitHubURL)
+		return textVar(name, b.Defaults.GitHubURL)
 	case b.Config.UsesToken():
-		return secretVar(name, b.tokenSecret, runnerpod.GitHubURLKey)
+		return b.tokenVar(name, runnerpod.GitHubURLKey)
 	default:
 		return fieldVar(name, runnerpod.AnnotationPath(v1alpha1.AnnotationGitHubHost))
 	}
@@ -65,7 +67,7 @@ func (b builder) githubURL() corev1.EnvVar {
 
 func (b builder) labels() string {
 	labels := b.Config.RunnerLabels()
-	for _, common := range b.defaults.CommonLabels {
+	for _, common := range b.Defaults.CommonLabels {
 		if !slices.ContainsFunc(labels, func(label string) bool { return strings.EqualFold(label, common) }) {
 			labels = append(labels, common)
 		}

@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/podtemplate"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/webhook/internal/layout"
+	"github.com/paddock/paddock/internal/pods/podtemplate"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
+	"github.com/paddock/paddock/webhook/layout"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 func (b builder) addContainerHooks() {
 	claim, runner := b.Config.WorkVolumeClaimTemplate, b.Runner()
 	// Hooks 0.8 copy the Node runtimes out of this image. Summerwind's has them in another place.
-	externals := cmp.Or(b.defaults.OfficialImage, podtemplate.DefaultOfficialImage)
+	externals := b.Defaults.NodeRuntimes()
 	if b.Flavor == v1alpha1.FlavorOfficial {
 		externals = runner.Image
 	}
@@ -42,7 +42,7 @@ func (b builder) addContainerHooks() {
 			strconv.FormatBool(claim != nil && slices.Contains(claim.AccessModes, corev1.ReadWriteOnce))),
 	)
 	// A variable here would beat a mirror that envFrom names, which the built-in image is no reason to do.
-	if externals != podtemplate.DefaultOfficialImage || b.Flavor == v1alpha1.FlavorOfficial ||
+	if externals != podtemplate.NodeRuntimesImage || b.Flavor == v1alpha1.FlavorOfficial ||
 		len(runner.EnvFrom) == 0 {
 		defaultEnv(runner, textVar("ACTIONS_RUNNER_IMAGE", externals))
 	}
@@ -56,10 +56,16 @@ func (b builder) addContainerHooks() {
 		pod := b.podSecurityContext()
 		pod.FSGroup = cmp.Or(pod.FSGroup, new(int64(defaultFSGroup)))
 	}
-	if b.Config.JobPodTemplate != nil {
-		b.addJobPodTemplate()
-		b.reserveRoomForJob()
+	if b.Config.JobPodTemplate != nil || !b.mayHaveOwnTemplate() {
+		b.withJobSize().addJobPodTemplate()
 	}
+	b.withJobSize().reserveRoomForJob()
+}
+
+// mayHaveOwnTemplate reports whether the hooks may read a file that Paddock's would take the place of.
+func (b builder) mayHaveOwnTemplate() bool {
+	return v1alpha1.FindEnv(b.Runner(), v1alpha1.EnvHookTemplate) != nil || len(b.Runner().EnvFrom) > 0 ||
+		!b.Image().IsStock()
 }
 
 // hookTemplate is the hooks' template file.
@@ -70,6 +76,7 @@ type hookTemplate struct {
 		Containers         []hookContainer               `json:"containers,omitempty"`
 		Tolerations        []corev1.Toleration           `json:"tolerations,omitempty"`
 		ServiceAccountName string                        `json:"serviceAccountName,omitempty"`
+		MountsAccountToken *bool                         `json:"automountServiceAccountToken,omitempty"`
 		NodeSelector       map[string]string             `json:"nodeSelector,omitempty"`
 		Affinity           *corev1.Affinity              `json:"affinity,omitempty"`
 		SecurityContext    *corev1.PodSecurityContext    `json:"securityContext,omitempty"`
@@ -87,11 +94,16 @@ type hookContainer struct {
 }
 
 func (b builder) hookTemplate() (file hookTemplate) {
-	own, spec := b.Config.JobPodTemplate.DeepCopy(), &file.Spec
+	own, spec := cmp.Or(b.Config.JobPodTemplate, &v1alpha1.JobPodTemplate{}).DeepCopy(), &file.Spec
 	file.Metadata.Labels, file.Metadata.Annotations = own.Labels, own.Annotations
 	spec.Tolerations, spec.NodeSelector, spec.Affinity = own.Tolerations, own.NodeSelector, own.Affinity
 	spec.ServiceAccountName, spec.Volumes, spec.ImagePullSecrets = own.ServiceAccountName, own.Volumes,
 		own.ImagePullSecrets
+	// The webhook for job pods sees to this too, but it lets them pass while no replica answers.
+	spec.MountsAccountToken = own.AutomountServiceAccountToken
+	if cmp.Or(own.ServiceAccountName, "default") == "default" {
+		spec.MountsAccountToken = cmp.Or(spec.MountsAccountToken, new(false))
+	}
 	if spec.SecurityContext = own.SecurityContext; own.SecurityContext != nil && b.Hooks != v1alpha1.HooksSharedVolume {
 		// The hooks' own would be lost.
 		own.SecurityContext.FSGroup = cmp.Or(own.SecurityContext.FSGroup, new(int64(defaultFSGroup)))
@@ -114,14 +126,16 @@ func (b builder) addJobPodTemplate() {
 
 	b.addVolume(runnerpod.AnnotationVolume(jobTemplateVolume, jobTemplateFile, v1alpha1.AnnotationJobPodTemplate))
 	mountVolume(b.Runner(), jobTemplateVolume, jobTemplateDir)
-	setEnv(b.Runner(), textVar("ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE", jobTemplateDir+"/"+jobTemplateFile))
+	setEnv(b.Runner(), textVar(v1alpha1.EnvHookTemplate, jobTemplateDir+"/"+jobTemplateFile))
 }
 
 // reserveRoomForJob has the scheduler find room for a job pod that will never pass through it. The requests are those
 // of an idle sidecar, not added to the runner's, so that a LimitRange which admits both containers still does.
 func (b builder) reserveRoomForJob() {
 	reserved := b.ReservedForJob()
-	if len(reserved) == 0 || v1alpha1.FindContainer(b.Spec.InitContainers, v1alpha1.ContainerReserve) != nil {
+	// A size spares this container, so there it is made anew, whatever the pod has under its name.
+	exists := v1alpha1.FindContainer(b.Spec.InitContainers, v1alpha1.ContainerReserve) != nil
+	if len(reserved) == 0 || exists && b.Config.Size == "" {
 		return
 	}
 	b.defaultOfficialUser()

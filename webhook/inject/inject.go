@@ -6,32 +6,47 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/podtemplate"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/webhook/internal/layout"
+	"github.com/paddock/paddock/internal/pods/podtemplate"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
+	"github.com/paddock/paddock/webhook/layout"
 )
 
 // Injector makes runners for one installation.
 type Injector struct {
 	Installation runnerpod.Installation
-	Defaults     Defaults
+	Defaults     podtemplate.Defaults
+	// Namespace is that of the pod at hand.
+	Namespace Namespace
+	// CacheCA is what the cache's certificate comes from. It is not hashed, so that renewing it replaces no runner.
+	CacheCA string
 }
 
 // Inject changes pod in place. The pod and its config must have passed validation.
 func (i Injector) Inject(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 	i.Defaults.Complete(&pod.Spec, config)
-	b := builder{
-		Layout: layout.Of(&pod.Spec, config), pod: pod, defaults: i.Defaults,
-		tokenSecret: i.Installation.TokenSecretName(config),
+	if i.Defaults.Sizes.Of(config) != nil {
+		pod.Spec.Resources = nil // The size takes its place, and some steps would go by it.
 	}
+	b := builder{Injector: i, Layout: layout.Of(&pod.Spec, config), pod: pod}
 	i.mark(pod, config)
-	if config.IsComplete() {
+	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+	podtemplate.Gate(&pod.Spec)
+	b.fitNamespace()
+	b.serveOwnDaemons()
+	b.useCache()
+	if config.HasOwnTemplate() {
 		b.addOnlyTheCredential()
-		return
+	} else {
+		b.makeRunner()
 	}
+	b.applySize()
+}
+
+func (b builder) makeRunner() {
 	b.addRunnerVolume()
 	b.addWorkVolume()
 	b.setRunnerEnv()
@@ -48,20 +63,24 @@ func (i Injector) Inject(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 	b.allowReadOnlyRoot()
 	b.connect()
 	switch {
-	case !config.UsesToken():
-		b.takeJITConfig()
-	case b.Flavor == v1alpha1.FlavorOfficial:
-		b.registerInInitContainer()
+	case b.Flavor == v1alpha1.FlavorSummerwind:
+		b.prepareSummerwind()
+	case b.Flavor == v1alpha1.FlavorSelfRegistering:
+		setEnv(b.Runner(), b.tokenVar(envToken, runnerpod.TokenKey))
+	case b.Config.UsesToken():
+		b.registerOfficial()
 	default:
-		b.registerInRunner()
+		b.takeJITConfig()
 	}
-	b.makeOneShot()
 }
 
 func (i Injector) mark(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 	i.Defaults.Pod.Label(&pod.ObjectMeta)
 	if delete(pod.Annotations, v1alpha1.AnnotationCredential); config.SharedCredential != "" {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationCredential, config.SharedCredential)
+	}
+	if delete(pod.Annotations, v1alpha1.AnnotationGivenGroup); config.IsGroupGiven {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationGivenGroup, config.Group)
 	}
 	if config.UsesToken() {
 		delete(pod.Annotations, v1alpha1.AnnotationJITSecret)
@@ -76,47 +95,46 @@ func (i Injector) mark(pod *corev1.Pod, config *v1alpha1.RunnerConfig) {
 	delete(pod.Annotations, v1alpha1.AnnotationRunnerName)
 	delete(pod.Annotations, v1alpha1.AnnotationUnregistered)
 	delete(pod.Annotations, v1alpha1.AnnotationRemovalRequested)
+	delete(pod.Annotations, v1alpha1.AnnotationMuted)
+	delete(pod.Annotations, v1alpha1.AnnotationJobStartedAt)
 	delete(pod.Annotations, v1alpha1.AnnotationGitHubHost)
 	delete(pod.Annotations, v1alpha1.AnnotationJITIssuedAt)
+	delete(pod.Annotations, v1alpha1.AnnotationDockerUsers)
 	runnerpod.Marks{}.SetOn(pod)
-	if config.Mode() == v1alpha1.ModeKubernetes {
+	// The hooks label what they make with the pod's name, so they can make nothing if that is too long for a label.
+	if config.Mode() == v1alpha1.ModeKubernetes ||
+		runnerpod.HasHooks(pod) && len(pod.Name) <= validation.LabelValueMaxLength {
 		controllerutil.AddFinalizer(pod, v1alpha1.FinalizerJobObjects)
 	}
 }
 
-// addOnlyTheCredential is all that an AutoscalingRunnerSet's pod needs, beside the administrator's proxy and CAs.
+// serveOwnDaemons gives the Docker daemons that a template has brought what Paddock's own sidecar gets by default.
+func (b builder) serveOwnDaemons() {
+	for _, daemon := range podtemplate.OwnDaemons(b.Spec, b.Config) {
+		b.Defaults.Pod.Connect(b.pod, daemon)
+		b.Defaults.Pod.ServeDocker(b.Spec, daemon)
+		b.request(daemon, dockerRequests)
+	}
+}
+
+// addOnlyTheCredential is all that an AutoscalingRunnerSet's pod needs, beside the defaults for all pods.
 func (b builder) addOnlyTheCredential() {
 	b.identifyAgent()
-	b.defaults.Pod.Connect(b.pod, b.Runner())
-	if dind := v1alpha1.FindContainer(b.Spec.InitContainers, "dind"); dind != nil { // The chart's Docker sidecar.
-		b.defaults.Pod.Connect(b.pod, dind)
-	}
+	b.Defaults.Pod.Connect(b.pod, b.Runner())
 	b.referToJITSecret()
-	b.makeOneShot()
 }
 
 // builder holds what every step of one injection needs.
 type builder struct {
+	Injector
 	layout.Layout
-	pod         *corev1.Pod
-	defaults    Defaults
-	tokenSecret string
+	pod *corev1.Pod
 }
 
 // connect gives the administrator's proxy and CAs to the containers that Paddock knows to need them.
 func (b builder) connect() {
-	b.defaults.Pod.Connect(b.pod, b.Runner())
+	b.Defaults.Pod.Connect(b.pod, b.Runner())
 	if b.Mode == v1alpha1.ModeDockerSidecar {
-		b.defaults.Pod.Connect(b.pod, podtemplate.FindDocker(b.Spec))
-	}
-}
-
-func (b builder) makeOneShot() {
-	b.Spec.RestartPolicy = corev1.RestartPolicyNever
-	podtemplate.Gate(b.Spec)
-	// The pod is deleted as soon as it ends, so the last words of whatever can end it must be in its status.
-	b.Runner().TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
-	for i := range b.Spec.InitContainers {
-		b.Spec.InitContainers[i].TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+		b.Defaults.Pod.Connect(b.pod, podtemplate.FindDocker(b.Spec))
 	}
 }

@@ -12,24 +12,31 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/podtemplate"
-	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/pods/podtemplate"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
 	"github.com/paddock/paddock/webhook/inject"
 )
 
 const (
-	hooks    = "containerMode: kubernetes, workVolumeClaimTemplate: {storageClassName: '', accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
-	official = "image: ghcr.io/actions/actions-runner"
+	hooks           = "containerMode: kubernetes, workVolumeClaimTemplate: {storageClassName: '', accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
+	official        = "image: ghcr.io/actions/actions-runner"
+	root            = "dockerDaemon: Root"
+	selfRegistering = "imageFlavor: SelfRegistering"
 )
 
 var injector = inject.Injector{
 	Installation: runnerpod.NewInstallation("cluster", "enabled"),
 	Defaults: podtemplate.Defaults{
-		RunnerImage: "summerwind/actions-runner", DockerImage: "docker:dind", DockerGID: "1001", DockerRegistryMirror: "https://mirror", GitHubURL: "https://github.com/",
+		RunnerImage: "summerwind/actions-runner", DockerImage: "docker:dind", RootlessDockerImage: "docker:dind-rootless", DockerDaemon: v1alpha1.DockerRootless, DockerGID: "1001", DockerRegistryMirror: "https://mirror", GitHubURL: "https://github.com/",
 	},
 }
 
 func injected(t *testing.T, configFields, specFields string) *corev1.PodSpec {
+	t.Helper()
+	return injectedBy(t, injector, configFields, specFields)
+}
+
+func injectedBy(t *testing.T, injector inject.Injector, configFields, specFields string) *corev1.PodSpec {
 	t.Helper()
 	config, err := v1alpha1.ParseConfig("{repository: acme/app, " + configFields + "}")
 	require.NoError(t, err)
@@ -73,15 +80,18 @@ func layout(spec *corev1.PodSpec) (lines []string) {
 }
 
 func TestLayoutOfEachMode(t *testing.T) {
-	const officialMounts = " runner:/runner work:/home/runner/_work"
+	const officialMounts, template = " runner:/runner work:/home/runner/_work", " paddock-job-template:/etc/paddock"
+	const shared, rootless = " runner:/runner work:/runner/_work var-run:/run", " paddock-docker-users:/etc/passwd paddock-docker-data:/var/lib/docker var-run:/paddock-run"
 	for config, want := range map[string][]string{
-		"":                                   {"docker privileged runner:/runner work:/runner/_work var-run:/run", "runner runner:/runner work:/runner/_work var-run:/run"},
-		"dockerdWithinRunnerContainer: true": {"runner privileged runner:/runner"},
-		"dockerEnabled: false":               {"runner runner:/runner"},
-		"dockerEnabled: false, volumeSizeLimit: 0":                  {"runner"},
-		hooks + ", dockerdWithinRunnerContainer: true, workDir: /w": {"runner runner:/runner work:/w"},
-		official + ", " + hooks:                                     {"paddock-register" + officialMounts, "runner" + officialMounts},
-		official: {
+		"":                                   {"docker privileged" + shared + rootless, "paddock-prepare" + shared, "runner" + shared},
+		root + ", " + selfRegistering:        {"docker privileged" + shared, "runner" + shared},
+		"dockerdWithinRunnerContainer: true": {"paddock-prepare privileged runner:/runner", "runner privileged runner:/runner"},
+		"dockerEnabled: false":               {"paddock-prepare runner:/runner", "runner runner:/runner"},
+		"dockerEnabled: false, volumeSizeLimit: 0":                     {"paddock-prepare runner:/runner", "runner runner:/runner"},
+		"dockerEnabled: false, volumeSizeLimit: 0, " + selfRegistering: {"runner"},
+		hooks + ", dockerdWithinRunnerContainer: true, workDir: /w":    {"paddock-prepare runner:/runner work:/w" + template, "runner runner:/runner work:/w" + template},
+		official + ", " + hooks:                                        {"paddock-register" + officialMounts + template, "runner" + officialMounts + template},
+		official + ", " + root: {
 			"paddock-externals dind-externals:/home/runner/tmpDir",
 			"docker privileged runner:/runner work:/home/runner/_work var-run:/var/run dind-externals:/home/runner/externals",
 			"paddock-register" + officialMounts + " var-run:/var/run", "runner" + officialMounts + " var-run:/var/run",
@@ -95,7 +105,7 @@ func TestLayoutOfEachMode(t *testing.T) {
 }
 
 func TestSummerwindEnvironment(t *testing.T) {
-	spec := injected(t, "labels: [a, $(b)], ephemeral: false", "containers: [{name: runner, env: [{name: RUNNER_NAME, value: x}, {name: RUNNER_NAME, value: z}]}]")
+	spec := injected(t, "labels: [a, $(b)], ephemeral: false, "+selfRegistering, "containers: [{name: runner, env: [{name: RUNNER_NAME, value: x}, {name: RUNNER_NAME, value: z}]}]")
 	assert.Subset(t, env(&spec.Containers[0]), map[string]string{
 		"RUNNER_ORG": "", "RUNNER_REPO": "acme/app", "RUNNER_ENTERPRISE": "", "RUNNER_LABELS": "a,$$(b)", "RUNNER_GROUP": "",
 		"DOCKER_ENABLED": "true", "DOCKERD_IN_RUNNER": "false", "GITHUB_URL": "https://github.com/", "RUNNER_WORKDIR": "/runner/_work",
@@ -108,17 +118,18 @@ func TestSummerwindEnvironment(t *testing.T) {
 }
 
 func TestDockerSettings(t *testing.T) {
-	spec := injected(t, "dockerMTU: 1400, image: 'runner:ubuntu-22.04'", "containers: [{name: docker, args: [--debug], securityContext: {runAsUser: 5}}]")
+	spec := injected(t, root+", dockerMTU: 1400, image: 'runner:ubuntu-22.04'", "containers: [{name: docker, args: [--debug], securityContext: {runAsUser: 5}}]")
 	docker := &spec.InitContainers[0]
-	assert.Equal(t, "dockerd --host=unix:///run/docker.sock --debug --group=$(DOCKER_GROUP_GID) --mtu 1400 --registry-mirror=https://mirror", strings.Join(docker.Args, " "))
+	assert.Equal(t, "dockerd --host=unix:///run/docker.sock --debug --group=$(DOCKER_GROUP_GID) --mtu 1400 --registry-mirror=https://mirror --cgroup-parent=docker", strings.Join(docker.Args, " "))
 	assert.Equal(t, map[string]string{"DOCKER_GROUP_GID": "121", "DOCKERD_ROOTLESS_ROOTLESSKIT_MTU": "1400"}, env(docker))
 	assert.JSONEq(t, `{"runAsUser": 5}`, toJSON(docker.SecurityContext), "the user's is not touched")
 	assert.Equal(t, corev1.ContainerRestartPolicyAlways, *docker.RestartPolicy)
-	assert.Equal(t, "info", docker.StartupProbe.Exec.Command[2])
+	assert.Contains(t, docker.StartupProbe.Exec.Command, "--host=unix:///run/docker.sock")
 	assert.Equal(t, "true", env(&spec.Containers[0])["ARC_DOCKER_MTU_PROPAGATION"])
 
 	args := injected(t, official+", dockerMTU: 1400, dockerRegistryMirror: ''", "").InitContainers[1].Args
-	assert.Equal(t, "--default-network-opt=bridge=com.docker.network.driver.mtu=1400", args[len(args)-1])
+	assert.Contains(t, args, "--default-network-opt=bridge=com.docker.network.driver.mtu=1400")
+	assert.NotContains(t, toJSON(args), "mirror")
 	assert.Subset(t, env(&injected(t, "dockerdWithinRunnerContainer: true, dockerMTU: 1400", "").Containers[0]),
 		map[string]string{"MTU": "1400", "DOCKER_REGISTRY_MIRROR": "https://mirror", "DOCKERD_IN_RUNNER": "true"})
 	for _, config := range []string{"", "dockerdWithinRunnerContainer: true"} {
@@ -127,7 +138,7 @@ func TestDockerSettings(t *testing.T) {
 }
 
 func TestPlaceholdersAreReplacedAndOwnVolumesKept(t *testing.T) {
-	spec := injected(t, "volumeSizeLimit: 1Gi, volumeStorageMedium: Memory", "volumes: [{name: runner, emptyDir: {}}, {name: work, hostPath: {path: /w}}]")
+	spec := injected(t, root+", volumeSizeLimit: 1Gi, volumeStorageMedium: Memory", "volumes: [{name: runner, emptyDir: {}}, {name: work, hostPath: {path: /w}}]")
 	assert.JSONEq(t, `[{"name": "runner", "emptyDir": {"medium": "Memory", "sizeLimit": "1Gi"}}, {"name": "work", "hostPath": {"path": "/w"}},
 		{"name": "var-run", "emptyDir": {"medium": "Memory", "sizeLimit": "256Mi"}}]`, toJSON(spec.Volumes))
 }

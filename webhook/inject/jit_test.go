@@ -7,12 +7,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/podtemplate"
-	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/pods/podtemplate"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
 )
 
 func TestAJITRunnerNeedsNoInitContainerAndSeesNoToken(t *testing.T) {
-	const jit, mounts = "registration: JIT, ", "runner runner:/runner work:/home/runner/_work"
+	const jit, mounts = "registration: JIT, ", "runner runner:/runner work:/home/runner/_work paddock-job-template:/etc/paddock"
 	for config, want := range map[string][]string{
 		"dockerEnabled: false": {"runner runner:/runner"},
 		"dockerEnabled: false, image: example.test/tools, volumeSizeLimit: 0": {"runner"},

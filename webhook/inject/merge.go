@@ -6,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/webhook/internal/layout"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
+	"github.com/paddock/paddock/webhook/layout"
 )
 
 func textVar(name, value string) corev1.EnvVar {
@@ -17,14 +17,6 @@ func textVar(name, value string) corev1.EnvVar {
 func fieldVar(name, fieldPath string) corev1.EnvVar {
 	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{
 		FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: fieldPath},
-	}}
-}
-
-func secretVar(name, secret, key string) corev1.EnvVar {
-	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{
-		SecretKeyRef: &corev1.SecretKeySelector{
-			LocalObjectReference: corev1.LocalObjectReference{Name: secret}, Key: key,
-		},
 	}}
 }
 
@@ -47,7 +39,7 @@ func setEnv(container *corev1.Container, variables ...corev1.EnvVar) {
 // defaultEnv adds the variables that the user has not set.
 func defaultEnv(container *corev1.Container, variables ...corev1.EnvVar) {
 	for _, variable := range variables {
-		if !slices.ContainsFunc(container.Env, envNamed(variable.Name)) {
+		if v1alpha1.FindEnv(container, variable.Name) == nil {
 			container.Env = append(container.Env, variable)
 		}
 	}

@@ -3,22 +3,18 @@ package inject
 import (
 	"cmp"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/webhook/internal/layout"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
+	"github.com/paddock/paddock/webhook/layout"
 )
 
 const (
 	officialHome = "/home/runner"
 	runScript    = officialHome + "/run.sh"
 	handOverDir  = layout.RunnerDir + "/.registration"
-	input        = "ACTIONS_RUNNER_INPUT_"
-	// envDisableUpdate is Summerwind's variable, which the agent does not know.
-	envDisableUpdate = "DISABLE_RUNNER_UPDATE"
 )
 
 // The scripts are constants. Everything that a user wrote reaches them as a variable.
@@ -30,15 +26,7 @@ if ! mkdir -p "$work" || ! [ -w "$work" ]; then
   exit 1
 fi
 `
-	// Only run.sh knows RUNNER_UPDATE_CA_CERTS, and the store that it rebuilds is in another container.
-	// The switch for updates is mapped here too, for when it comes from envFrom.
-	registerScript = `if [ -n "$RUNNER_UPDATE_CA_CERTS" ]; then
-  update=$(command -v update-ca-trust || echo update-ca-certificates)
-  if [ "$(id -u)" = 0 ]; then "$update"; else sudo -n "$update"; fi || echo "The CA store could not be rebuilt." >&2
-fi
-if [ "$` + envDisableUpdate + `" = true ]; then export ` + input + `DISABLEUPDATE=true; fi
-set -e
-cd ` + officialHome + `
+	registerScript = beforeConfigScript + `cd ` + officialHome + `
 ./config.sh
 mkdir -p ` + handOverDir + `
 cp .runner .credentials* ` + handOverDir + `/`
@@ -47,25 +35,14 @@ cp -R ` + handOverDir + `/. ` + officialHome + `/
 exec "$@"`
 )
 
-// registerInInitContainer keeps the token from the job: only the init container
-// gets it, and hands over nothing but this one runner's credentials.
-func (b builder) registerInInitContainer() {
+// registerOfficial registers in an init container, and has the runner's command pick up the result.
+func (b builder) registerOfficial() {
 	script := registerScript
 	b.prepareOfficialRunner()
 	if isStockStart := b.startWith(startScript); isStockStart {
 		script = checkWorkDirScript + script // A command of the user's own might still create the folder.
 	}
-	register := b.helperContainer(v1alpha1.ContainerRegister, "/bin/sh", "-c", script)
-	// Registration needs the runner's proxy settings and private CA.
-	own := b.Runner().DeepCopy()
-	register.EnvFrom = own.EnvFrom
-	defaultEnv(register, own.Env...)
-	for _, mount := range own.VolumeMounts {
-		mountAt(register, mount)
-	}
-	// The image's diagnostic output would push the cause of a failure out of the termination message.
-	defaultEnv(register, textVar("ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT", "false"))
-	b.setRegistrationInputs(register)
+	b.giveToken(b.scriptContainer(v1alpha1.ContainerRegister, script))
 }
 
 // prepareOfficialRunner has the runner start as the image would, if it had a command.
@@ -78,7 +55,7 @@ func (b builder) prepareOfficialRunner() {
 	if user := *b.User(runner); user != layout.RunnerUID && user != 0 {
 		defaultEnv(runner, textVar("HOME", officialHome)) // A user whom the image does not know would get /.
 	}
-	if len(runner.Command) == 0 && (len(runner.Args) == 0 || runner.Args[0] == "" || runner.Args[0][0] == '-') {
+	if layout.LacksCommand(runner) {
 		runner.Command = []string{runScript}
 	}
 }
@@ -91,34 +68,6 @@ func (b builder) startWith(script string) (isStockStart bool) {
 	}
 	return slices.Equal(runner.Command, append(wrapper, runScript)) &&
 		(runner.Lifecycle == nil || runner.Lifecycle.PostStart == nil)
-}
-
-func (b builder) setRegistrationInputs(register *corev1.Container) {
-	setEnv(register,
-		secretVar(input+"TOKEN", b.tokenSecret, runnerpod.TokenKey),
-		corev1.EnvVar{Name: input + "URL", Value: "$(GITHUB_URL)" + b.Config.Scope().String()},
-		fieldVar(input+"NAME", runnerpod.AnnotationPath(v1alpha1.AnnotationRunnerName)),
-		textVar(input+"WORK", b.WorkDir),
-		textVar(input+"UNATTENDED", "true"),
-		textVar(input+"REPLACE", "true"),
-		textVar(input+"EPHEMERAL", strconv.FormatBool(b.Config.IsEphemeral())),
-	)
-	if labels := b.labels(); labels != "" {
-		setEnv(register, textVar(input+"LABELS", labels))
-	}
-	if b.Config.Group != "" && b.Config.Repository == "" {
-		setEnv(register, textVar(input+"RUNNERGROUP", b.Config.Group))
-	}
-	if own := v1alpha1.FindEnv(register, envDisableUpdate); own != nil {
-		defaultEnv(register,
-			corev1.EnvVar{Name: input + "DISABLEUPDATE", Value: own.Value, ValueFrom: own.ValueFrom.DeepCopy()})
-	}
-}
-
-// copyExternals gives dockerd the Node runtimes that the runner bind-mounts into job containers.
-func (b builder) copyExternals() {
-	b.copyToVolume(v1alpha1.ContainerExternals, officialHome+"/externals", v1alpha1.VolumeExternals,
-		officialHome+"/tmpDir")
 }
 
 // copyToVolume adds an init container that fills a new volume with a folder of the runner's image.
@@ -135,6 +84,8 @@ func (b builder) helperContainer(name string, command ...string) *corev1.Contain
 	helper.Image, helper.ImagePullPolicy = runner.Image, runner.ImagePullPolicy
 	helper.SecurityContext, helper.Resources = runner.SecurityContext, runner.Resources
 	helper.Command = command
+	// It ends before any job, and a pod that it fails is soon deleted, so its last words go into the status.
+	helper.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
 	return helper
 }
 

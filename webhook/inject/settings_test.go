@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/podtemplate"
+	"github.com/paddock/paddock/internal/pods/podtemplate"
 )
 
 func initContainer(spec *corev1.PodSpec, name string) *corev1.Container {
@@ -27,9 +27,9 @@ func TestDockerSeesTheRunnersDirectories(t *testing.T) {
 		"{name: node, mountPath: /var/run}":           "runner:/runner work:/runner/_work var-run:/run",
 		"{name: work, mountPath: /elsewhere}":         "runner:/runner work:/runner/_work var-run:/run",
 	} {
-		spec := injected(t, "", runnerWith("volumeMounts: ["+mounts+"]")+", volumes: [{name: own, emptyDir: {}}, {name: node, hostPath: {path: /run}}]")
+		spec := injected(t, root, runnerWith("volumeMounts: ["+mounts+"]")+", volumes: [{name: own, emptyDir: {}}, {name: node, hostPath: {path: /run}}]")
 		assert.Equal(t, "docker privileged "+want, layout(spec)[0], mounts)
-		assert.Contains(t, layout(spec)[1], ":/runner/_work", mounts)
+		assert.Contains(t, layout(spec)[2], ":/runner/_work", mounts)
 	}
 	spec := injected(t, "", runnerWith("env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}], "+
 		"volumeMounts: [{name: own, mountPath: /runner/_work, subPathExpr: $(POD)}]"))
@@ -38,12 +38,12 @@ func TestDockerSeesTheRunnersDirectories(t *testing.T) {
 
 func TestDockerGetsRootAndTheRunnerItsGroup(t *testing.T) {
 	const stranger = "securityContext: {runAsNonRoot: true, runAsUser: 1234, supplementalGroups: [5]}"
-	spec := injected(t, official, stranger)
+	spec := injected(t, official+", "+root, stranger)
 	assert.JSONEq(t, `{"privileged": true, "runAsUser": 0, "runAsGroup": 0, "runAsNonRoot": false}`, toJSON(initContainer(spec, "docker").SecurityContext))
 	assert.Equal(t, []int64{5, 123}, spec.SecurityContext.SupplementalGroups)
 	assert.Equal(t, "/home/runner", env(&spec.Containers[0])["HOME"])
 
-	spec = injected(t, "", stranger+", containers: [{name: docker, image: 'docker:dind-rootless', command: [dockerd], env: [{name: DOCKER_GROUP_GID, value: '7'}]}]")
+	spec = injected(t, "", stranger+", containers: [{name: docker, image: mine, command: [dockerd], env: [{name: DOCKER_GROUP_GID, value: '7'}]}]")
 	assert.JSONEq(t, `{"privileged": true}`, toJSON(spec.InitContainers[0].SecurityContext))
 	assert.Equal(t, []int64{5, 7}, spec.SecurityContext.SupplementalGroups)
 	assert.Equal(t, "--host=unix:///run/docker.sock", spec.InitContainers[0].Args[0])
@@ -53,12 +53,12 @@ func TestWindowsGetsNoSidecar(t *testing.T) {
 	const affinity = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: " +
 		"[{matchExpressions: [{key: kubernetes.io/os, operator: In, values: [windows]}]}]}}}"
 	for _, windows := range []string{"os: {name: windows}", "nodeSelector: {kubernetes.io/os: windows}, containers: [{name: docker}]", affinity} {
-		spec := injected(t, "image: windows", windows)
+		spec := injected(t, "image: windows, "+selfRegistering, windows)
 		assert.Equal(t, []string{"runner runner:/runner"}, layout(spec), windows)
 		assert.Equal(t, "false", env(&spec.Containers[0])["DOCKER_ENABLED"])
 		assert.Nil(t, spec.SecurityContext)
 	}
-	assert.Len(t, layout(injected(t, "", strings.Replace(affinity, "[windows]", "[windows, linux]", 1))), 2)
+	assert.Len(t, layout(injected(t, "", strings.Replace(affinity, "[windows]", "[windows, linux]", 1))), 3)
 }
 
 func TestAWorkVolumeIsAddedOnlyWhereTheRunnerCouldNotWrite(t *testing.T) {
@@ -90,8 +90,8 @@ func TestOfficialFlavorInUnusualPods(t *testing.T) {
 func TestTheClaimAndTheImageChooseTheHooks(t *testing.T) {
 	const bare = "containerMode: kubernetes"
 	for config, want := range map[string][]string{
-		bare:                    {"/runner/k8s/index.js", podtemplate.DefaultOfficialImage, "emptyDir"},
-		hooks:                   {"/runner/k8s/index.js", podtemplate.DefaultOfficialImage, "ephemeral"},
+		bare:                    {"/runner/k8s/index.js", podtemplate.NodeRuntimesImage, "emptyDir"},
+		hooks:                   {"/runner/k8s/index.js", podtemplate.NodeRuntimesImage, "ephemeral"},
 		official + ", " + bare:  {"/home/runner/k8s-novolume/index.js", "ghcr.io/actions/actions-runner", "emptyDir"},
 		official + ", " + hooks: {"/home/runner/k8s/index.js", "ghcr.io/actions/actions-runner", "ephemeral"},
 	} {
@@ -113,7 +113,7 @@ func TestOldHooksGetAWorkDirThatWorksAndRoomForTheirJob(t *testing.T) {
 
 	spec = injected(t, config, "")
 	assert.Equal(t, "/scratch", env(&spec.Containers[0])["RUNNER_WORKDIR"])
-	assert.Empty(t, spec.InitContainers, "the default image's job pods are scheduled")
+	assert.Nil(t, initContainer(spec, v1alpha1.ContainerReserve), "the default image's job pods are scheduled")
 }
 
 func TestWhatWorkedIsLeftAlone(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/webhook/internal/layout"
+	"github.com/paddock/paddock/webhook/layout"
 )
 
 const (
@@ -15,7 +15,7 @@ const (
 )
 
 func (b builder) addRunnerVolume() {
-	if b.Config.HasRunnerVolume() {
+	if b.HasRunnerVolume() {
 		source := corev1.EmptyDirVolumeSource{SizeLimit: b.Config.VolumeSizeLimit}
 		if b.Config.VolumeStorageMedium != nil {
 			source.Medium = corev1.StorageMedium(*b.Config.VolumeStorageMedium)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -17,7 +18,11 @@ import (
 	"github.com/paddock/paddock/e2e/harness"
 )
 
-const limit = 15 * time.Minute
+const (
+	limit = 15 * time.Minute
+	// fourthSize is defined beside the three that are built in.
+	fourthSize = "xlarge"
+)
 
 // bench is one part's own cluster.
 type bench struct {
@@ -32,8 +37,11 @@ func withBench(ctx context.Context, part func(*bench) error) error {
 	}
 	defer world.Stop()
 	installation, err := world.Install(ctx, harness.Options{
-		Values: []string{"enableLeaderElection=true", "githubWebhookServer.enabled=true", harness.ScaleSets},
-		Args:   []string{"--pprof-addr=" + *pprofAddress},
+		Values: []string{
+			"enableLeaderElection=true", "githubWebhookServer.enabled=true", harness.ScaleSets,
+			"teamsTrustEachOther=true", "sizes." + fourthSize + ".runner.limits.memory=32Gi",
+		},
+		Args: []string{"--pprof-addr=" + *pprofAddress},
 	})
 	if err != nil {
 		return err
@@ -54,13 +62,9 @@ func (b *bench) until(what string, holds func() bool) error {
 }
 
 func (b *bench) untilOnline(count int) error {
-	return b.untilOnlineHolds(count, func(online int) bool { return online == count })
-}
-
-func (b *bench) untilOnlineHolds(about int, holds func(online int) bool) error {
 	return b.until("the runners are online", func() bool {
-		time.Sleep(time.Duration(about) * 50 * time.Microsecond) // Counting a large fleet is work too.
-		return holds(b.Online())
+		time.Sleep(time.Duration(count) * 50 * time.Microsecond) // Counting a large fleet is work too.
+		return b.Online() == count
 	})
 }
 
@@ -89,8 +93,10 @@ func newSet(namespace, name, scope string, replicas int) *v1alpha1.RunnerSet {
 
 // memory reads one of the operator's figures from /proc, in MiB: VmHWM is its peak,
 // and RssAnon leaves out the program's file.
-func (b *bench) memory(field string) float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", b.Replicas[0].PID()))
+func (b *bench) memory(field string) float64 { return memoryOf(b.Replicas[0].PID(), field) }
+
+func memoryOf(pid int, field string) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, rest, _ := strings.Cut(string(status), field+":")
 	kibibytes, _ := strconv.ParseFloat(strings.Fields(rest)[0], 64)
 	return kibibytes / 1024
@@ -107,12 +113,22 @@ func (b *bench) cpu() time.Duration {
 
 // writes counts a period's entries in the audit log, by resource. The node's and the scheduler's are left out.
 func (b *bench) writes(from, to time.Time) (operator, all map[string]int, err error) {
+	operator, operatorErr := b.writesOf(from, to, func(user string) bool {
+		return strings.HasPrefix(user, "system:serviceaccount:"+b.Name+":")
+	})
+	all, err = b.writesOf(from, to, func(user string) bool {
+		return user != cluster.UserNode && user != cluster.UserScheduler
+	})
+	return operator, all, errors.Join(operatorErr, err)
+}
+
+func (b *bench) writesOf(from, to time.Time, counts func(user string) bool) (map[string]int, error) {
 	file, err := os.Open(b.AuditLog())
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer file.Close()
-	operator, all = map[string]int{}, map[string]int{}
+	writes := map[string]int{}
 	lines := bufio.NewScanner(file)
 	for lines.Scan() {
 		var entry struct {
@@ -126,14 +142,11 @@ func (b *bench) writes(from, to time.Time) (operator, all map[string]int, err er
 			continue
 		}
 		kind := entry.Verb + " " + strings.TrimSuffix(entry.ObjectRef.Resource+"/"+entry.ObjectRef.Subresource, "/")
-		if user := entry.User.Username; user != cluster.UserNode && user != cluster.UserScheduler {
-			all[kind]++
-			if strings.HasPrefix(user, "system:serviceaccount:"+b.Name+":") {
-				operator[kind]++
-			}
+		if counts(entry.User.Username) {
+			writes[kind]++
 		}
 	}
-	return operator, all, lines.Err()
+	return writes, lines.Err()
 }
 
 func total(counts map[string]int) (sum float64) {

@@ -16,7 +16,8 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
-	"github.com/paddock/paddock/internal/jobs"
+	"github.com/paddock/paddock/internal/jobs/receiver"
+	"github.com/paddock/paddock/internal/jobs/store"
 )
 
 const (
@@ -101,7 +102,7 @@ func (b *bench) oneBurst(before int) error {
 
 func (b *bench) storedJobs() (count int, err error) {
 	var shards corev1.ConfigMapList
-	err = b.Client.List(b.ctx, &shards, client.MatchingLabels{v1alpha1.LabelState: jobs.LabelValue})
+	err = b.Client.List(b.ctx, &shards, store.Kind.Labels(""))
 	for i := range shards.Items {
 		count += len(shards.Items[i].Data)
 	}
@@ -116,7 +117,7 @@ func (b *bench) strangers() error {
 	)
 	padded := head + "Padding: " + strings.Repeat("x", 11<<10)
 	requests := []string{
-		head + fmt.Sprintf("Content-Length: %d\r\n\r\n", jobs.MaxBody) + strings.Repeat("x", jobs.MaxBody-1),
+		head + fmt.Sprintf("Content-Length: %d\r\n\r\n", receiver.MaxBody) + strings.Repeat("x", receiver.MaxBody-1),
 		padded + "\r\nContent-Length: 32768\r\n\r\n" + strings.Repeat("x", 32767),
 		padded,
 		head + strings.Repeat("a:\n", 3000),

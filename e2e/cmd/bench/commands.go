@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/history"
+	"github.com/paddock/paddock/internal/jobs/history"
+	"github.com/paddock/paddock/internal/model/poolkey"
 )
 
 // commands fills the history of each team's AutoscalingRunnerSet, and times the commands that read it all.
@@ -25,11 +26,11 @@ func (b *bench) commands(teams int) error {
 				URL:    fmt.Sprintf("https://github.com/%s/actions/runs/%d/job/%[2]d", repository, id),
 				Runner: fmt.Sprint("ci-runner-10-f6b0b827-", id), Pod: "ci-runner-10", Node: "node-a",
 				Result:   "success",
-				QueuedAt: now, CreatedAt: now, ReleasedAt: now, BoundAt: now, StartedAt: now, EndedAt: now,
+				QueuedAt: now, CreatedAt: now, UngatedAt: now, BoundAt: now, StartedAt: now, EndedAt: now,
 			}
 			jobs[i] = last
 		}
-		pool := history.Pool{Namespace: fmt.Sprint("team-", team), Kind: v1alpha1.KindAutoscalingRunnerSet, Name: "ci"}
+		pool := poolkey.Pool{Namespace: fmt.Sprint("team-", team), Kind: v1alpha1.KindAutoscalingRunnerSet, Name: "ci"}
 		if err := store.Add(b.ctx, pool, jobs...); err != nil {
 			return err
 		}

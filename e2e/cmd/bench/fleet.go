@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,20 +23,18 @@ func (b *bench) fleetOf(namespaces, replicas int, add func(namespace, name, scop
 			return err
 		}
 	}
+	others := b.Online()
 	began, cpu, memory, count := time.Now(), b.cpu(), b.memory("VmRSS"), float64(namespaces*replicas)
 	for i := range namespaces {
-		// More at once would starve the API server, which shares the cores, until the operator loses its lease.
-		const starting = 300
-		hasRoom := func(online int) bool { return online >= i*replicas-starting }
-		if err := b.untilOnlineHolds(i*replicas, hasRoom); err != nil {
-			return err
-		}
 		if err := add(fmt.Sprint("team-", i), "ci", fmt.Sprint("acme/app-", i), replicas); err != nil {
 			return err
 		}
 	}
-	if err := b.untilOnline(namespaces * replicas); err != nil {
+	if err := b.untilOnline(others + namespaces*replicas); err != nil {
 		return err
+	}
+	if strings.Contains(b.Log(), "leads no longer") {
+		return errors.New("the operator has lost its lease")
 	}
 	fmt.Printf("%.0f runners in %d namespaces online after %.0f s\n", count, namespaces, time.Since(began).Seconds())
 	b.pause(10 * time.Second)

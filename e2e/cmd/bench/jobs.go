@@ -64,7 +64,6 @@ func (b *bench) jobs() error {
 // measure counts from the first job until the last has ended and the pool is whole
 // again, so that each job pays for one pod.
 func (b *bench) measure(repository string, online, jobs int, create func() error) (result throughput, err error) {
-	const refill = 5 * time.Second // The controller manager's burst of 30 requests is back by then.
 	b.pause(refill)
 	if err := create(); err != nil {
 		return result, err

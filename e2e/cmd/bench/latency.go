@@ -20,9 +20,9 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
-	"github.com/paddock/paddock/internal/inventory"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/webhook/inject"
+	"github.com/paddock/paddock/internal/pods/kinds"
+	"github.com/paddock/paddock/internal/pods/podtemplate"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
 )
 
 // admission sends a RunnerSet's pod, with the Docker sidecar, straight to the mutating webhook.
@@ -30,11 +30,12 @@ func (b *bench) admission() error {
 	const callers, each = 50, 200
 	set := &v1alpha1.RunnerSet{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "ci"}}
 	set.Spec.Repository = "acme/app"
+	pod := kinds.Of(set).FirstPod(podtemplate.Defaults{RunnerImage: "runner"})
 	review, err := json.Marshal(admissionv1.AdmissionReview{
 		TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"},
 		Request: &admissionv1.AdmissionRequest{
 			UID: "1", Namespace: "team", Operation: admissionv1.Create,
-			Object: runtime.RawExtension{Object: inventory.FirstPod(set, inject.Defaults{RunnerImage: "runner"})},
+			Object: runtime.RawExtension{Object: pod},
 		},
 	})
 	if err = errors.Join(err, b.AddTeam(b.ctx, "team", "acme/*")); err != nil {
@@ -77,7 +78,7 @@ const autoscaled = `{apiVersion: actions.summerwind.dev/v1alpha1, kind: Horizont
   scaleTargetRef: {kind: RunnerSet, name: ci}, minReplicas: 0, maxReplicas: 50,
 	scaleUpTriggers: [{githubEvent: {workflowJob: {}}}]}}`
 
-// autoscale times the way from a "queued" delivery to a released pod, starting from zero.
+// autoscale times the way from a "queued" delivery to an ungated pod, starting from zero.
 func (b *bench) autoscale() error {
 	const samples = 21
 	if err := errors.Join(b.AddTeam(b.ctx, "team", "acme/*"), b.addSet("team", "ci", "acme/app", 0)); err != nil {
@@ -92,7 +93,7 @@ func (b *bench) autoscale() error {
 		b.pause(time.Second)
 		began := time.Now()
 		b.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"self-hosted"}, Duration: githubsim.Held})
-		if err := b.until("a pod is released", func() bool {
+		if err := b.until("a pod is ungated", func() bool {
 			pod := &corev1.Pod{}
 			return b.Client.Get(b.ctx, client.ObjectKey{Namespace: "team", Name: fmt.Sprint("ci-", i)}, pod) == nil &&
 				!runnerpod.IsGated(&pod.Spec)
@@ -102,12 +103,12 @@ func (b *bench) autoscale() error {
 		times = append(times, time.Since(began))
 	}
 	slices.Sort(times)
-	fmt.Printf("From a delivery to a released pod, %d times: median %.3f s (target: under 0.5), slowest %.3f s\n",
+	fmt.Printf("From a delivery to an ungated pod, %d times: median %.3f s (target: under 0.5), slowest %.3f s\n",
 		samples, times[samples/2].Seconds(), times[samples-1].Seconds())
 	return nil
 }
 
-// failover times the way from kill -9 of the leader to a new runner, which only a leader can release.
+// failover times the way from kill -9 of the leader to a new runner, which only a leader can ungate.
 func (b *bench) failover() error {
 	if err := errors.Join(b.AddTeam(b.ctx, "team", "acme"), b.addSet("team", "before", "acme", 1),
 		b.untilOnline(1)); err != nil {

@@ -35,8 +35,10 @@ func run(ctx context.Context, names []string) error {
 		{"jobs", (*bench).jobs},
 		{"jit", (*bench).jit},
 		{"scale-set", (*bench).scaleSet},
+		{"runner-set", (*bench).runnerSet},
 		{"first-step", (*bench).firstStep},
 		{"idle-sets", (*bench).idleSets},
+		{"idle-sizes", (*bench).idleSizes},
 		{"admission", (*bench).admission},
 		{"autoscale", (*bench).autoscale},
 		{"burst", (*bench).burst},
@@ -48,11 +50,20 @@ func run(ctx context.Context, names []string) error {
 		{"fleet-2000", func(b *bench) error { return b.fleet(40, 50) }},
 		{"set-2000", func(b *bench) error { return b.fleet(1, 2000) }},
 		{"scale-sets-10000", func(b *bench) error {
-			return errors.Join(b.fleetOf(100, 100, b.addSpareSet), b.commands(100))
+			err := b.whileDraining(func() error { return b.fleetOf(100, 100, b.addSpareSet) })
+			return errors.Join(err, b.commands(100))
 		}},
 	}
 	fmt.Printf("%d cores, %s/%s\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 	ran := 0
+	if slices.Contains(names, realNodePart) {
+		ran++
+		if err := realNode(ctx); err != nil {
+			return fmt.Errorf("%s: %w", realNodePart, err)
+		}
+	} else if len(names) == 0 {
+		fmt.Printf("The part %s needs root and a disposable machine, so it runs only when named.\n", realNodePart)
+	}
 	for _, part := range parts {
 		if len(names) > 0 && !slices.Contains(names, part.name) {
 			continue
@@ -61,6 +72,13 @@ func run(ctx context.Context, names []string) error {
 		fmt.Printf("\n== %s\n", part.name)
 		if err := withBench(ctx, part.run); err != nil {
 			return fmt.Errorf("%s: %w", part.name, err)
+		}
+	}
+	if len(names) == 0 || slices.Contains(names, cachePart) {
+		ran++
+		fmt.Printf("\n== %s\n", cachePart)
+		if err := benchCache(ctx); err != nil {
+			return fmt.Errorf("%s: %w", cachePart, err)
 		}
 	}
 	if ran < len(names) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
-	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
 )
 
 var (
@@ -25,14 +25,14 @@ var (
 // timedKinds reach their pods through different controllers, so a neighbor may slow one and not the other.
 var timedKinds = []string{v1alpha1.KindRunnerSet, v1alpha1.KindRunnerDeployment}
 
-// neighbors times a team's way from a queued job to a released pod, alone and then beside each bad neighbor.
+// neighbors times a team's way from a queued job to an ungated pod, alone and then beside each bad neighbor.
 func (b *bench) neighbors() error {
 	b.GitHub.SetHook(b.Hook)
 	usual, err := b.timeTeam("alone")
 	if err != nil {
 		return err
 	}
-	fmt.Printf("From a queued job to a released pod, median of %d, in seconds (target: within twice the usual)\n",
+	fmt.Printf("From a queued job to an ungated pod, median of %d, in seconds (target: within twice the usual)\n",
 		*neighborSamples)
 	fmt.Printf("%-50s %-20s %s\n", "Beside", timedKinds[0], timedKinds[1])
 	row := func(about string, times []time.Duration) {
@@ -83,7 +83,7 @@ func (b *bench) timeTeam(namespace string) (medians []time.Duration, err error) 
 	if err := b.AddTeam(b.ctx, namespace, "acme/*"); err != nil {
 		return nil, err
 	}
-	released := 0
+	ungated := 0
 	for _, kind := range timedKinds {
 		name := strings.ToLower(kind)
 		repository := "acme/" + namespace + "-" + name
@@ -98,8 +98,8 @@ func (b *bench) timeTeam(namespace string) (medians []time.Duration, err error) 
 			b.GitHub.Queue(githubsim.Job{
 				Repository: repository, Labels: []string{"self-hosted"}, Duration: githubsim.Held,
 			})
-			released++
-			if err := b.untilReleased(namespace, released); err != nil {
+			ungated++
+			if err := b.untilUngated(namespace, ungated); err != nil {
 				return nil, err
 			}
 			times = append(times, time.Since(began))
@@ -110,9 +110,9 @@ func (b *bench) timeTeam(namespace string) (medians []time.Duration, err error) 
 	return medians, nil
 }
 
-func (b *bench) untilReleased(namespace string, count int) error {
+func (b *bench) untilUngated(namespace string, count int) error {
 	isGated := func(pod corev1.Pod) bool { return runnerpod.IsGated(&pod.Spec) }
-	return b.until(fmt.Sprintf("%s has %d released pods", namespace, count), func() bool {
+	return b.until(fmt.Sprintf("%s has %d ungated pods", namespace, count), func() bool {
 		var pods corev1.PodList
 		return b.Client.List(b.ctx, &pods, client.InNamespace(namespace)) == nil &&
 			len(slices.DeleteFunc(pods.Items, isGated)) >= count
@@ -185,7 +185,7 @@ func (b *bench) underQuota(namespace, manifest string) error {
 	if err := b.applyIn(namespace, manifest); err != nil {
 		return err
 	}
-	return b.untilReleased(namespace, 2)
+	return b.untilUngated(namespace, 2)
 }
 
 func (b *bench) refusedNeighbor(namespace string) error {

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -57,38 +56,6 @@ func (b *bench) slowGitHub() {
 	}))
 }
 
-// scaleSet runs 300 one-second jobs from zero, until the last pod has gone.
-func (b *bench) scaleSet() error {
-	b.slowGitHub()
-	if err := errors.Join(b.AddTeam(b.ctx, "team", ""),
-		b.addAutoscalingSet("team", "ci", "acme/app", officialImage, 0, runners), b.untilSessions(1)); err != nil {
-		return err
-	}
-	b.pause(2 * time.Second)
-	began, before := time.Now(), len(b.GitHub.Requests())
-	for range jobCount {
-		b.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"ci"}, Duration: time.Second})
-	}
-	err := b.until("the jobs have ended",
-		func() bool { return len(b.GitHub.Jobs(githubsim.StatusCompleted)) == jobCount })
-	took := time.Since(began)
-	if err = errors.Join(err, b.untilNothingIsLeft("team")); err != nil {
-		return err
-	}
-	calls := slices.DeleteFunc(b.GitHub.Requests()[before:], func(r githubsim.Request) bool {
-		return strings.HasPrefix(r.Path, "/queue/")
-	})
-	_, all, err := b.writes(began, time.Now())
-	release, releaseErr := b.timeRelease()
-	fmt.Printf("Jobs a second                             %6.2f   15 or more\n", jobCount/took.Seconds())
-	fmt.Printf("All writes a job                          %6.2f   at most 5.5\n", total(all)/jobCount)
-	fmt.Printf("GitHub calls a job, beyond the queue's    %6.2f   at most 1.1\n", float64(len(calls))/jobCount)
-	fmt.Printf("From a message to a released pod, seconds %6.3f   under 0.25\n", release.Seconds())
-	fmt.Printf("Peak memory, MiB                          %6.1f   at most 55\n", b.memory("VmHWM"))
-	fmt.Println("All writes:", all)
-	return errors.Join(err, releaseErr)
-}
-
 func (b *bench) untilNothingIsLeft(namespace string) error {
 	return b.until("the pods have gone", func() bool {
 		var pods corev1.PodList
@@ -96,13 +63,13 @@ func (b *bench) untilNothingIsLeft(namespace string) error {
 	})
 }
 
-// timeRelease is the median time from a job's assignment, which is the message, until its pod is released.
-func (b *bench) timeRelease() (time.Duration, error) {
+// timeUngating is the median time from a job's assignment, which is the message, until its pod is ungated.
+func (b *bench) timeUngating() (time.Duration, error) {
 	var times []time.Duration
 	for i := range 11 {
 		b.pause(time.Second)
 		job := b.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"ci"}, Duration: githubsim.Held})
-		if err := b.untilReleased("team", i+1); err != nil {
+		if err := b.untilUngated("team", i+1); err != nil {
 			return 0, err
 		}
 		times = append(times, time.Since(b.GitHub.Job(job).Assigned))
@@ -114,29 +81,50 @@ func median(times []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
-// idleSets watches a hundred sets without a job for two minutes, which is more than two polls of each.
+// idleSets has a hundred AutoscalingRunnerSets, each with a credential of its own.
 func (b *bench) idleSets() error {
-	const sets = 100
-	for i := range sets {
+	const teams = 100
+	for i := range teams {
 		team := fmt.Sprint("team-", i)
 		if err := errors.Join(b.AddTeam(b.ctx, team, ""),
 			b.addAutoscalingSet(team, "ci", fmt.Sprint("acme/app-", i), officialImage, 0, 10)); err != nil {
 			return err
 		}
 	}
+	return b.watchIdleSets(teams, 70)
+}
+
+// idleSizes has forty teams of one organization, each with a pool in four sizes.
+func (b *bench) idleSizes() error {
+	const teams = 40
+	sizes := []string{"small", "medium", "large", fourthSize}
+	for i := range teams {
+		team := fmt.Sprint("team-", i)
+		set := newFollowingSet(team, "acme", 20)
+		set.Name, set.Spec.Sizes = team, sizes // A set's name is unique in the organization.
+		if err := errors.Join(b.AddTeam(b.ctx, team, "acme"), b.Client.Create(b.ctx, set)); err != nil {
+			return err
+		}
+	}
+	return b.watchIdleSets(teams*len(sizes), 80)
+}
+
+// watchIdleSets watches sets without a job for two minutes, which is more than two polls of each.
+func (b *bench) watchIdleSets(sets, mostMemory int) error {
 	if err := b.untilSessions(sets); err != nil {
 		return err
 	}
 	b.pause(10 * time.Second)
-	began, requests := time.Now(), len(b.GitHub.Requests())
+	began, requests, cpu := time.Now(), len(b.GitHub.Requests()), b.cpu()
 	b.pause(2 * time.Minute)
 	operator, _, err := b.writes(began, time.Now())
-	fmt.Printf("%d idle sets, two minutes: peak memory %.1f MiB (target: at most 70), %d GitHub calls; "+
-		"the operator's writes: %v\n", sets, b.memory("VmHWM"), len(b.GitHub.Requests())-requests, operator)
+	fmt.Printf("%d idle sets, two minutes: peak memory %.1f MiB (target: at most %d), %.1f s of CPU, %d GitHub calls\n",
+		sets, b.memory("VmHWM"), mostMemory, (b.cpu() - cpu).Seconds(), len(b.GitHub.Requests())-requests)
+	fmt.Println("The operator's writes (target: only its lease):", operator)
 	return err
 }
 
-// firstStep times the real agent from a queued job to its first step. Paddock's share ends when the pod is released.
+// firstStep times the real agent from a queued job to its first step. Paddock's share ends when the pod is ungated.
 func (b *bench) firstStep() error {
 	b.slowGitHub()
 	for spare, team := range []string{"from-zero", "warm"} {
@@ -146,11 +134,11 @@ func (b *bench) firstStep() error {
 		}
 		var whole, ours []time.Duration
 		for range 7 {
-			took, released, err := b.timeFirstStep(team, spare)
+			took, ungated, err := b.timeFirstStep(team, spare)
 			if err != nil {
 				return err
 			}
-			whole, ours = append(whole, took), append(ours, released)
+			whole, ours = append(whole, took), append(ours, ungated)
 		}
 		fmt.Printf("%-9s: %.2f s to the first step, of which %.2f s are Paddock's (medians of %d)\n", team,
 			median(whole).Seconds(), median(ours).Seconds(), len(whole))
@@ -168,7 +156,7 @@ func (b *bench) timeFirstStep(team string, spare int) (whole, ours time.Duration
 		Repository: "acme/app", Labels: []string{team}, Steps: []string{`echo "now $(date +%s%N)"`},
 	})
 	if spare == 0 {
-		err = b.untilReleased(team, 1)
+		err = b.untilUngated(team, 1)
 		ours = time.Since(began)
 	}
 	err = errors.Join(err,

@@ -1,4 +1,4 @@
-// Command compat checks that today's code keeps the Go API and the names of every release.
+// Command compat checks that today's code keeps the names of every release.
 // With -record it writes those down for each release that is new to the list.
 package main
 

@@ -8,7 +8,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -25,23 +24,15 @@ const (
 	patience  = 3 * time.Minute
 
 	introduction = `Real:      etcd, kube-apiserver, kube-controller-manager, kube-scheduler, kubectl,
-           the paddock binary, and GitHub's runner agent for one job.
+           the paddock binary, GitHub's runner agent for one job, and BuildKit's Go client for the cache.
 Simulated: GitHub, the nodes, and the agent for the other jobs. No container runs, and nothing reaches github.com.`
 
 	realManifest = `apiVersion: actions.summerwind.dev/v1alpha1
-kind: HorizontalRunnerAutoscaler
-metadata: {name: real}
-spec:
-  scaleTargetRef: {kind: RunnerSet, name: real}
-  minReplicas: 0
-  maxReplicas: 1
----
-apiVersion: actions.summerwind.dev/v1alpha1
 kind: RunnerSet
 metadata: {name: real}
 spec:
   repository: acme/app
-  registration: ScaleSet
+  autoscaling: {maxReplicas: 1}
   image: ` + nodesim.ImageRealOfficial + `
   dockerEnabled: false
 `
@@ -52,12 +43,14 @@ kind: RunnerSet
 metadata: {name: refused}
 spec:
   repository: https://github.com/acme/app.git
-  organization: acme
+  autoscaling: {maxReplicas: 20}
+  replicas: 2
+  sizes: [small, huge]
 `
 )
 
-// The label of each example's runners.
-var labels = []string{"docker", "kubernetes-mode", "plain", "single", "dind", "build", "jit"}
+// The label of each of the other examples' runners.
+var labels = []string{"docker", "plain", "kubernetes-mode", "single", "dind", "build", "jit", "autoscaled"}
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -90,7 +83,7 @@ func run(ctx context.Context, once bool) error {
 	defer installation.Uninstall(context.WithoutCancel(ctx))
 	d := demo{installation}
 	for _, step := range []func(context.Context) error{
-		d.applyExamples, d.runRealJob, d.runJobs, d.autoscale, d.askWhy, d.showRefusal,
+		d.addTeam, d.followJobs, d.runRealJob, d.applyExamples, d.runJobs, d.askWhy, d.useCache, d.showRefusal,
 	} {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("%w\n\nThe operator's log:\n%s", err, d.Log())
@@ -118,23 +111,26 @@ func (d demo) kubectl(ctx context.Context, stdin string, args ...string) error {
 	return command.Run()
 }
 
-func (d demo) applyExamples(ctx context.Context) error {
+func (d demo) addTeam(ctx context.Context) error {
 	if _, err := d.StartReplica(ctx); err != nil {
 		return err
 	}
 	d.GitHub.SetHook(d.Hook)
-	heading("An administrator has opted in namespace " + namespace +
-		" for the scopes acme and acme/*. The team applies the examples")
+	heading("An administrator has opted in namespace " + namespace + " for the scopes acme and acme/*")
+	return d.AddTeam(ctx, namespace, "acme, acme/*")
+}
+
+func (d demo) applyExamples(ctx context.Context) error {
+	heading("The other examples: fixed pools with a token, a plain StatefulSet, and ARC's kinds")
 	return errors.Join(
-		d.AddTeam(ctx, namespace, "acme, acme/*"),
 		d.kubectl(ctx, "", "apply", "-f", "manifests/examples"),
-		d.kubectl(ctx, "", "wait", "--for=condition=Ready", "--timeout="+patience.String(), "runnersets", "--all"),
+		d.waitFor(ctx, "condition=Ready", "runnersets", "--all"),
 		d.kubectl(ctx, "", "get", "runnersets"))
 }
 
-func (d demo) queue(label string, duration time.Duration) int64 {
+func (d demo) queue(duration time.Duration, label string) int64 {
 	return d.GitHub.Queue(githubsim.Job{
-		Repository: "acme/app", Labels: []string{"self-hosted", label}, Duration: duration, Container: "alpine",
+		Repository: "acme/app", Labels: []string{label}, Duration: duration, Container: "alpine",
 	})
 }
 
@@ -172,29 +168,9 @@ func (d demo) runJobs(ctx context.Context) error {
 	heading("Two jobs for each example. Each gets a clean pod, except on the persistent runner")
 	var ids []int64
 	for _, label := range labels {
-		ids = append(ids, d.queue(label, time.Second), d.queue(label, time.Second))
+		ids = append(ids, d.queue(time.Second, label), d.queue(time.Second, label))
 	}
 	return d.await(ctx, ids)
-}
-
-func (d demo) autoscale(ctx context.Context) error {
-	heading("Three jobs for the pool that scales from zero")
-	ids := []int64{
-		d.queue("autoscaled", githubsim.Held), d.queue("autoscaled", githubsim.Held),
-		d.queue("autoscaled", githubsim.Held),
-	}
-	err := errors.Join(
-		harness.Until(ctx, patience, "the jobs start", func() bool {
-			return len(d.GitHub.Jobs(githubsim.StatusRunning)) == len(ids)
-		}),
-		d.kubectl(ctx, "", "get", "hra", "-o", "wide"))
-	for _, id := range ids {
-		d.GitHub.Finish(id)
-	}
-	fmt.Println()
-	return errors.Join(err, d.await(ctx, ids),
-		d.kubectl(ctx, "", "wait", "--for=jsonpath={.status.replicas}=0", "--timeout="+patience.String(),
-			"rdeploy/autoscaled"))
 }
 
 func (d demo) showRefusal(ctx context.Context) error {
@@ -207,14 +183,14 @@ func (d demo) showRefusal(ctx context.Context) error {
 }
 
 func (d demo) keepBusy(ctx context.Context) {
-	all, ticker := append(slices.Clone(labels), "autoscaled"), time.NewTicker(10*time.Second)
+	all, ticker := append([]string{"ci-small", "ci-large"}, labels...), time.NewTicker(10*time.Second)
 	defer ticker.Stop()
 	for i := 0; ; i++ {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			d.queue(all[i%len(all)], 45*time.Second)
+			d.queue(45*time.Second, all[i%len(all)])
 		}
 	}
 }

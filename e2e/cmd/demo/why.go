@@ -18,7 +18,7 @@ import (
 // askWhy loses one job to memory and another to a typing mistake, and has the commands explain both.
 func (d demo) askWhy(ctx context.Context) error {
 	heading("One job runs out of memory, and another asks for a label that no pool has")
-	doomed, mistyped := d.queue("autoscaled", githubsim.Held), d.queue("autoscald", time.Second)
+	doomed, mistyped := d.queue(githubsim.Held, "ci-small"), d.queue(time.Second, "ci-smal")
 	defer d.GitHub.Cancel(mistyped)
 	hasStarted := func() bool { return d.GitHub.Job(doomed).Worked }
 	if err := harness.Until(ctx, patience, "the job starts", hasStarted); err != nil {

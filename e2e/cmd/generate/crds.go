@@ -42,6 +42,11 @@ func (g *generator) crds(ctx context.Context) error {
 		}
 		slim(kind.schema, kind.goType)
 		narrow(kind.schema)
+		if crd.Spec.Group == githubv1alpha1.GroupVersion.Group {
+			spec := kind.schema.Properties["spec"]
+			keepUnknown(&spec, jsonFields(kind.goType)["spec"])
+			kind.schema.Properties["spec"] = spec
+		}
 		kinds = append(kinds, kind)
 		// Removing a CRD would delete every user's objects.
 		crd.Annotations = map[string]string{"helm.sh/resource-policy": "keep"}
@@ -97,6 +102,21 @@ func slim(s *schema, t reflect.Type) {
 			property.Description = description
 		}
 		s.Properties[name] = property
+	}
+}
+
+// keepUnknown has the objects that actions-runner-controller defines keep the fields that its later charts add.
+// Applying on the server would otherwise refuse them.
+func keepUnknown(s *schema, t reflect.Type) {
+	if s.AdditionalProperties != nil {
+		s = s.AdditionalProperties.Schema
+	}
+	s.XPreserveUnknownFields = new(true)
+	for name, field := range jsonFields(t) {
+		if inner, property := element(field), s.Properties[name]; isOurs(inner) && inner.Kind() == reflect.Struct {
+			keepUnknown(&property, inner)
+			s.Properties[name] = property
+		}
 	}
 }
 

@@ -82,5 +82,5 @@ func (g *generator) valuesSchema(context.Context) error {
 	if err != nil {
 		return err
 	}
-	return g.write("internal/arcvalues/zz_generated.schema.json", text)
+	return g.write("internal/cli/arcvalues/zz_generated.schema.json", text)
 }

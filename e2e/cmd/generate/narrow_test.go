@@ -135,7 +135,10 @@ func TestEveryFieldReadsWhatItsSchemaAccepts(t *testing.T) {
 	accepted := map[string][][]byte{}
 	for _, p := range shippedPlaces(t) {
 		if p.schema.XPreserveUnknownFields != nil {
-			require.Regexp(t, `"(listenerTemplate|vaultConfig|registration)":$`, p.before, "only a field that is never read may take anything")
+			// ARC's objects keep fields that they do not know, and still check those that they do.
+			if p.kind != v1alpha1.KindAutoscalingRunnerSet || len(p.schema.Properties) == 0 {
+				require.Regexp(t, `"(listenerTemplate|listenerConfig|vaultConfig|registration)":$`, p.before, "only a field that is never read may take anything")
+			}
 			require.NoError(t, p.decode(t, []byte(`{"spec": {"containers": 1e30}}`)), p.String())
 		}
 		if !isScalar(p.schema) {

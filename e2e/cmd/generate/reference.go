@@ -105,9 +105,9 @@ func (g *generator) flagReference(context.Context) error {
 	flags.SortFlags = false
 	(&operator.Options{}).AddFlags(flags)
 	var page strings.Builder
-	fmt.Fprintf(&page, "<!-- %s -->\n\n# Flags\n\nThese are the operator's. A flag beats the variable in brackets. "+
-		"In the chart, a flag that has no value of its own goes into `extraArgs`.\n\n| Flag | Default | Meaning "+
-		"|\n|---|---|---|\n", notice)
+	fmt.Fprintf(&page, "<!-- %s -->\n\n# Flags\n\nThese are the operator's, as `paddock help flags` lists them. "+
+		"A flag beats the variable in brackets. In the chart, a flag that has no value of its own goes into "+
+		"`extraArgs`.\n\n| Flag | Default | Meaning |\n|---|---|---|\n", notice)
 	flags.VisitAll(func(flag *pflag.Flag) {
 		value := strings.Trim(flag.DefValue, "[]")
 		if value != "" {

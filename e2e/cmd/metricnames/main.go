@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	_ "github.com/paddock/paddock/internal/metrics" // It registers them.
+	_ "github.com/paddock/paddock/internal/base/metrics" // It registers them.
 )
 
 // A description shows its parts only as text.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/github"
-	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/internal/github/registry"
 )
 
 func TestPollingKeepsToItsBudget(t *testing.T) {
@@ -60,14 +60,16 @@ func TestRetriesOnAStartingRunnerCostLittle(t *testing.T) {
 func TestRegistrationsKeepToGitHubsLimit(t *testing.T) {
 	atDefaults(t, func(t *testing.T, r *rig) {
 		window := r.scope().Registrations
-		for n := range 1500 {
-			assert.True(t, window.Reserve("team", ours(n), time.Now()))
-		}
-		time.Sleep(5*time.Minute - time.Nanosecond)
+		granted := 0
+		every(time.Second, 5*time.Minute-time.Second, func() {
+			for window.Reserve("team", ours(granted), time.Now()) {
+				granted++
+			}
+		})
+		assert.Equal(t, 1500, granted)
 		assert.Zero(t, window.Room("team", 10, time.Now()))
-		assert.False(t, window.Reserve("team", ours(1500), time.Now()))
-		time.Sleep(time.Nanosecond)
-		assert.Equal(t, 1500, window.Room("team", 2000, time.Now()))
+		time.Sleep(5 * time.Minute)
+		assert.Equal(t, 1352, window.Room("team", 2000, time.Now()))
 	})
 }
 

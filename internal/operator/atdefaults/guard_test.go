@@ -14,17 +14,28 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	corev1fake "k8s.io/client-go/kubernetes/typed/core/v1/fake"
+	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/github"
-	"github.com/paddock/paddock/internal/jobs"
-	"github.com/paddock/paddock/internal/policy"
-	"github.com/paddock/paddock/internal/runnerpod"
-	"github.com/paddock/paddock/webhook"
+	"github.com/paddock/paddock/internal/base/pause"
+	"github.com/paddock/paddock/internal/github/scaleset"
+	"github.com/paddock/paddock/internal/jobs/history"
+	"github.com/paddock/paddock/internal/jobs/postmortem"
+	"github.com/paddock/paddock/internal/jobs/store"
+	"github.com/paddock/paddock/internal/jobs/view"
+	"github.com/paddock/paddock/internal/model/job"
+	"github.com/paddock/paddock/internal/model/policy"
+	"github.com/paddock/paddock/internal/pods/disruption"
+	"github.com/paddock/paddock/internal/pods/namespaces"
+	"github.com/paddock/paddock/internal/pods/podlog"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
+	"github.com/paddock/paddock/webhook/guard"
 )
 
 // guarded is a runner pod that has just got its node, and a request to delete it.
@@ -35,7 +46,7 @@ type guarded struct {
 	request metav1.DeleteOptions
 	user    string
 	// change, if set, alters the guard.
-	change func(*webhook.Guard)
+	change func(*guard.Guard)
 }
 
 func newGuarded(r *rig) *guarded {
@@ -53,13 +64,13 @@ func (g *guarded) register(isBusy bool) { g.add(installation.RunnerName(g.pod), 
 
 // hearOfAJob has an event put a job on the runner, and lets time pass.
 func (g *guarded) hearOfAJob(ago time.Duration) {
-	store := &jobs.Store{Client: fake.NewClientBuilder().Build(), Namespace: "paddock-system"}
-	job := github.Job{ID: 1, State: github.JobRunning, RunnerName: installation.RunnerName(g.pod)}
-	if err := store.Record(context.Background(), job); err != nil {
+	store := &store.Store{Client: fake.NewClientBuilder().Build(), Namespace: "paddock-system"}
+	j := job.Job{ID: 1, State: job.Running, RunnerName: installation.RunnerName(g.pod)}
+	if err := store.Record(context.Background(), j); err != nil {
 		panic(err)
 	}
 	time.Sleep(ago)
-	g.change = func(guard *webhook.Guard) { guard.Jobs = store }
+	g.change = func(busy *guard.Guard) { busy.Jobs = &view.View{Events: store, HasReceiver: true} }
 }
 
 func (g *guarded) deleteNode() {
@@ -69,18 +80,25 @@ func (g *guarded) deleteNode() {
 // delete returns why the guard refuses, or nothing. The pod keeps what the guard writes to it.
 func (g *guarded) delete(t *testing.T) string {
 	cluster := fake.NewClientBuilder().WithObjects(g.pod, g.node).Build()
-	guard := webhook.Guard{
+	busy := guard.Guard{
+		Jobs:   &view.View{},
 		Client: cluster, Live: cluster, Registry: g.hub, Installation: installation,
-		Policy:    policy.Settings{OptIn: g.options.OptIn},
+		Policy:    namespaces.Reader{Settings: policy.Settings{OptIn: g.options.OptIn}},
 		WaitLimit: g.options.Pool.BusyWaitLimit, StartDeadline: g.options.Pool.StartDeadline,
-		Interruptions: g.options.Interruptions,
+		Interruptions: g.options.Interruptions, Budgets: &disruption.Budgets{Live: cluster},
+		Witness: podlog.NewWitness(podlog.Reader{Pods: &corev1fake.FakeCoreV1{Fake: &clienttesting.Fake{}}}, pause.Waits{}),
 	}
 	if g.change != nil {
-		g.change(&guard)
+		g.change(&busy)
 	}
+	busy.Examiner = &postmortem.Examiner{Killed: func(context.Context, postmortem.Kill) {}, Live: cluster, Witness: busy.Witness, Registry: g.hub, Journal: &history.Journal{
+		Store: &history.Store{Live: cluster}, Events: &events.FakeRecorder{}, Installation: installation,
+		JobOn: (&view.View{Sets: &scaleset.Keeper{}}).JobOn,
+	}}
+	t.Cleanup(func() { time.Sleep(time.Minute) }) // It goes on watching a runner that it has removed.
 	pod, _ := json.Marshal(g.pod)
 	options, _ := json.Marshal(g.request)
-	response := guard.Handle(t.Context(), admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
+	response := busy.Handle(t.Context(), admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
 		Operation: admissionv1.Delete, OldObject: runtime.RawExtension{Raw: pod},
 		Options: runtime.RawExtension{Raw: options}, UserInfo: authenticationv1.UserInfo{Username: g.user},
 	}})
@@ -151,15 +169,18 @@ func TestWhatTheGuardLetsGo(t *testing.T) {
 	}
 }
 
-func TestTheGuardProtectsAJobForSixHoursAtNoCost(t *testing.T) {
+func TestTheGuardProtectsAJobForFiveDaysAtNoCost(t *testing.T) {
 	atDefaults(t, func(t *testing.T, r *rig) {
 		g := newGuarded(r)
 		g.register(true)
 		r.scope()
 		every(10*time.Minute, 6*time.Hour, func() { require.NotEmpty(t, g.delete(t)) })
-		assert.Empty(t, g.delete(t))
 		seen := r.take()
 		assert.Zero(t, seen.removals+seen.lookups, "the shared list answers")
+		time.Sleep(114*time.Hour - time.Minute)
+		assert.NotEmpty(t, g.delete(t))
+		time.Sleep(time.Minute)
+		assert.Empty(t, g.delete(t))
 	})
 }
 
@@ -182,8 +203,8 @@ func TestTheGuardAnswersBeforeTheAPIServerGivesUp(t *testing.T) {
 func TestTheGuardAnswersThoughWhatItCallsIgnoresTheDeadline(t *testing.T) {
 	atDefaults(t, func(t *testing.T, r *rig) {
 		g := newGuarded(r)
-		g.change = func(guard *webhook.Guard) {
-			guard.Live = interceptor.NewClient(fake.NewClientBuilder().Build(), interceptor.Funcs{
+		g.change = func(busy *guard.Guard) {
+			busy.Live = interceptor.NewClient(fake.NewClientBuilder().Build(), interceptor.Funcs{
 				Get: func(context.Context, client.WithWatch, client.ObjectKey, client.Object, ...client.GetOption) error {
 					time.Sleep(20 * time.Second)
 					return context.DeadlineExceeded

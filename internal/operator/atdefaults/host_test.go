@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/paddock/paddock/internal/credentials"
+	"github.com/paddock/paddock/internal/github/credentials"
+	"github.com/paddock/paddock/internal/github/registry"
 	"github.com/paddock/paddock/internal/operator"
-	"github.com/paddock/paddock/internal/registry"
 )
 
 type hosts map[string]*fakeGitHub

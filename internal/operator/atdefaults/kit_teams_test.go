@@ -15,10 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/credentials"
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/github/credentials"
+	"github.com/paddock/paddock/internal/github/registry"
 	"github.com/paddock/paddock/internal/operator"
-	"github.com/paddock/paddock/internal/registry"
 )
 
 // teamsGitHub is a GitHub at which several teams share one token. Each team's repositories are TEAM/app-N.
@@ -148,7 +148,7 @@ func (r replica) scope(team string, n int) *registry.Scope {
 }
 
 func (r replica) client(team string) *github.Client {
-	client, err := r.store.Client(r.Context(), credentials.RefOf(team, nil, ""))
+	client, err := r.store.Client(r.Context(), credentials.Ref{Namespace: team})
 	require.NoError(r, err)
 	return client
 }

@@ -24,11 +24,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/credentials"
 	"github.com/paddock/paddock/internal/github"
+	"github.com/paddock/paddock/internal/github/credentials"
+	"github.com/paddock/paddock/internal/github/registry"
 	"github.com/paddock/paddock/internal/operator"
-	"github.com/paddock/paddock/internal/registry"
-	"github.com/paddock/paddock/internal/runnerpod"
+	"github.com/paddock/paddock/internal/pods/runnerpod"
 )
 
 var (
@@ -97,11 +97,13 @@ type fakeGitHub struct {
 	hangs  bool
 	// hides has lists skip every runner, though look-ups find them.
 	hides bool
-	seen  requests
+	// labelStatus, if set, answers each removal of labels.
+	labelStatus int
+	seen        requests
 }
 
 // requests are counted by kind. paid are the reads whose reply was not "not modified".
-type requests struct{ lists, lookups, removals, paid int }
+type requests struct{ lists, lookups, removals, mutings, paid int }
 
 func (g *fakeGitHub) set(change func()) {
 	g.mu.Lock()
@@ -146,6 +148,8 @@ func (g *fakeGitHub) serve(reply http.ResponseWriter, request *http.Request) (ha
 		reply.WriteHeader(http.StatusCreated)
 		fmt.Fprintf(reply, `{"token": "minted", "expires_at": %q}`, time.Now().Add(time.Hour).Format(time.RFC3339))
 		return false
+	case path.Base(request.URL.Path) == "labels":
+		handle, count = g.removeLabels, &g.seen.mutings
 	case request.Method == http.MethodDelete:
 		handle, count = g.remove, &g.seen.removals
 	case request.URL.Query().Has("name"):
@@ -191,5 +195,13 @@ func (g *fakeGitHub) remove(reply http.ResponseWriter, request *http.Request) {
 	default:
 		g.runners[id-1] = nil
 		reply.WriteHeader(http.StatusNoContent)
+	}
+}
+
+func (g *fakeGitHub) removeLabels(reply http.ResponseWriter, request *http.Request) {
+	if id, _ := strconv.Atoi(path.Base(path.Dir(request.URL.Path))); g.labelStatus == 0 {
+		g.runners[id-1].Labels = nil
+	} else {
+		reply.WriteHeader(g.labelStatus)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
-	"github.com/paddock/paddock/internal/registry"
+	"github.com/paddock/paddock/internal/github/registry"
 )
 
 // ours is a name that this installation could have given.

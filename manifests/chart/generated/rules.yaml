@@ -105,6 +105,7 @@ own-namespace:
   - ""
   resources:
   - secrets
+  - services
   verbs:
   - get
 - apiGroups:
@@ -139,9 +140,9 @@ runners:
   - ""
   resources:
   - limitranges
-  - resourcequotas
   verbs:
   - list
+  - watch
 - apiGroups:
   - ""
   resources:
@@ -167,6 +168,12 @@ runners:
   - pods/log
   verbs:
   - get
+- apiGroups:
+  - ""
+  resources:
+  - resourcequotas
+  verbs:
+  - list
 - apiGroups:
   - actions.summerwind.dev
   resources:
@@ -195,6 +202,7 @@ runners:
   - actions.summerwind.dev
   resources:
   - runnerreplicasets
+  - runnersets
   verbs:
   - create
   - delete
@@ -222,15 +230,6 @@ runners:
   - get
   - patch
   - update
-- apiGroups:
-  - actions.summerwind.dev
-  resources:
-  - runnersets
-  verbs:
-  - get
-  - list
-  - patch
-  - watch
 - apiGroups:
   - apps
   resources:
@@ -264,6 +263,12 @@ runners:
   - create
   - patch
 - apiGroups:
+  - metrics.k8s.io
+  resources:
+  - pods
+  verbs:
+  - list
+- apiGroups:
   - policy
   resources:
   - poddisruptionbudgets
@@ -274,8 +279,15 @@ scale-sets:
   - ""
   resources:
   - secrets
+  verbs:
+  - get
+  - patch
+- apiGroups:
+  - ""
+  resources:
   - serviceaccounts
   verbs:
+  - delete
   - get
   - patch
 - apiGroups:

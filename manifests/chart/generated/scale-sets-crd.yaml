@@ -81,6 +81,7 @@ spec:
                     description: Labels are added to the object's.
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               ephemeralRunnerConfigSecretMetadata:
                 description: EphemeralRunnerConfigSecretMetadata reaches the Secret
                   that holds a pod's JIT config.
@@ -96,9 +97,10 @@ spec:
                     description: Labels are added to the object's.
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               ephemeralRunnerMetadata:
-                description: EphemeralRunnerMetadata reaches each pod too, and beats
-                  the former. The template's own beats both.
+                description: EphemeralRunnerMetadata reaches each pod too, and gives
+                  way to the former. The template's own beats both.
                 properties:
                   annotations:
                     additionalProperties:
@@ -111,6 +113,7 @@ spec:
                     description: Labels are added to the object's.
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               ephemeralRunnerSetMetadata:
                 description: EphemeralRunnerSetMetadata reaches each pod.
                 properties:
@@ -125,6 +128,7 @@ spec:
                     description: Labels are added to the object's.
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               githubConfigSecret:
                 description: GitHubConfigSecret names a Secret in the same namespace,
                   with github_token or the three keys of an App.
@@ -156,7 +160,13 @@ spec:
                         type: object
                         x-kubernetes-map-type: atomic
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
+              listenerConfig:
+                description: ListenerConfig is accepted and ignored.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               listenerConfigSecretMetadata:
                 description: ListenerConfigSecretMetadata is accepted and ignored.
                 properties:
@@ -171,6 +181,7 @@ spec:
                     description: Labels are added to the object's.
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               listenerMetrics:
                 description: ListenerMetrics chooses the set's gha_ metrics and their
                   labels. Left out, all are served.
@@ -190,6 +201,7 @@ spec:
                             type: string
                           type: array
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Counters count jobs.
                     type: object
                   gauges:
@@ -207,6 +219,7 @@ spec:
                             type: string
                           type: array
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Gauges are the set's statistics and sizes.
                     type: object
                   histograms:
@@ -224,9 +237,11 @@ spec:
                             type: string
                           type: array
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Histograms time jobs.
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               listenerRoleBindingMetadata:
                 description: ListenerRoleBindingMetadata is accepted and ignored.
                 properties:
@@ -241,6 +256,7 @@ spec:
                     description: Labels are added to the object's.
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               listenerRoleMetadata:
                 description: ListenerRoleMetadata is accepted and ignored.
                 properties:
@@ -255,6 +271,7 @@ spec:
                     description: Labels are added to the object's.
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               listenerServiceAccountMetadata:
                 description: ListenerServiceAccountMetadata is accepted and ignored.
                 properties:
@@ -269,6 +286,7 @@ spec:
                     description: Labels are added to the object's.
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               listenerTemplate:
                 description: 'ListenerTemplate is accepted and ignored: there is no
                   listener pod.'
@@ -302,6 +320,7 @@ spec:
                           allowed its host.
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   https:
                     description: HTTPS is the proxy for requests over TLS.
                     properties:
@@ -314,6 +333,7 @@ spec:
                           allowed its host.
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   noProxy:
                     description: NoProxy lists the hosts and domains that are reached
                       directly.
@@ -321,6 +341,7 @@ spec:
                       type: string
                     type: array
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               runnerGroup:
                 description: RunnerGroup is the set's runner group. Left out, it is
                   the default one.
@@ -4326,6 +4347,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object
+            x-kubernetes-preserve-unknown-fields: true
           status:
             description: AutoscalingRunnerSetStatus is that of any other pool, and
               ARC's own fields.
@@ -4458,7 +4480,7 @@ spec:
                 minimum: -2147483648
                 type: integer
               replicas:
-                description: Replicas counts released pods whose runner has not ended.
+                description: Replicas counts ungated pods whose runner has not ended.
                   Parked pods are left out.
                 format: int32
                 maximum: 2147483647

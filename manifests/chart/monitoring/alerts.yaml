@@ -21,6 +21,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.name }} has no runner online. Run: paddock doctor -n {{ $labels.namespace }}"
+      - alert: PaddockRunnerVersionExpiring
+        expr: min by (namespace, kind, name, version) (paddock_runner_version_expiry_timestamp_seconds) - time() < 21 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "GitHub gives no job to runner {{ $labels.version }} of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} within three weeks. Use a newer image."
       - alert: PaddockGitHubBudgetLow
         expr: min by (credential, resource) (paddock_github_rate_limit_remaining / paddock_github_rate_limit) < 0.1
         for: 10m
@@ -68,3 +74,34 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A job has waited 15 minutes for {{ $labels.kind }} {{ $labels.name }}. Run: paddock jobs -n {{ $labels.namespace }}"
+  # The objective is that 95% of a pool's jobs start within 30 s, which leaves a budget of 5% for late ones.
+  - name: paddock-objective
+    rules:
+      - record: pool:paddock_jobs_late:ratio_rate5m
+        expr: >-
+          1 - sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_bucket{le=~"30([.]0)?"}[5m]))
+          / sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_count[5m]))
+      - record: pool:paddock_jobs_late:ratio_rate30m
+        expr: >-
+          1 - sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_bucket{le=~"30([.]0)?"}[30m]))
+          / sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_count[30m]))
+      - record: pool:paddock_jobs_late:ratio_rate1h
+        expr: >-
+          1 - sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_bucket{le=~"30([.]0)?"}[1h]))
+          / sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_count[1h]))
+      - record: pool:paddock_jobs_late:ratio_rate6h
+        expr: >-
+          1 - sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_bucket{le=~"30([.]0)?"}[6h]))
+          / sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_count[6h]))
+      # At these rates, 2% of a month's budget goes in an hour, or 5% in six. The short window ends the alert soon
+      # after the trouble, and a pool needs 20 jobs, so that a few late ones say nothing.
+      - alert: PaddockJobsStartLate
+        expr: >-
+          pool:paddock_jobs_late:ratio_rate1h > 14.4 * 0.05 and pool:paddock_jobs_late:ratio_rate5m > 14.4 * 0.05
+          and sum by (namespace, kind, name) (increase(paddock_job_wait_duration_seconds_count[1h])) >= 20
+          or pool:paddock_jobs_late:ratio_rate6h > 6 * 0.05 and pool:paddock_jobs_late:ratio_rate30m > 6 * 0.05
+          and sum by (namespace, kind, name) (increase(paddock_job_wait_duration_seconds_count[6h])) >= 20
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Too many jobs of {{ $labels.kind }} {{ $labels.name }} wait over 30 s. Run: paddock usage -n {{ $labels.namespace }} --since 1d"

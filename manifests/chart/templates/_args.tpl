@@ -9,7 +9,7 @@
   "cert-manager-certificate" (ternary (printf "%s-serving" $name) "" (eq $mode "cert-manager"))
   "health-probe-bind-address" $v.healthProbeBindAddress
   "metrics-addr" (printf ":%d" (int $v.metrics.port))
-  "metrics-secure" $v.metrics.secure
+  "metrics-secure" (ternary "false" "true" (eq (toString $v.metrics.secure) "false"))
   "shutdown-delay" "10s"
   "enable-leader-election" $v.enableLeaderElection
   "leader-election-id" (default $name $v.leaderElectionId)
@@ -26,6 +26,9 @@
   "runner-image" $v.image.actionsRunnerRepositoryAndTag
   "official-runner-image" $v.image.officialRunnerRepositoryAndTag
   "docker-image" $v.image.dindSidecarRepositoryAndTag
+  "rootless-docker-image" $v.image.rootlessDindSidecarRepositoryAndTag
+  "default-docker-daemon" $v.defaultDockerDaemon
+  "teams-trust-each-other" $v.teamsTrustEachOther
   "docker-gid" (include "paddock.text" $v.dockerGID)
   "docker-registry-mirror" $v.dockerRegistryMirror
   "common-runner-labels" (join "," $v.commonRunnerLabels)
@@ -42,6 +45,10 @@
 {{- $_ := set $flags "webhook-dns-names" (include "paddock.dnsNames" .) -}}
 {{- $_ := set $flags "webhook-configuration" $name -}}
 {{- end -}}
+{{- if $v.cache.enabled -}}
+{{- $_ := set $flags "cache-url" (printf "https://%s" (include "paddock.cacheHost" .)) -}}
+{{- $_ := set $flags "cache-ca-file" "/var/run/paddock/cache/ca.crt" -}}
+{{- end -}}
 {{- $podDefaults := dict -}}
 {{- range $field, $value := $v.podDefaults -}}
 {{- if kindIs "map" $value -}}
@@ -57,6 +64,10 @@
 {{- /* The kubelet would expand $(NAME) in an argument. */ -}}
 {{- $_ := set $flags "pod-defaults" (toJson $podDefaults | replace "$" "\\u0024") -}}
 {{- end -}}
+{{- $prices := list -}}
+{{- range $resource, $price := $v.prices -}}{{- $prices = append $prices (printf "%s=%v" $resource $price) -}}{{- end -}}
+{{- $_ := set $flags "prices" (join "," $prices) -}}
+{{- if $v.sizes -}}{{- $_ := set $flags "sizes" (toJson $v.sizes) -}}{{- end -}}
 {{- $args := list (printf "--allowed-github-hosts=%s" (join "," $v.allowedGitHubHosts)) -}}
 {{- range $flag, $value := $flags -}}
 {{- if $value -}}{{- $args = append $args (printf "--%s=%v" $flag $value) -}}{{- end -}}

@@ -59,6 +59,14 @@ labels:
 {{- printf "%s,%s.%s" $service $service .Values.clusterDomain -}}
 {{- end -}}
 
+{{- define "paddock.cacheHost" -}}
+{{- printf "%s-cache.%s.svc.%s" (include "paddock.fullname" .) .Release.Namespace .Values.clusterDomain -}}
+{{- end -}}
+
+{{- define "paddock.cacheSecret" -}}
+{{- default (printf "%s-cache-cert" (include "paddock.fullname" .)) .Values.cache.existingSecret -}}
+{{- end -}}
+
 {{- define "paddock.webhookPort" -}}
 {{- default (ternary 9443 10250 .Values.hostNetwork) .Values.webhookPort -}}
 {{- end -}}
@@ -67,12 +75,3 @@ labels:
 {{- define "paddock.text" -}}
 {{- if kindIs "float64" . -}}{{ int64 . }}{{- else -}}{{ . }}{{- end -}}
 {{- end -}}
-
-{{/* CEL that is true of a pod whose status may show a failure of the platform. */}}
-{{- define "paddock.wasKilled" -}}
-oldObject.?status.?reason.orValue('') != '' ||
-{{- " " }}oldObject.?status.?conditions.orValue([]).exists(c, c.type in ['DisruptionTarget', 'TerminationTarget']) ||
-{{- " " }}(oldObject.?status.?containerStatuses.orValue([]) + oldObject.?status.?initContainerStatuses.orValue([])).exists(s,
-{{- " " }}s.?state.?terminated.?reason.orValue('') in ['OOMKilled', 'ContainerStatusUnknown', 'Unknown'] ||
-{{- " " }}s.?lastState.?terminated.?reason.orValue('') == 'OOMKilled')
-{{- end }}

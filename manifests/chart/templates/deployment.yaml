@@ -100,11 +100,18 @@ spec:
             {{- toYaml .Values.securityContext | nindent 12 }}
           volumeMounts:
             - {name: tls, mountPath: /var/run/paddock/tls, readOnly: true}
+            {{- if .Values.cache.enabled }}
+            - {name: cache-ca, mountPath: /var/run/paddock/cache, readOnly: true}
+            {{- end }}
             {{- with .Values.additionalVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         # Optional, so that the operator starts without a certificate and can say why there is none.
         - name: tls
           secret: {secretName: {{ include "paddock.servingSecret" . | quote }}, optional: true}
+        {{- if .Values.cache.enabled }}
+        - name: cache-ca
+          secret: {secretName: {{ include "paddock.cacheSecret" . | quote }}, optional: true, items: [{key: ca.crt, path: ca.crt}]}
+        {{- end }}
         {{- with .Values.additionalVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
 {{- with .Values.podDisruptionBudget }}
 {{- if .enabled }}

@@ -35,7 +35,9 @@ metadata:
   {{- include "paddock.metadata" (list . "") | nindent 2 }}
     {{- with $metrics.prometheusRule.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
-  {{- .Files.Get "monitoring/alerts.yaml" | trim | nindent 2 }}
+  {{- $wait := int (default 30 $metrics.prometheusRule.waitObjectiveSeconds) }}
+  {{- $rules := .Files.Get "monitoring/alerts.yaml" | replace "le=~\"30(" (printf "le=~\"%d(" $wait) }}
+  {{- $rules | replace " 30 s" (printf " %d s" $wait) | trim | nindent 2 }}
 {{- end }}
 {{- if $metrics.dashboard.enable }}
 ---

@@ -2,6 +2,8 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "paddock.metadata" (list . "") | nindent 2 }}
+    # For "paddock uninstall".
+    actions.summerwind.dev/runners: {{ .Values.optInValue | quote }}
   {{- with .Values.metrics.serviceAnnotations }}
   annotations:
     {{- toYaml . | nindent 4 }}

@@ -5,9 +5,19 @@ annotations:
   admissions.enforcer/disabled: "true"
   # For "paddock doctor".
   actions.summerwind.dev/serving-secret: {{ .Release.Namespace }}/{{ include "paddock.servingSecret" . }}
+  {{- if .Values.cache.enabled }}
+  actions.summerwind.dev/cache-secret: {{ .Release.Namespace }}/{{ include "paddock.cacheSecret" . }}
+  {{- end }}
   actions.summerwind.dev/credential-secret: {{ .Values.authSecret.name | quote }}
   actions.summerwind.dev/default-allowed-scopes: {{ join "," .Values.defaultAllowedScopes | quote }}
   actions.summerwind.dev/common-runner-labels: {{ join "," .Values.commonRunnerLabels | quote }}
+  actions.summerwind.dev/default-docker-daemon: {{ default "Rootless" .Values.defaultDockerDaemon | quote }}
+  {{- with .Values.sizes }}
+  actions.summerwind.dev/sizes: {{ toJson . | quote }}
+  {{- end }}
+  {{- if .Values.teamsTrustEachOther }}
+  actions.summerwind.dev/teams-trust-each-other: "true"
+  {{- end }}
   {{- if .Values.githubWebhookServer.enabled }}
   actions.summerwind.dev/receiver: "true"
   actions.summerwind.dev/receiver-secret: {{ .Values.githubWebhookServer.secret.name | quote }}
@@ -82,6 +92,25 @@ matchConditions:
     expression: oldObject == null || object.?spec != oldObject.?spec
 {{- end -}}
 
+{{/* Selects on the pod's label, so jobs stay guarded while a namespace that has opted out drains. More conditions may follow. */}}
+{{- define "paddock.runnerDeletions" -}}
+{{ include "paddock.webhookClient" (list . "/guard") }}
+namespaceSelector:
+  matchExpressions:
+    {{- include "paddock.servedNamespaces" . | nindent 4 }}
+objectSelector:
+  matchLabels:
+    actions.summerwind.dev/runners: {{ .Values.optInValue | quote }}
+rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+sideEffects: NoneOnDryRun
+timeoutSeconds: 10
+matchConditions:
+  - name: is-on-a-node
+    expression: >-
+      {{ include "paddock.isOnANode" . }}
+{{- end -}}
+
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -108,6 +137,21 @@ webhooks:
     sideEffects: None
     failurePolicy: Ignore
     timeoutSeconds: {{ .Values.admissionWebHooks.timeoutSeconds }}
+
+  # Gives replicas its default, which yields to autoscaling. A pool that misses it gets it with its finalizer.
+  - name: runnersets.actions.summerwind.dev
+    {{- include "paddock.webhookClient" (list . "/mutate-set") | nindent 4 }}
+    {{- include "paddock.optedIn" . | nindent 4 }}
+    rules:
+      - {apiGroups: [actions.summerwind.dev], apiVersions: [v1alpha1], operations: [CREATE, UPDATE], resources: [runnersets]}
+    matchConditions:
+      - name: spec-changes-or-has-no-count
+        expression: >-
+          oldObject == null || object.?spec != oldObject.?spec ||
+          !object.?spec.?replicas.hasValue() && !object.?spec.?autoscaling.hasValue()
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: {{ .Values.admissionWebHooks.timeoutSeconds }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -123,7 +167,7 @@ webhooks:
       - name: new-or-changes-identity
         expression: >-
           oldObject == null ||
-          ['runner', 'runners', 'installation'].exists(key,
+          ['runner', 'runners', 'installation', 'size'].exists(key,
             object.metadata.?labels[?'actions.summerwind.dev/' + key] != oldObject.metadata.?labels[?'actions.summerwind.dev/' + key]) ||
           ['runner-config', 'credential'].exists(key,
             object.metadata.?annotations[?'actions.summerwind.dev/' + key] != oldObject.metadata.?annotations[?'actions.summerwind.dev/' + key])
@@ -144,26 +188,25 @@ webhooks:
     failurePolicy: Ignore
     timeoutSeconds: 3
 
-  # Selects on the pod's label, so jobs stay guarded while a namespace that has opted out drains.
+  # While no replica answers, this refuses what could end a job.
   - name: busy-delete.actions.summerwind.dev
-    {{- include "paddock.webhookClient" (list . "/guard") | nindent 4 }}
-    namespaceSelector:
-      matchExpressions:
-        {{- include "paddock.servedNamespaces" . | nindent 8 }}
-    objectSelector:
-      matchLabels:
-        actions.summerwind.dev/runners: {{ .Values.optInValue | quote }}
-    rules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
-    matchConditions:
-      # Spares a call for the deletion that follows every job.
-      - name: may-have-a-job
+    {{- include "paddock.runnerDeletions" . | nindent 4 }}
+      - name: is-protected
         expression: >-
-          !has(oldObject.metadata.deletionTimestamp) && oldObject.spec.?nodeName.orValue('') != '' &&
-          (!(oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed']) || {{ include "paddock.wasKilled" . }})
-    sideEffects: NoneOnDryRun
+          !({{ include "paddock.isUnprotected" . }})
+    failurePolicy: Fail
+
+  # The other deletions must not wait for Paddock, which only records the jobs that they end.
+  - name: unprotected-delete.actions.summerwind.dev
+    {{- include "paddock.runnerDeletions" . | nindent 4 }}
+      - name: is-unprotected
+        expression: >-
+          {{ include "paddock.isUnprotected" . }}
+      # Spares a call for the deletion that follows every job.
+      - name: may-have-cost-a-job
+        expression: >-
+          !({{ include "paddock.isOver" . }}) || {{ include "paddock.wasKilled" . }}
     failurePolicy: Ignore
-    timeoutSeconds: 10
 
   # Records why a job's own pod died, before the container hooks delete it. It refuses nothing.
   - name: killed-job-pod.actions.summerwind.dev
@@ -188,6 +231,25 @@ webhooks:
     {{- include "paddock.optedIn" . | nindent 4 }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
+    matchConditions:
+      # A drain must be able to move a replica that is broken.
+      - name: is-not-the-operator
+        expression: >-
+          request.namespace != '{{ .Release.Namespace }}' ||
+          !request.name.matches('^{{ include "paddock.fullname" . }}-[a-z0-9]{6,10}-[a-z0-9]{5}$')
+    sideEffects: NoneOnDryRun
+    failurePolicy: Fail
+    timeoutSeconds: 10
+
+  # For the last jobs of a namespace that has opted out. It must not block one that Paddock does not serve.
+  - name: unserved-evict.actions.summerwind.dev
+    {{- include "paddock.webhookClient" (list . "/guard-unserved") | nindent 4 }}
+    namespaceSelector:
+      matchExpressions:
+        - {key: actions.summerwind.dev/runners, operator: NotIn, values: [{{ .Values.optInValue | quote }}]}
+        {{- include "paddock.servedNamespaces" . | nindent 8 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
     sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 10
@@ -204,8 +266,30 @@ webhooks:
         - {key: actions.summerwind.dev/runner, operator: DoesNotExist}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+    matchConditions:
+      - name: is-protected
+        expression: >-
+          {{ include "paddock.isOnANode" $ }} && !({{ include "paddock.isUnprotected" $ }})
     sideEffects: NoneOnDryRun
-    failurePolicy: Ignore
+    failurePolicy: Fail
     timeoutSeconds: 10
   {{- end }}
+  {{- end }}
+  {{- if .Values.scaleSets.enabled }}
+
+  # Keeps the service account of a scale-set chart's Helm release for its running jobs.
+  - name: busy-account.actions.summerwind.dev
+    {{- include "paddock.webhookClient" (list . "/guard-account") | nindent 4 }}
+    {{- include "paddock.optedIn" . | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [serviceaccounts]}
+    matchConditions:
+      - name: is-held-for-runners
+        expression: >-
+          !has(oldObject.metadata.deletionTimestamp) &&
+          'actions.github.com/cleanup-protection' in oldObject.metadata.?finalizers.orValue([]) &&
+          !({{ include "paddock.emptiesNamespace" . }})
+    sideEffects: NoneOnDryRun
+    failurePolicy: Fail
+    timeoutSeconds: 10
   {{- end }}

@@ -99,7 +99,7 @@ data:
         {
           "id": 3,
           "type": "timeseries",
-          "title": "Time from release to online",
+          "title": "Time from the gate to online",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
@@ -180,12 +180,12 @@ data:
           "targets": [
             {
               "refId": "A",
-              "expr": "histogram_quantile(0.5, sum by (le) (rate(github_workflow_job_queue_duration_seconds_bucket{namespace=~\"$namespace\"}[$__rate_interval])))",
+              "expr": "histogram_quantile(0.5, sum by (le) (rate(paddock_job_wait_duration_seconds_bucket{namespace=~\"$namespace\"}[$__rate_interval])))",
               "legendFormat": "median"
             },
             {
               "refId": "B",
-              "expr": "histogram_quantile(0.95, sum by (le) (rate(github_workflow_job_queue_duration_seconds_bucket{namespace=~\"$namespace\"}[$__rate_interval])))",
+              "expr": "histogram_quantile(0.95, sum by (le) (rate(paddock_job_wait_duration_seconds_bucket{namespace=~\"$namespace\"}[$__rate_interval])))",
               "legendFormat": "95th percentile"
             }
           ]
@@ -213,12 +213,12 @@ data:
           "targets": [
             {
               "refId": "A",
-              "expr": "histogram_quantile(0.5, sum by (le) (rate(github_workflow_job_run_duration_seconds_bucket{namespace=~\"$namespace\"}[$__rate_interval])))",
+              "expr": "histogram_quantile(0.5, sum by (le) (rate(paddock_job_run_duration_seconds_bucket{namespace=~\"$namespace\"}[$__rate_interval])))",
               "legendFormat": "median"
             },
             {
               "refId": "B",
-              "expr": "histogram_quantile(0.95, sum by (le) (rate(github_workflow_job_run_duration_seconds_bucket{namespace=~\"$namespace\"}[$__rate_interval])))",
+              "expr": "histogram_quantile(0.95, sum by (le) (rate(paddock_job_run_duration_seconds_bucket{namespace=~\"$namespace\"}[$__rate_interval])))",
               "legendFormat": "95th percentile"
             }
           ]
@@ -226,7 +226,7 @@ data:
         {
           "id": 7,
           "type": "timeseries",
-          "title": "Autoscalers",
+          "title": "Runners asked for",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
@@ -246,8 +246,8 @@ data:
           "targets": [
             {
               "refId": "A",
-              "expr": "max by (namespace, horizontalrunnerautoscaler) (horizontalrunnerautoscaler_status_desired_replicas{namespace=~\"$namespace\"})",
-              "legendFormat": "{{namespace}}/{{horizontalrunnerautoscaler}}"
+              "expr": "max by (namespace, name) (paddock_runners_desired{namespace=~\"$namespace\"})",
+              "legendFormat": "{{namespace}}/{{name}}"
             }
           ]
         },
@@ -400,6 +400,245 @@ data:
               "legendFormat": "{{namespace}}"
             }
           ]
+        },
+        {
+          "id": 13,
+          "type": "timeseries",
+          "title": "Jobs that started within 30 s",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 0,
+            "y": 48,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "percentunit",
+              "min": 0
+            }
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (namespace, name) (rate(paddock_job_wait_duration_seconds_bucket{namespace=~\"$namespace\", le=~\"30([.]0)?\"}[$__rate_interval])) / sum by (namespace, name) (rate(paddock_job_wait_duration_seconds_count{namespace=~\"$namespace\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}}/{{name}}"
+            }
+          ]
+        },
+        {
+          "id": 14,
+          "type": "timeseries",
+          "title": "Jobs that the platform killed",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 12,
+            "y": 48,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0
+            }
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (namespace, name) (increase(paddock_pool_jobs_killed_total{namespace=~\"$namespace\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}}/{{name}}"
+            }
+          ]
+        },
+        {
+          "id": 15,
+          "type": "timeseries",
+          "title": "CPU by team, in cores",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 0,
+            "y": 56,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0
+            }
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (namespace, state) (rate(paddock_resource_requested_seconds_total{namespace=~\"$namespace\", resource=\"cpu\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}} requested, {{state}}"
+            },
+            {
+              "refId": "B",
+              "expr": "sum by (namespace) (rate(paddock_resource_used_seconds_total{namespace=~\"$namespace\", resource=\"cpu\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}} used"
+            }
+          ]
+        },
+        {
+          "id": 16,
+          "type": "timeseries",
+          "title": "Memory by team",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 12,
+            "y": 56,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "bytes",
+              "min": 0
+            }
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (namespace, state) (rate(paddock_resource_requested_seconds_total{namespace=~\"$namespace\", resource=\"memory\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}} requested, {{state}}"
+            },
+            {
+              "refId": "B",
+              "expr": "sum by (namespace) (rate(paddock_resource_used_seconds_total{namespace=~\"$namespace\", resource=\"memory\"}[$__rate_interval]))",
+              "legendFormat": "{{namespace}} used"
+            }
+          ]
+        },
+        {
+          "id": 17,
+          "type": "timeseries",
+          "title": "Cache look-ups",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 0,
+            "y": 64,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0
+            }
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (result) (increase(paddock_cache_lookups_total[$__rate_interval]))",
+              "legendFormat": "{{result}}"
+            }
+          ]
+        },
+        {
+          "id": 18,
+          "type": "timeseries",
+          "title": "Cache transfers",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 12,
+            "y": 64,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "Bps",
+              "min": 0
+            }
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (direction) (rate(paddock_cache_transferred_bytes_total[$__rate_interval]))",
+              "legendFormat": "{{direction}}"
+            }
+          ]
+        },
+        {
+          "id": 19,
+          "type": "timeseries",
+          "title": "Cache size",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 0,
+            "y": 72,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "bytes",
+              "min": 0
+            }
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max(paddock_cache_stored_bytes)",
+              "legendFormat": "stored"
+            }
+          ]
+        },
+        {
+          "id": 20,
+          "type": "timeseries",
+          "title": "Cache evictions and refusals",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 12,
+            "y": 72,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "none",
+              "min": 0
+            }
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "sum by (reason) (increase(paddock_cache_evictions_total[$__rate_interval]))",
+              "legendFormat": "evicted: {{reason}}"
+            },
+            {
+              "refId": "B",
+              "expr": "sum by (code) (increase(paddock_cache_refusals_total[$__rate_interval]))",
+              "legendFormat": "refused: {{code}}"
+            }
+          ]
         }
       ]
     }
@@ -449,6 +688,16 @@ spec:
         (namespace, kind, name) (max_over_time(paddock_runners{state=~"idle|busy"}[5m]))
         == 0
       for: 15m
+      labels:
+        severity: warning
+    - alert: PaddockRunnerVersionExpiring
+      annotations:
+        summary: GitHub gives no job to runner {{ $labels.version }} of {{ $labels.kind
+          }} {{ $labels.namespace }}/{{ $labels.name }} within three weeks. Use a
+          newer image.
+      expr: min by (namespace, kind, name, version) (paddock_runner_version_expiry_timestamp_seconds)
+        - time() < 21 * 86400
+      for: 1h
       labels:
         severity: warning
     - alert: PaddockGitHubBudgetLow
@@ -515,6 +764,32 @@ spec:
       expr: max by (namespace, kind, name) (paddock_oldest_queued_job_age_seconds)
         > 900
       for: 1m
+      labels:
+        severity: warning
+  - name: paddock-objective
+    rules:
+    - expr: 1 - sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_bucket{le=~"30([.]0)?"}[5m]))
+        / sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_count[5m]))
+      record: pool:paddock_jobs_late:ratio_rate5m
+    - expr: 1 - sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_bucket{le=~"30([.]0)?"}[30m]))
+        / sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_count[30m]))
+      record: pool:paddock_jobs_late:ratio_rate30m
+    - expr: 1 - sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_bucket{le=~"30([.]0)?"}[1h]))
+        / sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_count[1h]))
+      record: pool:paddock_jobs_late:ratio_rate1h
+    - expr: 1 - sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_bucket{le=~"30([.]0)?"}[6h]))
+        / sum by (namespace, kind, name) (rate(paddock_job_wait_duration_seconds_count[6h]))
+      record: pool:paddock_jobs_late:ratio_rate6h
+    - alert: PaddockJobsStartLate
+      annotations:
+        summary: 'Too many jobs of {{ $labels.kind }} {{ $labels.name }} wait over
+          30 s. Run: paddock usage -n {{ $labels.namespace }} --since 1d'
+      expr: pool:paddock_jobs_late:ratio_rate1h > 14.4 * 0.05 and pool:paddock_jobs_late:ratio_rate5m
+        > 14.4 * 0.05 and sum by (namespace, kind, name) (increase(paddock_job_wait_duration_seconds_count[1h]))
+        >= 20 or pool:paddock_jobs_late:ratio_rate6h > 6 * 0.05 and pool:paddock_jobs_late:ratio_rate30m
+        > 6 * 0.05 and sum by (namespace, kind, name) (increase(paddock_job_wait_duration_seconds_count[6h]))
+        >= 20
+      for: 2m
       labels:
         severity: warning
 ---

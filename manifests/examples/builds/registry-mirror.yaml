@@ -1,4 +1,6 @@
 # Pulls Docker Hub's images through a mirror of yours. Jobs ask for it with "runs-on: [self-hosted, mirrored]".
+# The chart value dockerRegistryMirror does this for every pool. It covers only Docker Hub, and only Paddock's own
+# sidecar: give BuildKit a buildkitd.toml.
 apiVersion: actions.summerwind.dev/v1alpha1
 kind: RunnerSet
 metadata:

@@ -1,4 +1,7 @@
 # Builds images with no privileged container. Jobs ask for it with "runs-on: [self-hosted, buildkit]".
+# Its nodes must allow user namespaces, as for rootless Docker. A build's steps share the pod's network, and can signal
+# the daemon. Leave privilege escalation allowed, since the image sets up its user ids with a setuid program.
+# The images' tags move, so pin the BuildKit that you have tried.
 apiVersion: actions.summerwind.dev/v1alpha1
 kind: RunnerSet
 metadata:

@@ -1,4 +1,6 @@
 # BuildKit whose root is not the node's. Jobs ask for it with "runs-on: [self-hosted, userns]".
+# It needs Kubernetes 1.33, before which the feature is off by default, and nodes with Linux 6.3, runc 1.2, and
+# containerd 2.0 or CRI-O 1.25. Docker's daemon does not start this way on a stock node, since it cannot write to its cgroup.
 apiVersion: actions.summerwind.dev/v1alpha1
 kind: RunnerSet
 metadata:

@@ -13,5 +13,5 @@ spec:
     spec:
       containers:
         - name: runner
-          image: ghcr.io/actions/actions-runner:2.336.0
+          image: ghcr.io/actions/actions-runner:latest
           command: [/home/runner/run.sh]

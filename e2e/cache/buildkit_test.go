@@ -1,0 +1,128 @@
+package cache
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"regexp"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	actionscache "github.com/tonistiigi/go-actions-cache"
+)
+
+const localBuilder = "Name: builder\nDriver:        docker-container\n\nNodes:\nName: builder0\nEndpoint:  unix:///run/docker/docker.sock\n"
+
+// beginBuild stands in for docker/build-push-action, and returns the input cache-to as that would read it.
+func (w *world) beginBuild(token, builder, cacheTo string, env ...string) string {
+	w.write("docker", []byte("#!/bin/sh\necho '"+builder+"'\n"))
+	// The pod's address is loopback here.
+	w.write("pod.js", []byte(`require('os').networkInterfaces = () => ({eth0: [{family: 'IPv4', address: '127.0.0.1'}]})`))
+	command := w.node(token, append([]string{
+		"NODE_OPTIONS=--require " + w.dir + "/pod.js --require " + w.dir + "/redirect.js",
+		"GITHUB_ACTION_REPOSITORY=docker/build-push-action", "INPUT_CACHE-TO=" + cacheTo,
+	}, env...), "-e", `console.log(JSON.stringify(process.env['INPUT_CACHE-TO'])); process.stdin.resume()`)
+	stdin, err := command.StdinPipe()
+	require.NoError(w, err)
+	stdout, err := command.StdoutPipe()
+	require.NoError(w, err)
+	command.Cancel = stdin.Close
+	require.NoError(w, command.Start())
+	w.Cleanup(func() { _ = command.Wait() }) // The relay must not keep the step from ending.
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	require.NoError(w, err)
+	return line[1 : len(line)-2]
+}
+
+func (w *world) roundTrip(client *actionscache.Cache, key string) {
+	w.Helper()
+	layer := random(5<<20 + 1)
+	require.NoError(w, client.Save(w.Context(), key, actionscache.NewBlob(layer)))
+	require.ErrorIs(w, client.Save(w.Context(), key, actionscache.NewBlob(layer)), os.ErrExist)
+	entry, err := client.Load(w.Context(), key)
+	require.NoError(w, err)
+	var whole bytes.Buffer
+	require.NoError(w, entry.WriteTo(w.Context(), &whole))
+	require.True(w, bytes.Equal(layer, whole.Bytes()))
+	reader := entry.Download(w.Context())
+	defer reader.Close()
+	end, err := io.ReadAll(io.NewSectionReader(reader, 3<<20+7, 2<<20-6))
+	require.NoError(w, err)
+	require.True(w, bytes.Equal(layer[3<<20+7:], end))
+
+	// BuildKit's index is a row of entries, of which it reads the newest.
+	for range 3 {
+		require.NoError(w, client.SaveMutable(w.Context(), "index-"+key, time.Minute, func(*actionscache.Entry) (actionscache.Blob, error) {
+			return actionscache.NewBlob([]byte("index")), nil
+		}))
+	}
+	entry, err = client.Load(w.Context(), "index-"+key+"#")
+	require.NoError(w, err)
+	assert.Equal(w, "index-"+key+"#3", entry.Key)
+}
+
+func TestBuildKitsClientGoesThroughTheRelay(t *testing.T) {
+	w := newWorld(t)
+	server, job := w.onVolume(), w.Token(1, trunk)
+	input := w.beginBuild(job, localBuilder, "type=inline\n type=gha,mode=max\ntype=gha,url=https://own.test")
+	found := regexp.MustCompile(`^type=inline\\ntype=gha,mode=max,url=(\S+?),url_v2=(\S+?),ghtoken=none,GHTOKEN=,ignore-error=true\\ntype=gha,url=https://own.test$`).FindStringSubmatch(input)
+	require.NotNil(t, found, input)
+	w.roundTrip(w.buildKit(job, found[1], false), "older")
+	w.roundTrip(w.buildKit(job, found[2], true), "newer")
+
+	server.Kill()
+	assert.Error(t, w.buildKit(job, found[2], true).Save(t.Context(), "late", actionscache.NewBlob([]byte("x"))))
+}
+
+func TestABuilderOutsideThePodGetsNoRelay(t *testing.T) {
+	w := newWorld(t)
+	w.onVolume()
+	job := w.Token(1, trunk)
+	for name, c := range map[string]struct{ builder, env string }{
+		"another driver":   {"Driver: kubernetes\nEndpoint: kubernetes:///builder\n", "A="},
+		"a second node":    {localBuilder + "Endpoint: ssh://arm.test\n", "A="},
+		"a remote daemon":  {"Driver: docker\nEndpoint: default\n", "DOCKER_HOST=tcp://docker.test:2375"},
+		"a daemon's proxy": {"Driver: docker\nEndpoint: default\n", "HTTP_PROXY=http://127.0.0.1:1"},
+		"its own proxy":    {localBuilder + "Driver Options: env.http_proxy=http://127.0.0.1:1\n", "A="},
+		"a job container":  {localBuilder, "GITHUB_WORKSPACE=/__w/app/app"},
+		"another's action": {localBuilder, "GITHUB_ACTION_REPOSITORY=depot/build-push-action"},
+	} {
+		assert.Equal(t, "type=gha", w.beginBuild(job, c.builder, "type=gha", c.env), name)
+	}
+}
+
+func TestServersShareABucket(t *testing.T) {
+	w := newWorld(t)
+	env := w.startS3()
+	servers := []*Server{w.start(env, "--storage=s3://"+Bucket, "--repository-quota=12Mi"), w.start(env, "--storage=s3://"+Bucket, "--repository-quota=12Mi")}
+	// Each request goes to the other server.
+	var turn atomic.Int64
+	transport := w.client().Transport
+	service := httptest.NewServer(&httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(&url.URL{Scheme: "https", Host: servers[turn.Add(1)%2].Addr})
+		r.Out.Header.Set("Paddock-Relay", r.In.Host)
+	}})
+	defer service.Close()
+	job := w.Token(1, trunk)
+	w.roundTrip(w.buildKit(job, service.URL, false), "older")
+	w.roundTrip(w.buildKit(job, service.URL, true), "newer")
+
+	// A server that starts with a smaller quota finds what the others have stored, and evicts the older layer.
+	third := w.start(env, "--storage=s3://"+Bucket, "--repository-quota=6Mi")
+	require.NoError(t, third.WaitUntil(t.Context(), func() error {
+		if regexp.MustCompile(`(?m)^older `).MatchString(w.paddock("cache-server", "list", "1", "--admin-addr="+third.AdminAddr)) {
+			return os.ErrExist
+		}
+		return nil
+	}))
+	entry, err := w.buildKit(job, service.URL, true).Load(t.Context(), "newer")
+	require.NoError(t, err)
+	assert.NotNil(t, entry)
+}

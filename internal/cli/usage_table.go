@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/paddock/paddock/internal/model/poolkey"
+	"github.com/paddock/paddock/internal/report/spend"
+	"github.com/paddock/paddock/internal/report/why"
+)
+
+// tableColumn is one of the table's.
+type tableColumn struct {
+	heading cell
+	of      func(item) cell
+}
+
+func (o usageOptions) print(out output, report *spend.Report) {
+	period := fmt.Sprintf("from %s to %s (UTC)", report.From, report.To)
+	switch {
+	case len(report.Items) > 0:
+		printUsage(out, report)
+		origin := "the operator's totals"
+		if report.IsTeamsCopy {
+			origin = "the namespace's copy of the totals"
+		}
+		out.line("\nThese are the days %s, in %s as of %s.", cell(period), cell(origin), text(report.AsOf))
+		if !report.By.HasIdleTime() {
+			out.line("Idle and starting runners belong to no job. See them with --by pool.")
+		}
+	case o.allNamespaces:
+		out.line("No usage found %s.", cell(period))
+	default:
+		out.line("No usage found in namespace %s %s. Add -A to look in every namespace.",
+			text(o.namespace), cell(period))
+	}
+	printMissing(out, report)
+}
+
+func printMissing(out output, report *spend.Report) {
+	for _, sentence := range report.Missing {
+		out.line("%s", text(sentence))
+	}
+}
+
+func printUsage(out output, report *spend.Report) {
+	columns := slices.Concat(amountColumns(report), waitColumns(report))
+	if report.By == spend.ByJob {
+		columns = append(columns, fitColumns()...)
+	}
+	var rows table
+	add := func(first cell, of func(tableColumn) cell) {
+		row := append(make([]cell, 0, 1+len(columns)), first)
+		for _, c := range columns {
+			row = append(row, of(c))
+		}
+		rows.add(row)
+	}
+	add(cell(strings.ToUpper(string(report.By))), func(c tableColumn) cell { return c.heading })
+	for _, i := range report.Items {
+		add(subjectOf(report.By, i), func(c tableColumn) cell { return c.of(i) })
+	}
+	if len(report.Items) > 1 {
+		add("TOTAL", func(c tableColumn) cell { return c.of(report.Total) })
+	}
+	rows.print(out)
+}
+
+func subjectOf(by spend.Grouping, i item) cell {
+	const unknown = "(unknown)"
+	repository, workflow := cmp.Or(i.Repository, unknown), cmp.Or(i.Workflow, unknown)
+	switch by {
+	case spend.ByPool:
+		return text(poolkey.Pool{Namespace: i.Namespace, Name: i.Pool}.String())
+	case spend.ByRepository:
+		return text(repository)
+	case spend.ByWorkflow:
+		return text(repository + ": " + workflow)
+	case spend.ByJob:
+		return text(repository + ": " + workflow + " / " + cmp.Or(i.Job, unknown))
+	default:
+		return text(i.Day + i.Namespace)
+	}
+}
+
+func amountColumns(report *spend.Report) (columns []tableColumn) {
+	add := func(applies bool, heading cell, of func(item) cell) {
+		if applies {
+			columns = append(columns, tableColumn{heading, of})
+		}
+	}
+	isByJob, hasIdleTime, hasCost := report.By == spend.ByJob, report.By.HasIdleTime(), report.Total.Cost != nil
+	add(isByJob, "POOL", func(i item) cell {
+		if i.Kind == "" {
+			return textOrDash(i.Namespace)
+		}
+		return subjectOf(spend.ByPool, i)
+	})
+	add(true, "JOBS", func(i item) cell { return number(int(i.Jobs)) })
+	add(true, "BUSY", func(i item) cell { return runnerTime(i.BusySeconds) })
+	add(hasIdleTime, "IDLE", func(i item) cell { return runnerTime(i.IdleSeconds) })
+	add(hasIdleTime, "STARTING", func(i item) cell { return runnerTime(i.StartingSeconds) })
+	// A job's line is long already, so there money stands for its hours.
+	hasHours := !isByJob || !hasCost
+	add(hasHours, "CPU-HOURS", func(i item) cell { return hours(i.CPURequestedSeconds) })
+	add(hasHours, "GIB-HOURS", func(i item) cell { return hours(i.MemoryRequestedGiBSeconds) })
+	for _, device := range slices.Sorted(maps.Keys(report.Total.DeviceRequestedSeconds)) {
+		add(hasHours, text(strings.ToUpper(device)+"-HOURS"),
+			func(i item) cell { return hours(float64(i.DeviceRequestedSeconds[device])) })
+	}
+	add(hasCost, "COST", func(i item) cell { return ifSet(i.Cost, "-", twoPlaces) })
+	add(hasCost && hasIdleTime, "OF-IT-IDLE", func(i item) cell { return ifSet(i.IdleCost, "-", twoPlaces) })
+	add(hasCost && hasIdleTime, "OF-IT-STARTING", func(i item) cell { return ifSet(i.StartingCost, "-", twoPlaces) })
+	return columns
+}
+
+func waitColumns(report *spend.Report) []tableColumn {
+	wait := func(seconds *int64) cell { return cell((*why.Seconds)(seconds).String()) }
+	objective := span(time.Duration(report.ObjectiveSeconds) * time.Second)
+	return []tableColumn{
+		{"WAIT-P50", func(i item) cell { return wait(i.WaitMedianSeconds) }},
+		{"WAIT-P95", func(i item) cell { return wait(i.WaitP95Seconds) }},
+		{cell("WITHIN-" + objective.String()), func(i item) cell { return ifSet(i.WithinObjective, "-", percent) }},
+	}
+}
+
+func fitColumns() []tableColumn {
+	ofFit := func(heading cell, of func(*spend.Fit) cell) tableColumn {
+		return tableColumn{heading, func(i item) cell { return ifSet(i.Fit, "-", of) }}
+	}
+	ofAdvice := func(heading cell, of func(*spend.Advice) cell) tableColumn {
+		return ofFit(heading, func(f *spend.Fit) cell { return ifSet(f.Advice, "-", of) })
+	}
+	peakOf := func(peak *float64, request float64) cell {
+		return ifSet(peak, "?", twoPlaces) + "/" + twoPlaces(&request)
+	}
+	return []tableColumn{
+		ofFit("CPU-PEAK/REQUEST", func(f *spend.Fit) cell { return peakOf(f.CPUPeak, f.CPURequest) }),
+		ofFit("GIB-PEAK/REQUEST", func(f *spend.Fit) cell { return peakOf(f.MemoryPeakGiB, f.MemoryRequestGiB) }),
+		ofFit("OOM", func(f *spend.Fit) cell { return number(int(f.OutOfMemoryJobs)) }),
+		ofAdvice("BEST-SIZE", func(a *spend.Advice) cell { return text(a.Size) }),
+		ofAdvice("RUNS", func(a *spend.Advice) cell { return number(int(a.Runs)) }),
+		ofAdvice("SAVING", func(a *spend.Advice) cell {
+			inHours := hours(a.CPUSavedSeconds) + " CPU-hours, " + hours(a.MemorySavedGiBSeconds) + " GiB-hours"
+			return ifSet(a.Saving, inHours, twoPlaces)
+		}),
+	}
+}
+
+func twoPlaces(value *float64) cell { return cell(strconv.FormatFloat(*value, 'f', 2, 64)) }
+
+func hours(seconds float64) cell { return twoPlaces(new(seconds / time.Hour.Seconds())) }
+
+// percent rounds down, so that a missed objective never looks met.
+func percent(share *float64) cell {
+	return cell(fmt.Sprintf("%.1f%%", math.Floor(*share*1000+1e-6)/10))
+}
+
+// runnerTime stays in hours however long it is, since it is a sum over many runners.
+func runnerTime(seconds int64) cell {
+	if length := time.Duration(seconds) * time.Second; seconds < 3600 {
+		return cell(length.String())
+	}
+	return cell(fmt.Sprintf("%.1fh", float64(seconds)/time.Hour.Seconds()))
+}

@@ -1,0 +1,72 @@
+package meter
+
+import (
+	"context"
+	"encoding/base64"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/paddock/paddock/internal/jobs/usage"
+)
+
+// A note of longNote bytes has the open page written, and one of maxNote would weigh on the lease.
+const longNote, maxNote = 32 << 10, 96 << 10
+
+// note is all that has changed since the open page was written. The JSON form is stored in clusters.
+type note struct {
+	// After is the version of the accounts in that page. To any other, the note adds nothing.
+	After   string   `json:"after"`
+	Sheets  []sheet  `json:"sheets,omitempty"`
+	Runners []runner `json:"runners,omitempty"`
+
+	// at is when it was last true.
+	at time.Time
+}
+
+// Note is what the leader's lease should carry for a successor. While it is empty, the lease keeps what it has.
+func (m *Meter) Note() string {
+	if text := m.note.Load(); text != nil {
+		return *text
+	}
+	return ""
+}
+
+func (m *Meter) leaveNote(now time.Time) {
+	if m.ReadNote == nil {
+		return
+	}
+	next, isChanged := note{After: m.stored.version}, false
+	m.with(func(b *books) {
+		if isChanged = m.stored.noted == "" || b.revision != m.stored.notedRevision; isChanged {
+			next.Runners, m.stored.notedRevision = b.changedSince(b.saved), b.revision
+		}
+	})
+	if isChanged {
+		next.Sheets = m.totals.unsavedSheets()
+		m.stored.noted = base64.StdEncoding.EncodeToString(usage.Pack(next))
+	}
+	if m.stored.isNoteLong = len(m.stored.noted) > longNote; len(m.stored.noted) <= maxNote {
+		m.note.Store(new(strconv.FormatInt(now.Unix(), 10) + " " + m.stored.noted))
+	}
+}
+
+// readNote gives the zero note unless the lease has one that follows that version of the accounts.
+func (m *Meter) readNote(ctx context.Context, version string) (note, error) {
+	if m.ReadNote == nil {
+		return note{}, nil
+	}
+	text, err := m.ReadNote(ctx)
+	return parseNote(text, version), err
+}
+
+func parseNote(text, version string) note {
+	stamp, payload, _ := strings.Cut(text, " ")
+	at, _ := strconv.ParseInt(stamp, 10, 64)
+	packed, _ := base64.StdEncoding.DecodeString(payload) // What is damaged fails its checksum.
+	found, err := usage.Unpack[note](packed)
+	if found.at = time.Unix(at, 0).UTC(); err != nil || found.After != version {
+		return note{}
+	}
+	return found
+}
