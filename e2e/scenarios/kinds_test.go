@@ -67,6 +67,7 @@ func TestReplicaSetKeepsItsRunners(t *testing.T) {
 		tm := start(t, harness.Options{})
 		changes, err := tm.Client.Watch(t.Context(), &v1alpha1.RunnerList{}, client.InNamespace(tm.namespace))
 		require.NoError(t, err)
+		defer changes.Stop()
 		tm.create("{apiVersion: actions.summerwind.dev/v1alpha1, kind: RunnerReplicaSet, metadata: {name: ci}, spec: {template: {spec: {repository: acme/app}}}}")
 		p := &pool{tm: tm, kind: replicaSet, name: "ci", replicas: 1}
 		p.untilSettled()

@@ -64,6 +64,7 @@ func TestKubernetesModeCleansUpAfterEachJobAndLeaksNothing(t *testing.T) {
 		job = tm.mayKill(tm.holdJob(name, withEverything))
 		steps, err := tm.Client.Watch(t.Context(), &corev1.PodList{}, client.InNamespace(tm.namespace), client.HasLabels{batchv1.JobNameLabel})
 		require.NoError(t, err)
+		defer steps.Stop()
 		tm.kubectl("annotate", "pod", name, v1alpha1.AnnotationAllowDisruption+"=true")
 		require.NoError(t, client.IgnoreNotFound(tm.deletePod(name)))
 		for change := range steps.ResultChan() {

@@ -86,6 +86,7 @@ func TestReadyDoesNotFlipBetweenJobs(t *testing.T) {
 		tm.up(pool{replicas: 1})
 		changes, err := tm.Client.Watch(t.Context(), &v1alpha1.RunnerSetList{}, client.InNamespace(tm.namespace))
 		require.NoError(t, err)
+		defer changes.Stop()
 
 		tm.run(5)
 		tm.restart()
