@@ -3,8 +3,11 @@
 package realnode
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"testing"
 	"time"
 
@@ -18,10 +21,21 @@ import (
 
 func init() { fetches = append(fetches, tools.BuildMetricsServer) }
 
-// The job fills a buffer that nobody reads, and spins. It says what the kernel has given it, since a busy machine may
-// give less than a core.
-const holdMemoryAndACore = `dd if=/dev/zero bs=300M count=1 | sleep 60 &
-timeout 60 sh -c 'while :; do :; done' || true
+// holdMemory fills a buffer that nobody reads, and says what the kernel counts for its container before and during
+// that. The first file of each pair is that of cgroup v2.
+const holdMemory = `cd /sys/fs/cgroup
+working() {
+  all=$(cat memory.current 2>/dev/null || cat memory/memory.usage_in_bytes)
+  inactive=$(grep -h '^inactive_file ' memory.stat 2>/dev/null || grep '^total_inactive_file ' memory/memory.stat)
+  echo $(((all - ${inactive#* }) >> 20))
+}
+sleep 3; before=$(working)
+dd if=/dev/zero bs=$((%s))M count=1 | sleep 60 &
+(sleep 30; echo "working set: $before MiB before, $(working) MiB during") &
+`
+
+// spin says what the kernel has given it, since a busy machine may give less than a core.
+const spin = `timeout 60 sh -c 'while :; do :; done' || true
 wait; times`
 
 func TestUseIsMeasured(t *testing.T) {
@@ -33,21 +47,37 @@ func TestUseIsMeasured(t *testing.T) {
 		"--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group", "--requestheader-extra-headers-prefix=X-Remote-Extra-")
 	s.startMetricsServer()
 
-	s.add(set{name: "measured", config: "registration: ScaleSet," + noDocker, runner: "resources: {requests: {cpu: 1, memory: 1Gi}},"})
-	id := s.queue("measured", githubsim.Job{Name: "hold", Steps: []string{holdMemoryAndACore}})
+	const config = "registration: ScaleSet," + noDocker
+	s.add(set{name: "measured", config: config, runner: "resources: {requests: {cpu: 1, memory: 1Gi}},"}, set{name: "beside", config: config})
+	// A job's use includes its agent's. So one job holds 300 MiB with the agent, and the other as much beside it.
+	jobs := map[string]int64{
+		"measured": s.queue("measured", githubsim.Job{Name: "hold", Steps: []string{fmt.Sprintf(holdMemory, "300 - before") + spin}}),
+		"beside":   s.queue("beside", githubsim.Job{Name: "hold", Steps: []string{fmt.Sprintf(holdMemory, "300") + "wait"}}),
+	}
 	s.untilOutput("measured-0", "get", "pods", "-l=actions.summerwind.dev/repository=acme_app")
-	t.Log(s.await(id))
+	byKernel := map[string]int64{}
+	for pool, id := range jobs {
+		log := s.await(id)
+		said := regexp.MustCompile(`working set: \d+ MiB before, (\d+) MiB during`).FindStringSubmatch(log)
+		require.NotNil(t, said, log)
+		t.Log(pool, log)
+		byKernel[pool], err = strconv.ParseInt(said[1], 10, 64)
+		require.NoError(t, err)
+	}
 
-	var got usage.Totals
+	reported := map[string]usage.Totals{}
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		got = usage.Totals{}
 		_, err := usage.Read(t.Context(), s.Client, usage.Query{Home: "paddock-system", To: usage.DayOf(time.Now()), Detail: usage.ByJob},
-			func(_ usage.Day, row usage.Row) { got.Add(row.Totals) })
+			func(_ usage.Day, row usage.Row) { reported[row.Pool] = row.Totals })
 		assert.NoError(c, err)
-		assert.EqualValues(c, 1, got.Jobs)
+		assert.Len(c, reported, len(jobs))
 	}, timeout, 4*tick)
-	t.Logf("%+v", got)
-	require.EqualValues(t, 1, got.Use.Runs)
+	for pool, got := range reported {
+		t.Logf("%s: %+v", pool, got)
+		assert.Equal(t, []int64{1, 1}, []int64{got.Jobs, got.Use.Runs}, pool)
+		assert.InEpsilon(t, byKernel[pool], got.Use.Peak.MemoryMiB, 0.05, pool)
+	}
+	got := reported["measured"]
 	assert.Equal(t, usage.Resources{MilliCPU: 1000, MemoryMiB: 1024}, got.Request)
 	assert.InEpsilon(t, 60, got.Busy.Seconds, 0.2)
 	assert.InEpsilon(t, 300, got.Use.Peak.MemoryMiB, 0.2)

@@ -131,13 +131,15 @@ func TestChartValuesArrive(t *testing.T) {
 		"resources.limits.memory=1Gi", "podSecurityContext.fsGroup=7", "securityContext.runAsUser=8", `serviceAccount.annotations.eks\.amazonaws\.com/role-arn=arn`,
 		"tolerations[0].key=ops", "nodeSelector.pool=ops", "affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0].topologyKey=zone",
 		"priorityClassName=critical", "hostNetwork=true", "additionalVolumes[0].name=ca", "additionalVolumeMounts[0].name=ca", "additionalVolumeMounts[0].mountPath=/ca",
-		"authSecret.create=true", "authSecret.github_app_id=12345678", "clusterDomain=corp.local", "optInValue=blue", "image.actionsRunnerImagePullSecrets[0].name=pull")
+		"authSecret.create=true", "authSecret.github_app_id=12345678", "clusterDomain=corp.local", "optInValue=blue", "image.actionsRunnerImagePullSecrets[0].name=pull",
+		"prices.cpu=0.04", `prices.nvidia\.com/gpu=2`, "sizes.large.price=0.2", "sizes.medium.price=0", "sizes.small=null")
 	require.NoError(t, err)
 
 	pod := find[appsv1.Deployment](t, objects, "Deployment")[0].Spec.Template.Spec
 	operator := pod.Containers[0]
 	assert.Equal(t, "registry.example/paddock:v9", operator.Image)
 	assert.Subset(t, operator.Args, []string{"--start-deadline=20m", "--opt-in-value=blue", "--port=9443", "--runner-image-pull-secret=pull"})
+	assert.Subset(t, operator.Args, []string{"--prices=cpu=0.04,nvidia.com/gpu=2", `--sizes={"large":{"price":0.2},"medium":{"price":0},"small":null}`})
 	assert.Equal(t, "http://proxy:3128", envOf(&operator, "HTTPS_PROXY").Value)
 	assert.Equal(t, "1Gi", operator.Resources.Limits.Memory().String())
 	assert.Equal(t, []int64{7, 8}, []int64{*pod.SecurityContext.FSGroup, *operator.SecurityContext.RunAsUser})
@@ -150,6 +152,7 @@ func TestChartValuesArrive(t *testing.T) {
 	assert.Contains(t, toJSON(objects), "ci-paddock.ops.svc.corp.local")
 
 	for value, says := range map[string]string{
+		"sizes.large.price=$2": "price", "prices.cpu=-0.5": "prices",
 		"tolerations=none": "tolerations", "replicas=3": "replicas", "enableLeaderElection=false": "needs enableLeaderElection",
 		"admissionWebHooks.existingSecret=tls":                                       "needs admissionWebHooks.caBundle",
 		"image.repository=summerwind/actions-runner-controller":                      "is ARC's image",

@@ -86,11 +86,14 @@ func (b *books) step(now time.Time) (p postings) {
 }
 
 // bookAllTime is for the moment before the totals are stored. Doing it more often would only change every account.
-func (b *books) bookAllTime(now time.Time) (p postings) {
+func (b *books) bookAllTime(now time.Time, add func(spell)) {
 	for _, r := range b.runners {
+		var p postings
 		b.bookTime(r, now, &p)
+		for _, s := range p.booked {
+			add(s)
+		}
 	}
-	return p
 }
 
 func (b *books) bookJobs(r *runner, now time.Time, p *postings) {
@@ -199,27 +202,25 @@ func (b *books) forget(r *runner, now time.Time, p *postings) {
 	}
 }
 
-// changedSince copies the accounts that have changed after a revision.
-func (b *books) changedSince(revision int64) (changed []runner) {
+// changedSince lists the accounts that have changed after a revision.
+func (b *books) changedSince(revision int64) (changed []*runner) {
 	for _, r := range b.runners {
 		if r.revision > revision {
-			copied := *r
-			copied.Tasks = make([]*task, len(r.Tasks))
-			for i, t := range r.Tasks {
-				copied.Tasks[i] = new(*t)
-			}
-			changed = append(changed, copied)
+			changed = append(changed, r)
 		}
 	}
 	// Neighbors are alike, and so pack well.
-	slices.SortFunc(changed, func(a, b runner) int {
+	slices.SortFunc(changed, func(a, b *runner) int {
 		return cmp.Or(cmp.Compare(a.Key.Namespace, b.Key.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return changed
 }
 
 // inherit takes over a former leader's account, which was true at aliveAt.
-func (b *books) inherit(r runner, aliveAt, now time.Time) {
+func (b *books) inherit(r *runner, aliveAt, now time.Time) {
+	if r == nil {
+		return
+	}
 	r.isInherited, r.seenAt, r.closedAt = true, now, now
 	r.countedUntil = later(r.BookedUntil, history.Second(aliveAt.Add(-b.waits.LateNews())))
 	if !r.OnlineAt.IsZero() {
@@ -229,6 +230,6 @@ func (b *books) inherit(r runner, aliveAt, now time.Time) {
 	for _, t := range r.Tasks {
 		t.heardAt = now
 	}
-	b.runners[r.Name] = &r
-	b.touch(&r)
+	b.runners[r.Name] = r
+	b.touch(r)
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/paddock/paddock/internal/base/hash"
 	"github.com/paddock/paddock/internal/jobs/history"
 	"github.com/paddock/paddock/internal/jobs/usage"
-	"github.com/paddock/paddock/internal/model/job"
 )
 
 // A million jobs in 90 days, of 160 pools in 40 namespaces.
@@ -32,7 +31,9 @@ type fleet struct {
 	random *rand.Rand
 }
 
-func newFleet(t testing.TB) *fleet {
+func newFleet(t testing.TB) *fleet { return newFleetAt(t, fleetStart) }
+
+func newFleetAt(t testing.TB, start time.Time) *fleet {
 	f := &fleet{newSite(t).newLeader(), logr.NewContext(t.Context(), logr.Discard()), rand.New(rand.NewPCG(1, 2))}
 	f.pace.budget, f.copies.budget, f.stored.writer = newBudget(pageRefill), newBudget(copyRefill), "fleet"
 	f.Namespaces = func(context.Context) (all []string) {
@@ -41,7 +42,7 @@ func newFleet(t testing.TB) *fleet {
 		}
 		return all
 	}
-	require.NoError(t, f.load(f.ctx, fleetStart))
+	require.NoError(t, f.load(f.ctx, start))
 	return f
 }
 
@@ -71,6 +72,21 @@ func (f *fleet) endDay(day usage.Day) {
 	}
 	require.NoError(f.site, f.save(f.ctx, false, morning))
 	clear(f.copies.waiting)
+}
+
+// repeatDay gives the open day's tables to each day up to a Sunday. Days are packed one by one, so that saves no byte.
+func (f *fleet) repeatDay(monday, last usage.Day) {
+	byRepository, byJob := f.totals.all[heading{monday, usage.ByRepository}], f.totals.all[heading{monday, usage.ByJob}]
+	for ; monday <= last; monday += 7 {
+		for day := monday; day < monday+7; day++ {
+			f.totals.all[heading{day, usage.ByRepository}], f.totals.all[heading{day, usage.ByJob}] = byRepository, byJob
+		}
+		sunday := (monday + 6).Start().Add(time.Hour)
+		for _, namespace := range f.Namespaces(f.ctx) {
+			require.NoError(f.site, f.copyFor(f.ctx, namespace, monday, sunday))
+		}
+		require.NoError(f.site, f.save(f.ctx, false, sunday))
+	}
 }
 
 func (f *fleet) jobsBetween(q usage.Query) (jobs int64) {
@@ -138,24 +154,15 @@ func BenchmarkNinetyDays(b *testing.B) {
 	for _, times := range []int{1, 10} {
 		b.Run(fmt.Sprintf("%d million jobs of %d pools", times, times*fleetPools), func(b *testing.B) {
 			f, first := newFleet(b), usage.DayOf(fleetStart)
-			book := func(day usage.Day) {
-				for range times * fleetJobsADay {
-					f.totals.addRun(f.newRun(times*fleetPools, day.Start().Add(12*time.Hour)), day)
-				}
+			for range times * fleetJobsADay {
+				f.totals.addRun(f.newRun(times*fleetPools, fleetStart.Add(12*time.Hour)), first)
 			}
-			for day := first; day < first+90; day++ {
-				book(day)
-				f.endDay(day)
-			}
-			book(first + 90)
+			require.NoError(b, f.save(f.ctx, false, fleetStart.Add(23*time.Hour)))
+			f.repeatDay(first, first+90)
 			for i := range 2000 {
-				s := sighting(newPod(fmt.Sprint("team-", i%fleetTeams), "ci", fmt.Sprint("ci-", i)), oneJob)
-				told := f.newRun(fleetPools, time.Now())
+				s := newRunner(i, time.Now())
 				f.See(s)
-				f.Hear(Word{Job: job.Job{
-					State: job.Running, RunnerName: s.RunnerName, RunID: f.random.Int64N(1e10), Repository: told.Repository,
-					Workflow: told.Workflow, Name: told.Name, CreatedAt: told.QueuedAt, StartedAt: told.StartedAt,
-				}})
+				f.Hear(f.jobOn(s, time.Now()))
 			}
 			require.NoError(b, f.save(f.ctx, false, (first+90).Start().Add(23*time.Hour)))
 			require.NoError(b, f.expire(f.ctx, first+90))

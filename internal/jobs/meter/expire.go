@@ -16,10 +16,13 @@ import (
 	"github.com/paddock/paddock/internal/jobs/usage"
 )
 
+// expireUntilDone lets a new leader catch up first, but not for so long that leaders could keep changing before it.
 func (m *Meter) expireUntilDone(ctx context.Context) {
-	for wait := time.Hour; pause.Sleep(ctx, wait, nil); wait = 24 * time.Hour {
+	for wait := time.Minute; pause.Sleep(ctx, wait, nil); {
+		wait = 24 * time.Hour
 		if err := m.expire(ctx, usage.DayOf(time.Now())); err != nil && ctx.Err() == nil {
-			ctrl.LoggerFrom(ctx).Error(err, "Old usage could not be removed")
+			ctrl.LoggerFrom(ctx).Error(err, "Old usage could not be removed; trying again in an hour")
+			wait = time.Hour
 		}
 	}
 }

@@ -49,6 +49,7 @@ type site struct {
 	writes  atomic.Int64
 	// losesReply says that a write which has been made should look as if it had failed.
 	losesReply func() bool
+	log        logr.Logger
 
 	mu       sync.Mutex
 	note     string
@@ -101,7 +102,7 @@ func (s *site) newLeader() *leader {
 	}
 	l.Meter = &Meter{
 		Installation: installation, Namespace: home, Waits: defaultWaits, Metrics: &metrics.Usage{}, Journal: s, Logs: noLogs{},
-		Sampler:    func(context.Context) ([]PodMetrics, error) { return nil, nil },
+		Sampler:    func(context.Context, func(PodMetrics)) error { return nil },
 		JobOn:      func(context.Context, poolkey.Pool, string) job.Job { return job.Job{} },
 		HasPod:     func(context.Context, string) bool { return true },
 		Namespaces: func(context.Context) []string { return []string{"team"} },
@@ -127,7 +128,7 @@ func (s *site) newLeader() *leader {
 
 // start returns once the meter has read its books. It needs a fake clock.
 func (l *leader) start() *leader {
-	ctx, cancel := context.WithCancel(logr.NewContext(l.site.Context(), logr.Discard()))
+	ctx, cancel := context.WithCancel(logr.NewContext(l.site.Context(), l.site.log))
 	var running sync.WaitGroup
 	running.Go(func() { _ = l.Start(ctx) })
 	l.stop = func() { cancel(); running.Wait() }

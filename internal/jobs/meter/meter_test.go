@@ -2,9 +2,11 @@ package meter
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -78,6 +80,28 @@ func TestARunnersTimeIsSplitAndItsJobIsStoredWithinSeconds(t *testing.T) {
 		want := usage.Totals{Jobs: 1, Starting: held(10), Idle: held(20), Busy: held(4), Waits: usage.Waits{30: 1}}
 		assert.Equal(t, want, s.total())
 		assert.Equal(t, want, s.sum(usage.Query{Namespace: "team", Detail: usage.ByRepository}), "the team's copy")
+	})
+}
+
+func TestOldTotalsGoEvenIfNoLeaderLastsLong(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, s *site) {
+		old := usage.ClosedPage(home, installation.Mark, usage.DayOf(time.Now())-91)
+		usage.Put(old, usage.DayOf(time.Now())-91, usage.ByRepository, usage.Table{{Namespace: "team"}: {Jobs: 1}}, usage.MaxTableBytes)
+		require.NoError(t, s.cluster.Create(t.Context(), old.DeepCopy()))
+		l := s.newLeader().start()
+		time.Sleep(2 * time.Minute)
+		l.stop()
+		assert.Zero(t, s.total().Jobs)
+
+		require.NoError(t, s.cluster.Create(t.Context(), old))
+		l = s.newLeader().start()
+		defer l.stop()
+		l.isFenced.Store(true)
+		time.Sleep(2 * time.Minute)
+		require.EqualValues(t, 1, s.total().Jobs)
+		l.isFenced.Store(false)
+		time.Sleep(time.Hour)
+		assert.Zero(t, s.total().Jobs, "a failure is not left for a day")
 	})
 }
 
@@ -203,13 +227,12 @@ func TestUseIsThatOfAllAJobsPodsAndUnknownWithoutASample(t *testing.T) {
 		jobPod.Labels = map[string]string{v1alpha1.LabelRunnerPod: "hooks"}
 		require.NoError(t, s.cluster.Create(t.Context(), jobPod))
 		l, lists, began := s.newLeader(), 0, time.Now()
-		l.Sampler = func(context.Context) ([]PodMetrics, error) {
+		l.Sampler = func(_ context.Context, visit func(PodMetrics)) error {
 			lists++
-			now := time.Now()
-			return []PodMetrics{
-				measured("hooks", "", now, "100m", "100Mi", "200m", "50Mi"), measured("hooks-workflow", "hooks", now, "1", "1Gi"),
-				measured("short", "", began, "9", "9Gi"), // That is the last pod of its name.
-			}, nil
+			visit(measured("hooks", "", time.Now(), "100m", "100Mi", "200m", "50Mi"))
+			visit(measured("hooks-workflow", "hooks", time.Now(), "1", "1Gi"))
+			visit(measured("short", "", began, "9", "9Gi")) // That is the last pod of its name.
+			return nil
 		}
 		l.start()
 		short, long := begin("short", l), begin("hooks", l)
@@ -231,32 +254,42 @@ func TestTheSamplerSpeaksToAMetricsServer(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, v1alpha1.LabelHasJob, r.URL.Query().Get("labelSelector"))
 		if r.URL.Path == "/apis/metrics.k8s.io/v1beta1/pods" || r.URL.Path == "/apis/metrics.k8s.io/v1beta1/namespaces/team/pods" {
-			fmt.Fprint(w, `{"items": [{"metadata": {"name": "ci-0"}, "window": "15.2s", "containers": [{"usage": {"cpu": "999000001n", "memory": "307200Ki"}}]}]}`)
+			fmt.Fprint(w, `{"kind": "items", "metadata": {"items": 1}, "items": [{"metadata": {"name": "ci-0"}, "window": "15.2s", "containers": [{"usage": {"cpu": "999000001n", "memory": "307200Ki"}}]}]}`)
 		} else {
 			http.NotFound(w, r)
 		}
 	}))
 	defer server.Close()
 	cluster := corev1client.NewForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient()
+	list := func(namespaces ...string) (pods []PodMetrics, err error) {
+		err = NewSampler(cluster, namespaces)(t.Context(), func(pod PodMetrics) { pods = append(pods, pod) })
+		return pods, err
+	}
 	for _, namespaces := range [][]string{nil, {"team"}} {
-		pods, err := NewSampler(cluster, namespaces)(t.Context())
+		pods, err := list(namespaces...)
 		require.NoError(t, err)
 		require.Len(t, pods, 1)
 		assert.Equal(t, usage.Resources{MilliCPU: 1000, MemoryMiB: 300}, pods[0].sum())
 	}
-	pods, err := NewSampler(cluster, []string{"unserved", "team"})(t.Context())
+	pods, err := list("unserved", "team")
 	assert.True(t, apierrors.IsNotFound(err), err)
 	assert.Len(t, pods, 1, "one namespace keeps no other from being measured")
+
+	for text, isWhole := range map[string]bool{
+		`{}`: true, `{"items": null}`: true, `{"items": []}`: true, ``: false, `<html>`: false, `{"kind": "List"`: false, `{"items": [{}`: false,
+	} {
+		assert.Equal(t, isWhole, eachItem(json.NewDecoder(strings.NewReader(text)), func(PodMetrics) {}) == nil, text)
+	}
 }
 
 func TestAccountsThatDoNotFitAreLeftOutIdleOnesFirst(t *testing.T) {
-	var all accounts
+	var all []*runner
 	for i := range 1000 {
-		all.Runners = append(all.Runners, runner{Name: installation.RunnerName(newPod("team", "ci", fmt.Sprint("ci-", i)))})
+		all = append(all, &runner{Name: installation.RunnerName(newPod("team", "ci", fmt.Sprint("ci-", i)))})
 	}
-	all.Runners[999].Tasks = []*task{{}}
-	packed := all.pack(2000, time.Now())
-	kept, err := usage.Unpack[accounts](packed)
+	all[999].Tasks = []*task{{}}
+	packed := (&Meter{books: &books{}}).packAccounts(accounts{}, all, 2000, time.Now())
+	kept, err := unpack[accounts](packed)
 	require.NoError(t, err)
 	assert.LessOrEqual(t, len(packed), 2000)
 	assert.Len(t, kept.Runners[0].Tasks, 1)

@@ -68,7 +68,7 @@ func (m *Meter) countRun(r run) {
 		m.Metrics.Killed(pool)
 	}
 	if r.use.Runs > 0 {
-		m.Metrics.Used(pool, cores(r.use.Used), bytes(r.use.Used))
+		m.Metrics.Used(pool, cores(r.use.Used), inBytes(r.use.Used))
 	}
 }
 
@@ -83,7 +83,7 @@ func (m *Meter) countSpell(s spell) {
 
 func (m *Meter) countRequests(pool metrics.Pool, state metrics.State, held usage.Resources) {
 	m.Metrics.Requested(pool, state, "cpu", cores(held))
-	m.Metrics.Requested(pool, state, "memory", bytes(held))
+	m.Metrics.Requested(pool, state, "memory", inBytes(held))
 	for device, count := range held.Devices {
 		m.Metrics.Requested(pool, state, device, float64(count))
 	}
@@ -91,7 +91,7 @@ func (m *Meter) countRequests(pool metrics.Pool, state metrics.State, held usage
 
 func cores(r usage.Resources) float64 { return float64(r.MilliCPU) / 1000 }
 
-func bytes(r usage.Resources) float64 { return float64(r.MemoryMiB) * usage.MiB }
+func inBytes(r usage.Resources) float64 { return float64(r.MemoryMiB) * usage.MiB }
 
 // logRun is for those who keep a warehouse. What is not known is left out.
 func logRun(ctx context.Context, r run) {

@@ -19,8 +19,8 @@ import (
 	"github.com/paddock/paddock/internal/pods/runnerpod"
 )
 
-// Sampler lists the use of the pods that have a job.
-type Sampler func(context.Context) ([]PodMetrics, error)
+// Sampler visits the use of each pod that has a job.
+type Sampler func(ctx context.Context, visit func(PodMetrics)) error
 
 // sampleUntilDone has its own goroutine, since a metrics server that hangs must hold up no booking.
 func (m *Meter) sampleUntilDone(ctx context.Context) {
@@ -103,7 +103,8 @@ func (b *books) seeJobPods(pods []corev1.Pod, now time.Time) {
 func (m *Meter) sample(ctx context.Context) {
 	limited, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	pods, err := m.Sampler(limited)
+	pods := newReadings()
+	err := m.Sampler(limited, pods.add)
 	if ctx.Err() != nil {
 		return
 	}
@@ -128,22 +129,10 @@ func (m *Meter) sample(ctx context.Context) {
 
 // sample adds up each job's pods. It leaves out a job of which one has not been measured yet.
 // Samples are no change of an account: they would fill the note, and losing some costs little.
-func (b *books) sample(pods []PodMetrics, now time.Time) {
-	own, ofJobPods := map[types.NamespacedName]sample{}, map[types.NamespacedName]usage.Resources{}
-	for _, pod := range pods {
-		key := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Labels[v1alpha1.LabelRunnerPod]}
-		switch {
-		case len(pod.Containers) == 0:
-		case key.Name == "" || v1alpha1.AsksToBeRunner(pod.Labels):
-			key.Name = pod.Name
-			own[key] = sample{pod.Timestamp.Time, pod.Window.Duration, pod.sum()}
-		default:
-			ofJobPods[key] = ofJobPods[key].Plus(pod.sum())
-		}
-	}
+func (b *books) sample(pods readings, now time.Time) {
 	for key, t := range b.running(now) {
-		next, isMeasured := own[key]
-		more, hasJobPods := ofJobPods[key]
+		next, isMeasured := pods.own[key]
+		more, hasJobPods := pods.ofJobPods[key]
 		if next.use = next.use.Plus(more); isMeasured && (hasJobPods || t.JobPod == nil) {
 			t.Samples.add(next, t.Job.StartedAt)
 		}

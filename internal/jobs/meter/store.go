@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
 	"time"
 
@@ -38,7 +37,7 @@ type accounts struct {
 	Since     time.Time           `json:"since"`
 	FirstOpen usage.Day           `json:"firstOpen"`
 	Uncopied  map[string]uncopied `json:"uncopied,omitempty"`
-	Runners   []runner            `json:"runners,omitempty"`
+	Runners   []*runner           `json:"runners,omitempty"`
 }
 
 func (a *accounts) version() string { return a.Writer + "/" + strconv.FormatInt(a.Serial, 10) }
@@ -65,7 +64,7 @@ func (m *Meter) readPage(ctx context.Context) (*corev1.ConfigMap, accounts, erro
 	if err := state.Load(ctx, m.Live, page); err != nil || page.ResourceVersion == "" {
 		return page, accounts{}, err
 	}
-	found, err := usage.Unpack[accounts](page.BinaryData[accountsKey])
+	found, err := unpack[accounts](page.BinaryData[accountsKey])
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "The accounts of the runners are damaged, and start anew", "name", page.Name)
 		found = accounts{}
@@ -175,14 +174,13 @@ func (m *Meter) save(ctx context.Context, isFinal bool, now time.Time) error {
 	m.stored.serial++
 	next := accounts{Writer: m.stored.writer, Serial: m.stored.serial, At: now, IsFinal: isFinal}
 	var (
-		p        postings
+		runners  []*runner
 		revision int64
 	)
 	m.with(func(b *books) {
-		p = b.bookAllTime(now)
-		next.Since, next.Runners, revision = b.since, b.changedSince(0), b.revision
+		b.bookAllTime(now, m.totals.addSpell)
+		next.Since, runners, revision = b.since, b.changedSince(0), b.revision
 	})
-	m.post(ctx, p, now)
 	m.copies.note(m.totals.unsaved, now)
 	about := m.about(now)
 	next.FirstOpen, next.Uncopied = max(m.totals.firstOpen, usage.DayOf(now.Add(-closeAfter))), m.copies.waiting
@@ -191,7 +189,7 @@ func (m *Meter) save(ctx context.Context, isFinal bool, now time.Time) error {
 	}
 	page := usage.OpenPage(m.Namespace, m.Installation.Mark)
 	m.fill(page, about, func(day usage.Day) bool { return day >= next.FirstOpen })
-	page.BinaryData[accountsKey] = next.pack(maxPageBytes-sizeOf(page), now)
+	page.BinaryData[accountsKey] = m.packAccounts(next, runners, maxPageBytes-sizeOf(page), now)
 	if err := m.write(ctx, page, next.version()); err != nil {
 		return fmt.Errorf("write ConfigMap %s: %w", page.Name, err)
 	}
@@ -256,18 +254,6 @@ func (m *Meter) write(ctx context.Context, page *corev1.ConfigMap, version strin
 	default: // Someone may have labelled or deleted the page.
 		m.stored.resourceVersion = current.ResourceVersion
 		return failure
-	}
-}
-
-// pack leaves accounts out if they do not all fit, first those without a job. A successor opens them anew.
-func (a accounts) pack(room int, now time.Time) []byte {
-	for {
-		packed := usage.Pack(a)
-		if len(packed) <= room || len(a.Runners) == 0 {
-			return packed
-		}
-		slices.SortStableFunc(a.Runners, func(a, b runner) int { return min(len(b.Tasks), 1) - min(len(a.Tasks), 1) })
-		a.Runners, a.Since = a.Runners[:len(a.Runners)*max(room, 0)/len(packed)*9/10], history.Second(now)
 	}
 }
 

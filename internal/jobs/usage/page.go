@@ -2,8 +2,10 @@ package usage
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -31,8 +33,6 @@ const (
 	MaxTableBytes = 160 << 10
 	// MaxCopyBytes bounds one in a team's copy, of which 14 must fit a ConfigMap.
 	MaxCopyBytes = 70 << 10
-	// maxUnpacked is far more than the operator writes. A team can put anything into its copy.
-	maxUnpacked = 16 << 20
 
 	tableSuffix = ".v1.json.gz"
 )
@@ -99,7 +99,7 @@ func Put(page *corev1.ConfigMap, day Day, detail Detail, table Table, maxBytes i
 	}
 	for limit := detail.MaxRows(); ; limit = min(limit, len(table)) * 3 / 4 {
 		table.Fold(detail, limit)
-		if packed := Pack(table.Rows()); len(packed) <= maxBytes || limit == 0 {
+		if packed := pack(table.Rows()); len(packed) <= maxBytes || limit == 0 {
 			page.BinaryData[TableKey(day, detail)] = packed
 			return
 		}
@@ -112,7 +112,7 @@ func RowsIn(page *corev1.ConfigMap, day Day, detail Detail) ([]Row, error) {
 	if packed == nil {
 		return nil, nil
 	}
-	rows, err := Unpack[[]Row](packed)
+	rows, err := unpack(packed)
 	if err != nil {
 		return nil, fmt.Errorf("the key %s of ConfigMap %s/%s is damaged: %w",
 			TableKey(day, detail), page.Namespace, page.Name, err)
@@ -120,25 +120,43 @@ func RowsIn(page *corev1.ConfigMap, day Day, detail Detail) ([]Row, error) {
 	return rows, nil
 }
 
-// Pack is plain data as compressed JSON.
-func Pack[T any](value T) []byte {
+func pack(rows []Row) []byte {
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
-	_ = json.NewEncoder(writer).Encode(value) // Plain data always encodes, and a buffer takes it.
+	_ = json.NewEncoder(writer).Encode(rows) // Plain data always encodes, and a buffer takes it.
 	_ = writer.Close()
 	return packed.Bytes()
 }
 
-// Unpack reads what Pack gives.
-func Unpack[T any](packed []byte) (value T, _ error) {
+func unpack(packed []byte) ([]Row, error) {
 	reader, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
-		return value, err
+		return nil, err
 	}
-	text, err := io.ReadAll(io.LimitReader(reader, maxUnpacked))
-	if err != nil {
-		return value, err
+	text := &io.LimitedReader{R: reader, N: maxTableText}
+	rows, err := decodeRows(json.NewDecoder(text))
+	if text.N == 0 || len(rows) > maxTableRows {
+		return nil, fmt.Errorf("it %w", errTooLarge)
 	}
-	err = json.Unmarshal(text, &value)
-	return value, err
+	return rows, err
+}
+
+// decodeRows stops after one row too many.
+func decodeRows(decoder *json.Decoder) (rows []Row, _ error) {
+	if first, err := decoder.Token(); first != json.Delim('[') {
+		return nil, cmp.Or(err, errors.New("it is no list"))
+	}
+	for len(rows) <= maxTableRows && decoder.More() {
+		rows = append(rows, Row{})
+		if err := decoder.Decode(&rows[len(rows)-1]); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := decoder.Token(); err != nil {
+		return nil, err
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) { // Only the end has the checksum.
+		return rows, cmp.Or(err, errors.New("something follows the list"))
+	}
+	return rows, nil
 }

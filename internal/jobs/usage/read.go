@@ -3,6 +3,7 @@ package usage
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -89,6 +90,7 @@ type reading struct {
 	visit func(Day, Row)
 	// pending are the tables that are being decoded, oldest first.
 	pending []chan decoded
+	taken   intake
 }
 
 type decoded struct {
@@ -102,7 +104,7 @@ func (r *reading) take(page *corev1.ConfigMap) {
 		r.About = about
 	}
 	for _, day := range slices.Sorted(slices.Values(DaysIn(page, r.Detail))) {
-		if day < r.From || day > r.To {
+		if day < r.From || day > r.To || r.taken.isTooLarge() {
 			continue
 		}
 		done := make(chan decoded, 1)
@@ -119,13 +121,30 @@ func (r *reading) take(page *corev1.ConfigMap) {
 func (r *reading) deliver(leave int) {
 	for ; len(r.pending) > leave; r.pending = r.pending[1:] {
 		table := <-r.pending[0]
-		r.Damage = errors.Join(r.Damage, table.err)
+		if !r.admits(table) {
+			continue
+		}
 		for _, row := range table.rows {
 			if r.Namespace == "" || row.Namespace == r.Namespace {
 				r.visit(table.day, row)
 			}
 		}
 	}
+}
+
+// admits notes why a table is left out.
+func (r *reading) admits(table decoded) bool {
+	if r.taken.isTooLarge() {
+		return false
+	}
+	if r.Home == "" {
+		r.taken.add(table.rows)
+	}
+	if r.taken.isTooLarge() {
+		table.err = fmt.Errorf("the copy in namespace %s %w, from %s on", r.Namespace, errTooLarge, table.day)
+	}
+	r.Damage = errors.Join(r.Damage, table.err)
+	return table.err == nil
 }
 
 // EachPage visits pages in the order of their names, and so of their days.

@@ -67,7 +67,12 @@
 {{- $prices := list -}}
 {{- range $resource, $price := $v.prices -}}{{- $prices = append $prices (printf "%s=%v" $resource $price) -}}{{- end -}}
 {{- $_ := set $flags "prices" (join "," $prices) -}}
-{{- if $v.sizes -}}{{- $_ := set $flags "sizes" (toJson $v.sizes) -}}{{- end -}}
+{{- $sizes := deepCopy (default dict $v.sizes) -}}
+{{- range $size := $sizes -}}
+{{- /* To --set, a number with a point is text. */ -}}
+{{- if and $size (hasKey $size "price") -}}{{- $_ := set $size "price" (float64 $size.price) -}}{{- end -}}
+{{- end -}}
+{{- if $sizes -}}{{- $_ := set $flags "sizes" (toJson $sizes) -}}{{- end -}}
 {{- $args := list (printf "--allowed-github-hosts=%s" (join "," $v.allowedGitHubHosts)) -}}
 {{- range $flag, $value := $flags -}}
 {{- if $value -}}{{- $args = append $args (printf "--%s=%v" $flag $value) -}}{{- end -}}
