@@ -250,7 +250,7 @@ func TestAPodBehindAnotherGateWaitsWithoutAConfigOrAFailure(t *testing.T) {
 		tm.requireRefusal(tm.deletePod("ci-1"), "is running a job")
 		pod := get[corev1.Pod](tm, "ci-1")
 		require.NoError(t, tm.Client.Status().Patch(tm.ctx, pod, client.RawPatch("application/strategic-merge-patch+json",
-			[]byte(`{"status": {"conditions": [{"type": "TerminationTarget", "status": "True", "reason": "StoppedByKueue"}]}}`))))
+			[]byte(`{"status": {"conditions": [{"type": "TerminationTarget", "status": "True", "reason": "WorkloadEvictedDueToPreempted"}]}}`))))
 		require.NoError(t, tm.deletePod("ci-1"))
 		untilEqual(tm, "the job's status", githubsim.StatusCompleted, func() string { return tm.GitHub.Job(job).Status })
 	})

@@ -53,13 +53,13 @@ type workflow struct {
 	wouldPass bool
 }
 
-// push starts a run: a single job, a matrix, or some jobs and one that needs them. It returns their number too.
+// push starts a run: some jobs or a matrix, and perhaps one that needs them. It returns their number too.
 func (tm *team) push(random *rand.Rand, repository, label string) (w workflow, jobs int) {
 	w.wouldPass = true
 	job := githubsim.Job{Repository: repository, Labels: []string{label}, Commit: fmt.Sprintf("%040x", random.Int64())}
 	job.Branch = job.Commit
 	shape, width := random.IntN(4), 1+random.IntN(3)
-	if shape == 0 {
+	if random.IntN(3) == 0 {
 		job.Matrix = "build"
 	}
 	var ids []int64
@@ -72,7 +72,7 @@ func (tm *team) push(random *rand.Rand, repository, label string) (w workflow, j
 	if shape < 2 {
 		return w, width
 	}
-	job.Run, job.Name, job.Fails, job.Needs, job.IsGate = w.id, "last", false, ids, shape == 3
+	job.Run, job.Name, job.Matrix, job.Fails, job.Needs, job.IsGate = w.id, "last", "", false, ids, shape == 3
 	tm.GitHub.Queue(job)
 	return w, width + 1
 }

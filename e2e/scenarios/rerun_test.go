@@ -144,6 +144,51 @@ func TestAKilledJobRunsAgainOnEveryKind(t *testing.T) {
 	}
 }
 
+func TestAKilledJobRunsAgainFromARunnerAndABarePod(t *testing.T) {
+	t.Parallel()
+	const config = "repository: acme/app, labels: [ci]"
+	for name, add := range map[string]func(tm *team, name string){
+		"Runner": func(tm *team, name string) {
+			tm.create(fmt.Sprintf("{apiVersion: %s, kind: Runner, metadata: {name: %s}, spec: %s}", v1alpha1.GroupVersion, name, flow(config, rerunOnce)))
+		},
+		"Pod": func(tm *team, name string) {
+			tm.create(barePod(name, config, ""))
+			tm.mergeInto(tm.raw("Pod", name), annotation(v1alpha1.AnnotationRerunKilledJobs, "1"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeClock(t, func(t *testing.T) {
+				tm := start(t, harness.Options{})
+				add(tm, "first")
+				run := tm.begin(githubsim.Job{}, "ci")
+				tm.evictJobs(run)
+				add(tm, "second")
+				tm.untilRun(run, 2, githubsim.ConclusionSuccess)
+				tm.untilOutcomes("Evicted:Restarted")
+			})
+		})
+	}
+}
+
+func TestAMatrixThatFailsFastPassesItsGateInTheEnd(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.up(pool{replicas: 3, config: inSet, spec: rerunOnce})
+		matrix := []int64{tm.begin(githubsim.Job{Name: "linux", Matrix: "build"}, "ci")}
+		for _, name := range []string{"arm", "windows"} {
+			matrix = append(matrix, tm.begin(githubsim.Job{Run: matrix[0], Name: name, Matrix: "build"}, "ci"))
+		}
+		tm.GitHub.Queue(githubsim.Job{
+			Repository: "acme/app", Labels: []string{"ci"}, Run: matrix[0], Name: "gate", Needs: matrix, IsGate: true, Duration: time.Second,
+		})
+		tm.evictJobs(matrix[0])
+		tm.untilRun(matrix[0], 3, "")
+		tm.untilRun(matrix[0], 3, githubsim.ConclusionSuccess)
+		tm.untilOutcomes("Evicted:Restarted")
+		assert.Len(t, tm.GitHub.Jobs(""), 3*2+3, "each job of the matrix has run twice, and the gate in each attempt")
+	})
+}
+
 func TestWhatMustNotRunAgainDoesNot(t *testing.T) {
 	t.Parallel()
 	annotate := func(tm *team, job int64, key, value string) {
@@ -236,6 +281,19 @@ func TestLostRepliesAndRestartsCauseOneReRunAndOneCheckRun(t *testing.T) {
 		tm.untilCheckRun(`(?s)Paddock has run it again.*its attempts are used up`)
 		tm.untilOutcomes("Evicted:Restarted", "Evicted:Exhausted")
 		assert.Equal(t, 1, tm.requests(isRerun))
+	})
+}
+
+func TestPoolsWithDifferentCredentialsShareACommitsCheckRun(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.giveApp(mayFollowUp)
+		tm.up(pool{name: "app", replicas: 1, config: inSet + ", " + ownCredential, spec: reporting})
+		tm.up(pool{name: "token", replicas: 1, config: inSet, spec: reporting})
+		tm.evictJobs(tm.begin(githubsim.Job{Name: "first"}, "app"))
+		tm.untilCheckRun("`first` was killed")
+		tm.evictJobs(tm.begin(githubsim.Job{Name: "second"}, "token"))
+		tm.untilCheckRun("(?s)`first` was killed.*`second` was killed")
 	})
 }
 

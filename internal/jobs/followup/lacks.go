@@ -115,7 +115,8 @@ func describeLack(asks v1alpha1.FollowUp, granted github.Permissions) string {
 	switch {
 	case asks.RerunKilledJobs == 0:
 	case !granted.IsApp && !granted.WritesActions:
-		lacks = append(lacks, "rerunKilledJobs needs a token with the scope repo, or the permission Actions: write")
+		lacks = append(lacks, "rerunKilledJobs needs a token with the scope repo, or the permission Actions: write "+
+			"and, if a job of the run was cancelled, Checks: read")
 	case !granted.WritesActions:
 		lacks = append(lacks, "rerunKilledJobs needs the App's permission Actions: write")
 	case !granted.ReadsChecks:

@@ -85,7 +85,7 @@ func (w *worker) read(ctx context.Context, repository github.Repository, s *sigh
 	if !isNear || !s.hasEnded() || !slices.ContainsFunc(cases, (*Case).mayRerun) {
 		return nil
 	}
-	if s.cancellers, err = readCancellers(ctx, repository, s.latest()); err != nil {
+	if s.cancellers, err = readCancellers(ctx, repository, s.cancelled()); err != nil {
 		return err
 	}
 	s.at = time.Now() // All that may have taken long, so the run is read again.
@@ -98,22 +98,20 @@ func (w *worker) read(ctx context.Context, repository github.Repository, s *sigh
 }
 
 func readCancellers(
-	ctx context.Context, repository github.Repository, jobs []github.RunJob,
+	ctx context.Context, repository github.Repository, jobs []int64,
 ) (map[int64]github.Canceller, error) {
 	found := make([]github.Canceller, len(jobs))
 	reading, ctx := errgroup.WithContext(ctx)
 	reading.SetLimit(4)
-	for i, j := range jobs {
-		if j.Conclusion == github.Cancelled {
-			reading.Go(func() (err error) {
-				found[i], err = repository.Canceller(ctx, j.ID)
-				return err
-			})
-		}
+	for i, id := range jobs {
+		reading.Go(func() (err error) {
+			found[i], err = repository.Canceller(ctx, id)
+			return err
+		})
 	}
 	err, byJob := reading.Wait(), map[int64]github.Canceller{}
-	for i, j := range jobs {
-		byJob[j.ID] = found[i]
+	for i, id := range jobs {
+		byJob[id] = found[i]
 	}
 	return byJob, err
 }

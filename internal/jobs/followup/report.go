@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/paddock/paddock/internal/github"
@@ -15,21 +16,21 @@ func (w *worker) report(ctx context.Context) (err error) {
 		commit := c.commit()
 		turn := task{name: "report " + commit.id, run: RunKey{Repository: commit.repository}}
 		if ctx.Err() == nil && w.takeTurn(turn, 6*w.Interval) {
-			err = errors.Join(err, w.reportOn(ctx, commit, c.Access))
+			err = errors.Join(err, w.reportOn(ctx, commit))
 		}
 	}
 	return err
 }
 
-func (w *worker) reportOn(ctx context.Context, commit commitKey, access Access) error {
-	client, err := w.connect(ctx, w.standing, access)
-	if err != nil || !covers(w.standing, access, commit.repository) {
-		return err
+func (w *worker) reportOn(ctx context.Context, commit commitKey) error {
+	accesses := w.writersOn(commit)
+	if len(accesses) == 0 {
+		return nil
 	}
 	// GitHub shows only the latest check run of each name, so each namespace needs its own.
 	check := github.CheckRun{Name: "Runners (" + w.book.Namespace + ")", Mark: w.Store.Mark, Commit: commit.id}
 	mayWrite, deadline := false, time.Now().Add(sendWithin)
-	err = w.apply(ctx, func(b *Book) { check.ID, mayWrite = b.claimCheckRun(commit, time.Now()) })
+	err := w.apply(ctx, func(b *Book) { check.ID, mayWrite = b.claimCheckRun(commit, time.Now()) })
 	if err != nil || !mayWrite {
 		return err
 	}
@@ -37,10 +38,22 @@ func (w *worker) reportOn(ctx context.Context, commit commitKey, access Access) 
 	for _, c := range cases {
 		digests[c.Key] = c.digest()
 	}
-	check.Title, check.Summary = render(cases, client.Host())
-	id, failure := write(ctx, client.Repository(commit.repository), check, deadline)
+	var (
+		id      int64
+		failure error
+	)
+	for _, access := range accesses { // Only the App that has made a check run may update it.
+		client, err := w.connect(ctx, w.standing, access)
+		if err != nil {
+			return err
+		}
+		check.Title, check.Summary = render(cases, client.Host())
+		if id, failure = write(ctx, client.Repository(commit.repository), check, deadline); !github.IsFinal(failure) {
+			break
+		}
+	}
 	switch {
-	case check.ID != 0 && github.HasStatus(failure, http.StatusNotFound): // Another App has made it.
+	case check.ID != 0 && github.HasStatus(failure, http.StatusNotFound): // GitHub has dropped it.
 		return w.apply(ctx, func(b *Book) {
 			for _, c := range b.reportedOn(commit) {
 				c.Notice = Notice{}
@@ -51,6 +64,16 @@ func (w *worker) reportOn(ctx context.Context, commit commitKey, access Access) 
 	default:
 		return errors.Join(failure, w.apply(ctx, func(b *Book) { b.noteShown(id, digests) }))
 	}
+}
+
+// writersOn gives each access of a commit's cases that may still be used there.
+func (w *worker) writersOn(commit commitKey) (accesses []Access) {
+	for _, c := range w.book.reportedOn(commit) {
+		if covers(w.standing, c.Access, commit.repository) && !slices.Contains(accesses, c.Access) {
+			accesses = append(accesses, c.Access)
+		}
+	}
+	return accesses
 }
 
 // write first looks for a check run whose id is not known, since the reply to its making may have been lost.

@@ -32,6 +32,8 @@ type request struct {
 	job   int64
 	cases []string
 	at    time.Time
+	// isProbe says that the job is not the killed one, whose case therefore stays open.
+	isProbe bool
 }
 
 // decide takes a look at a run. What it returns may be sent once the book is stored as it then is.
@@ -51,7 +53,12 @@ func (b *Book) decide(s *sight, now time.Time) *request {
 	})) > 0 {
 		return nil
 	}
-	chosen, isWholeRun, outcome := choose(ready, s.others(lost), s)
+	o := s.others(lost)
+	chosen, isWholeRun, outcome := choose(ready, o, s)
+	probe := s.probe(ready, lost, o)
+	if probe != 0 {
+		chosen, outcome = ready[:1], ""
+	}
 	if outcome != "" {
 		closeAll(chosen, outcome)
 		return nil
@@ -62,11 +69,11 @@ func (b *Book) decide(s *sight, now time.Time) *request {
 	if b.PaidAt.Before(now) {
 		b.PaidAt = now
 	}
-	next := &request{at: now}
+	next := &request{at: now, job: probe, isProbe: probe != 0}
 	for _, c := range chosen {
 		b.PaidAt, c.Kill.SentAt, next.cases = b.PaidAt.Add(pace), now, append(next.cases, c.Key)
 	}
-	if !isWholeRun {
+	if !isWholeRun && !next.isProbe {
 		killed, _ := chosen[0].Kill.among(s.jobs)
 		next.job = s.carriedOver(killed)
 	}
@@ -123,9 +130,10 @@ type others struct {
 }
 
 func (s *sight) others(lost map[int64]bool) (o others) {
+	gates := s.gates(lost)
 	for _, j := range s.latest() {
-		switch canceller := s.cancellers[j.ID]; {
-		case lost[j.ID], j.Conclusion == github.Success, j.Conclusion == github.Skipped, j.Conclusion == github.Neutral:
+		switch canceller := s.canceller(j); {
+		case lost[j.ID], gates[j.ID], !hasFailed(j):
 		case j.Conclusion == github.Cancelled && canceller == github.ByMatrix:
 			o.hasSiblings = true
 		case j.Conclusion == github.Cancelled && canceller == github.ByUnknown:
@@ -170,7 +178,7 @@ func choose(ready []*Case, o others, s *sight) (chosen []*Case, isWholeRun bool,
 func (b *Book) answer(sent *request, err error) {
 	for _, c := range b.withKeys(sent.cases...) {
 		switch {
-		case !c.isOpen():
+		case !c.isOpen(), err == nil && sent.isProbe:
 		case err == nil:
 			c.close(history.Restarted)
 		case github.LacksPermission(err):

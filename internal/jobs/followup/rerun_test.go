@@ -89,6 +89,40 @@ func TestWhatFollowsFromARunThatHasEnded(t *testing.T) {
 	}
 }
 
+func TestOneJobOfAMatrixShowsWhetherAFailureIsItsGate(t *testing.T) {
+	killed, sibling, other := ranOn(1, "a", "failure", -60, 1), ranOn(2, "s", github.Cancelled, -60, 2), ranOn(3, "t", github.Cancelled, -60, 2)
+	gate := ranOn(4, "gate", "failure", 5, 9)
+	carried := func(j github.RunJob) github.RunJob { j.ID, j.Attempt = j.ID+10, 2; return j }
+	passed, failed, gateAgain := carried(ranOn(2, "s", github.Success, 70, 90)), carried(ranOn(2, "s", "failure", 70, 90)), carried(ranOn(4, "gate", "failure", 95, 99))
+	for name, c := range map[string]struct {
+		second []github.RunJob
+		want   string
+	}{
+		"it is":                     {[]github.RunJob{carried(killed), passed, carried(other), gateAgain}, "job 0"},
+		"it is not":                 {[]github.RunJob{carried(killed), passed, carried(other), carried(gate)}, "job 11"},
+		"that job fails":            {[]github.RunJob{carried(killed), failed, carried(other), gateAgain}, "job 11"},
+		"a person repeats the gate": {[]github.RunJob{carried(killed), carried(sibling), carried(other), gateAgain}, "job 11"},
+	} {
+		book := &Book{Cases: []Case{killOn("a")}}
+		look := func(after time.Duration, second ...github.RunJob) *request {
+			s := endedRun(after, append([]github.RunJob{killed, sibling, other, gate}, second...)...)
+			s.cancellers = map[int64]github.Canceller{2: github.ByMatrix, 3: github.ByMatrix}
+			s.run.Attempt = s.jobs[len(s.jobs)-1].Attempt
+			return book.decide(s, s.at)
+		}
+		first := look(time.Minute)
+		require.NotNil(t, first, name)
+		assert.Equal(t, sibling.ID, first.job, name)
+		book.answer(first, nil)
+		assert.Nil(t, look(2*time.Minute), "%s: GitHub may not show that request yet", name)
+		next := look(11*time.Minute, c.second...)
+		require.NotNil(t, next, name)
+		assert.Equal(t, c.want, fmt.Sprint("job ", next.job), name)
+		book.answer(next, nil)
+		assert.Equal(t, history.Restarted, book.Cases[0].Kill.Outcome, name)
+	}
+}
+
 func TestACaseEndsWhenItsPoolStopsAskingOrADayHasPassed(t *testing.T) {
 	both := v1alpha1.FollowUp{RerunKilledJobs: 1, ReportToGitHub: true}
 	for _, c := range []struct {
@@ -182,7 +216,7 @@ func TestTheNextSizeHasMoreMemoryAndTheSameHardware(t *testing.T) {
 func TestALackNamesThePermission(t *testing.T) {
 	both := v1alpha1.FollowUp{RerunKilledJobs: 1, ReportToGitHub: true}
 	for granted, want := range map[github.Permissions]string{
-		{}: `^rerunKilledJobs .*scope repo.*; reportToGitHub needs a GitHub App`, {IsApp: true}: `Actions: write; .*Checks: write$`,
+		{}: `^rerunKilledJobs .*scope repo.*Checks: read.*; reportToGitHub needs a GitHub App`, {IsApp: true}: `Actions: write; .*Checks: write$`,
 		{IsApp: true, WritesActions: true}: `Checks: read.*Checks: write$`, {IsApp: true, WritesActions: true, ReadsChecks: true, WritesChecks: true}: `^$`,
 	} {
 		assert.Regexp(t, want, describeLack(both, granted))

@@ -23,6 +23,7 @@ type sight struct {
 	// isWhole says that the rest has been read, as it is only when a re-run is near.
 	isWhole    bool
 	isReplaced bool
+	// cancellers go by the id that a job had in the attempt that cancelled it, which alone is sure to say why.
 	cancellers map[int64]github.Canceller
 }
 
@@ -41,7 +42,33 @@ func (s *sight) hasEnded() bool {
 }
 
 func (s *sight) isCancelledByPerson() bool {
-	return slices.ContainsFunc(s.latest(), func(j github.RunJob) bool { return s.cancellers[j.ID] == github.ByPerson })
+	return slices.ContainsFunc(s.latest(), func(j github.RunJob) bool { return s.canceller(j) == github.ByPerson })
+}
+
+func (s *sight) canceller(j github.RunJob) github.Canceller { return s.cancellers[s.original(j).ID] }
+
+// original is a job as the attempt that ran it lists it.
+func (s *sight) original(j github.RunJob) github.RunJob {
+	for _, earlier := range s.jobs {
+		if earlier.Attempt < j.Attempt && isSameWork(earlier, j) {
+			j = earlier
+		}
+	}
+	return j
+}
+
+// cancelled gives the keys of cancellers: the cancelled jobs of the last two attempts.
+func (s *sight) cancelled() (ids []int64) {
+	for _, j := range s.jobs {
+		if j.Conclusion == github.Cancelled && j.Attempt >= s.run.Attempt-1 {
+			ids = append(ids, s.original(j).ID)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(ids)))
+}
+
+func hasFailed(j github.RunJob) bool {
+	return !slices.Contains([]string{github.Success, github.Skipped, github.Neutral}, j.Conclusion)
 }
 
 // carriedOver is the id that a job has in the latest attempt, or zero if it has been repeated since.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -93,8 +94,9 @@ func disruption(pod *corev1.Pod) history.Failure {
 		return newFailure(history.Evicted, "%s", pod.Status.Message)
 	case condition == nil:
 		return history.Failure{}
-	case condition.Reason == corev1.PodReasonPreemptionByScheduler, condition.Type != corev1.DisruptionTarget,
-		pod.Status.Reason == "Preempting":
+	case condition.Type != corev1.DisruptionTarget:
+		return stopByKueue(condition)
+	case condition.Reason == corev1.PodReasonPreemptionByScheduler, pod.Status.Reason == "Preempting":
 		return newFailure(history.Preempted, "%s", condition.Message)
 	case condition.Reason == "DeletionByPodGC":
 		return newFailure(history.NodeLost, "%s", condition.Message)
@@ -103,6 +105,18 @@ func disruption(pod *corev1.Pod) history.Failure {
 	default:
 		return newFailure(history.Evicted, "%s", condition.Message)
 	}
+}
+
+// stopByKueue goes by Kueue's reason. It also stops a pod whose image, Workload or LocalQueue a team has edited.
+func stopByKueue(condition *corev1.PodCondition) history.Failure {
+	cause := history.Forced
+	switch strings.TrimPrefix(condition.Reason, "WorkloadEvictedDueTo") {
+	case "Preempted":
+		return newFailure(history.Preempted, "%s", condition.Message)
+	case "ClusterQueueStopped", "NodeFailures", "AdmissionCheck":
+		cause = history.Evicted
+	}
+	return newFailure(cause, "Kueue stopped the pod: %s", condition.Message)
 }
 
 func unregistered(pod *corev1.Pod) history.Failure {
