@@ -80,7 +80,7 @@ func TestAStepGoesToGitHubWhenTheServerIsOfNoUse(t *testing.T) {
 	goesToGitHub(job, "ECONNREFUSED")
 }
 
-// interruptAfter returns an address that leads to another, and acts once a connection has sent that many bytes.
+// interruptAfter returns an address that leads to another, and acts once a connection has carried that many bytes.
 func (w *world) interruptAfter(address string, size int64, act func()) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(w, err)
@@ -91,14 +91,15 @@ func (w *world) interruptAfter(address string, size int64, act func()) string {
 		if err != nil {
 			return
 		}
-		go func() {
+		carry := func(to, from net.Conn) {
 			defer server.Close()
-			if _, err := io.CopyN(server, client, size); err == nil {
+			if _, err := io.CopyN(to, from, size); err == nil {
 				act()
-				_, _ = io.Copy(io.Discard, client)
+				_, _ = io.Copy(io.Discard, from)
 			}
-		}()
-		_, _ = io.Copy(client, server)
+		}
+		go carry(server, client)
+		carry(client, server)
 	}
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
@@ -125,6 +126,18 @@ func TestAServerThatStopsInAnUploadFailsNoStepAndLeavesNoEntry(t *testing.T) {
 			assert.Empty(t, files)
 		})
 	}
+}
+
+func TestAServerThatStopsInADownloadFailsNoStep(t *testing.T) {
+	w := newWorld(t)
+	server, job := w.onVolume(), w.Token(1, trunk)
+	w.write("data", random(48<<20)) // More than the sockets hold.
+	w.expect("saved", job, "save", "key")
+	w.write("data", []byte("own"))
+	own := w.sum("data")
+	w.pointAt(w.interruptAfter(server.Addr, 1<<20, server.Kill))
+	assert.Contains(t, w.expect("miss", job, "restore", "key"), "Failed to restore")
+	assert.Equal(t, own, w.sum("data"))
 }
 
 func TestOtherNodeProgramsNoticeNothing(t *testing.T) {

@@ -97,7 +97,7 @@ func InstallAction(ctx context.Context) (string, error) {
 	}
 	source, dir := filepath.Join(tools.Root(), "e2e", "cache", "action"), tools.Path(".packages/cache-action")
 	const script = `mkdir -p "$2" && cd "$2" && cp "$1"/* . && { cmp -s package-lock.json installed ||
-		{ npm ci --ignore-scripts --no-audit --no-fund && cp package-lock.json installed; }; }`
+		{ npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier && cp package-lock.json installed; }; }`
 	node, err := filepath.EvalSymlinks(tools.Path("node"))
 	if err != nil {
 		return "", err

@@ -141,6 +141,10 @@ func (j *Job) runtimeToken(base string) string {
 }
 
 func (j *Job) message(base string) JobMessage {
+	server := base
+	if j.IsOfGitHubCom {
+		server = "https://github.com"
+	}
 	message := JobMessage{
 		MessageType: MessageJob, JobID: j.guid, Name: j.name(), Plan: object{"planId": j.guid},
 		Timeline: object{"id": j.guid},
@@ -155,9 +159,12 @@ func (j *Job) message(base string) JobMessage {
 		},
 		ContextData: object{"github": object{"t": mappingType, "d": []object{
 			{"k": "repository", "v": j.Repository}, {"k": "run_id", "v": strconv.FormatInt(j.ID, 10)},
-			{"k": "server_url", "v": base},
+			{"k": "server_url", "v": server},
 		}}},
 		Steps: []Step{},
+	}
+	if j.IsOfGitHubCom {
+		message.Variables["actions_uses_cache_service_v2"] = variable{"true"}
 	}
 	if j.Container != "" {
 		message.Container = mapping(pair{Key: "image", Value: j.Container})

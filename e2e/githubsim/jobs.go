@@ -51,6 +51,8 @@ type Job struct {
 	ServicePort string
 	// ContainerStep, if set, is the image of an action that is run as that last step.
 	ContainerStep string
+	// IsOfGitHubCom tells its actions that they run for github.com. Only there do they use the results service.
+	IsOfGitHubCom bool
 	// NeedsApproval holds the job until Approve.
 	NeedsApproval bool
 	// OnlyOn, if set, is the start of the name of the runner that must take it.

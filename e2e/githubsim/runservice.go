@@ -32,6 +32,7 @@ func (s *Server) routeRunService() {
 	s.mux.HandleFunc("POST /run/completejob", handle(s, s.completeJob))
 	s.mux.HandleFunc("POST /twirp/", handle(s, s.acceptResults))
 	s.mux.HandleFunc("PUT /log/{job}", s.storeLog)
+	s.mux.HandleFunc("PUT "+artifactPath, s.storeLog) // It names no job, so nothing is kept.
 	s.mux.HandleFunc("GET /hold/{job}", s.hold)
 	s.mux.Handle("GET "+issuerPath+"/.well-known/jwks", Issuer{})
 }
@@ -90,11 +91,17 @@ func (s *Server) completeJob(_ *http.Request, report Completion) reply {
 	return reply{http.StatusOK, object{}}
 }
 
+// artifactPath has the account and the container that Azure's client looks for.
+const artifactPath = "/account/artifacts/zip"
+
 // acceptResults answers every call to the results service. Only the log of a whole job is kept.
 func (s *Server) acceptResults(r *http.Request, request struct {
 	JobID string `json:"workflow_job_run_backend_id"`
 },
 ) reply {
+	if strings.Contains(r.URL.Path, ".ArtifactService/") {
+		return reply{http.StatusOK, object{"ok": true, "artifact_id": "7", "signed_upload_url": baseOf(r) + artifactPath}}
+	}
 	target := "step"
 	if strings.HasSuffix(r.URL.Path, "/GetJobLogsSignedBlobURL") {
 		target = request.JobID

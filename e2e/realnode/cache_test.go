@@ -48,6 +48,10 @@ func (s site) addPoolsWithNode() {
 	} {
 		s.add(set{name: name, config: official + config, pod: "volumes: [" + volumes + "],", runner: "volumeMounts: [" + mountsIn("/home/runner/_work") + "],"})
 	}
+	s.add(set{
+		name: "summerwind", config: "dockerDaemon: Rootless, ephemeral: false,",
+		pod: "volumes: [" + volumes + "],", runner: "volumeMounts: [" + mountsIn("/runner/_work") + "],",
+	})
 }
 
 func (s site) sharedCache() {
@@ -62,14 +66,21 @@ func (s site) sharedCache() {
 	}
 	const isUsed = `Using the cluster's cache\..*`
 
-	assert.Regexp(s, "(?s)"+isUsed+"outcome: miss.*"+isUsed+"outcome: saved",
-		s.await(s.queue("saving", steps(resolve, do("restore"), "echo $((6 * 7)) > answer", do("save")))))
+	// This job speaks the newer protocol, and the others speak Enterprise Server's.
+	save := steps(resolve, do("restore"), "echo $((6 * 7)) > answer", do("save"), do("upload"))
+	save.IsOfGitHubCom = true
+	assert.Regexp(s, "(?s)protocol: newer.*"+isUsed+"outcome: miss.*"+isUsed+"outcome: saved.*outcome: artifact 7",
+		s.await(s.queue("saving", save)))
 
+	restore := steps(resolve, do("restore"), `echo "$PWD holds $(cat answer)"; rm answer`)
+	const isRestored = "(?s)protocol: older.*" + isUsed + "outcome: deps-1.*Z %s/app/app holds 42"
+	onRunner := s.queue("summerwind", steps(append(restore.Steps, routeToRootlessContainers)...))
 	s.routeToContainersOf("in-docker-0")
-	restore := githubsim.Job{Container: jobImage, Steps: []string{resolve, do("restore"), `echo "$PWD holds $(cat answer)"`}}
-	inDocker, inPod := s.queue("in-docker", restore), s.queue("in-pod", restore)
-	for _, id := range []int64{inDocker, inPod} {
-		assert.Regexp(s, "(?s)"+isUsed+"outcome: deps-1.*Z /__w/app/app holds 42", s.await(id), s.github.Job(id).Labels)
+	restore.Container = jobImage
+	inContainers := []int64{s.queue("in-docker", restore), s.queue("in-pod", restore)}
+	assert.Regexp(s, fmt.Sprintf(isRestored, "/runner/_work"), s.await(onRunner))
+	for _, id := range append(inContainers, s.queue("summerwind", restore)) {
+		assert.Regexp(s, fmt.Sprintf(isRestored, "/__w"), s.await(id), s.github.Job(id).Labels)
 	}
 
 	assert.Regexp(s, `\n\d+@10\.200\.0\.1\S* +1 `, system.kubectl("exec", "deployment/paddock-cache", "--", "/paddock", "cache-server", "list"))
@@ -77,6 +88,9 @@ func (s site) sharedCache() {
 	assert.Contains(s, string(checks), "servers ready: 1")
 	s.removeSets()
 }
+
+// routeToRootlessContainers does for a rootless daemon what routeToContainersOf does for one that is root.
+const routeToRootlessContainers = "docker run --rm --privileged --network host " + jobImage + " sysctl -w net.ipv4.conf.tap0.proxy_arp=1"
 
 // routeToContainersOf lets replies find a root daemon's containers, whose addresses no firewall here translates.
 func (s site) routeToContainersOf(pod string) {

@@ -251,7 +251,7 @@ func buildImages(t testing.TB) map[string]v1.Image {
 	operator, err := image.Operator(runtime.GOARCH, version, program)
 	require.NoError(t, err)
 	return map[string]v1.Image{
-		summerwindImage:    buildSummerwind(hooks.NoVolume, nil),
+		summerwindImage:    buildSummerwind(hooks.NoVolume, nil, actions),
 		oldSummerwindImage: buildSummerwind(hooks.SharedVolume, nil),
 		dindRunnerImage:    buildSummerwind(hooks.NoVolume, []string{"START_DOCKERD=true"}, docker),
 		officialImage: build(v1.Config{

@@ -11,4 +11,5 @@ const operations = {
   upload: async (paths, name) =>
     `artifact ${(await (await import('@actions/artifact')).default.uploadArtifact(name, paths, '.')).id}`,
 };
+console.log(`protocol: ${process.env.ACTIONS_CACHE_SERVICE_V2 ? 'newer' : 'older'}`);
 console.log(`outcome: ${await operations[input('do')]([input('path')], input('key'))}`);

@@ -44,6 +44,7 @@ func filled(b *testing.B, entries int) *Store {
 func BenchmarkFind(b *testing.B) {
 	for _, entries := range []int{100_000, 1_000_000} {
 		store := filled(b, entries)
+		// The IDs rise with the keys, which is the worst order for finding the newest.
 		for _, c := range [][2]string{{"one", "layer-050000-"}, {"none", "other-"}, {"100000", "layer-"}} {
 			b.Run(fmt.Sprintf("entries=%d/matches=%s", entries, c[0]), func(b *testing.B) {
 				query := Query{Repository: "0@github", Version: "v", Refs: []string{branch, trunk}, Keys: []string{"new", c[1]}}

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,8 +22,9 @@ import (
 const entriesPrefix, uploadsPrefix, contentsPrefix = "entries/", "uploads/", "contents/"
 
 const (
-	// keyInName is how many bytes of a key fit into a name. Some services allow 255 characters between two slashes.
-	keyInName = 96
+	// keyInName is how many bytes of a key fit into a name, which S3 limits to 1,024 characters. Some services allow only
+	// 255 between two slashes, so one follows each keyInSegment bytes.
+	keyInName, keyInSegment = 3 * keyInSegment, 96
 	// idWidth makes names of one entry's kind sort by their end.
 	idWidth = 16
 )
@@ -43,8 +45,11 @@ func (k Key) digest() string { return digest(k.Ref, k.Version, k.Key) }
 
 // similar is the start of the names of all entries whose keys begin with this one, and perhaps of some others.
 func (k Key) similar(repository string) string {
-	return fmt.Sprintf("%s%s/%s/%x", entriesPrefix, repository, digest(k.Ref, k.Version),
-		k.Key[:min(len(k.Key), keyInName)])
+	var segments []string
+	for segment := range slices.Chunk([]byte(k.Key[:min(len(k.Key), keyInName)]), keyInSegment) {
+		segments = append(segments, hex.EncodeToString(segment))
+	}
+	return fmt.Sprintf("%s%s/%s/%s", entriesPrefix, repository, digest(k.Ref, k.Version), strings.Join(segments, "/"))
 }
 
 // exact is the start of the name of the entry with this key.
@@ -100,4 +105,4 @@ func parseListed(name string) (_ listed, ok bool) {
 }
 
 // idOf is the end of a name, which sorts as its ID does.
-func idOf(name string) string { return name[max(0, len(name)-idWidth):] }
+func idOf(name []byte) []byte { return name[max(0, len(name)-idWidth):] }

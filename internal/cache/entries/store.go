@@ -4,11 +4,13 @@
 package entries
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -107,22 +109,38 @@ func (s *Store) Find(ctx context.Context, query Query) (*Entry, error) {
 
 // newest is the latest whole entry whose name has the prefix, and whose key begins with the wanted one. It may be nil.
 func (s *Store) newest(ctx context.Context, prefix string, wanted Key) (*Entry, error) {
-	for before := "~"; ; {
-		var best string
-		err := s.storage.Scan(ctx, prefix, func(name string, _ time.Time) {
-			if id := idOf(name); id > idOf(best) && id < before {
-				best = name
-			}
-		})
-		if best == "" || err != nil {
+	// The first name is nearly always the one. If it is not, a scan for each of the others would take far too long.
+	const batch = 256
+	for before, count := []byte("~"), 1; ; count = batch {
+		names, err := s.newestNames(ctx, prefix, before, count)
+		if len(names) == 0 || err != nil {
 			return nil, err
 		}
-		entry, err := s.load(ctx, best)
-		if err != nil || entry != nil && strings.HasPrefix(entry.Key.Key, wanted.Key) {
-			return entry, err
+		for _, name := range names {
+			entry, err := s.load(ctx, string(name))
+			if err != nil || entry != nil && strings.HasPrefix(entry.Key.Key, wanted.Key) {
+				return entry, err
+			}
+			before = idOf(name)
 		}
-		before = idOf(best)
 	}
+}
+
+// newestNames returns up to that many names with the prefix whose IDs are below a bound, the newest first.
+func (s *Store) newestNames(ctx context.Context, prefix string, before []byte, count int) (names [][]byte, err error) {
+	err = s.storage.Scan(ctx, prefix, func(name []byte, _ time.Time) {
+		id, isFull := idOf(name), len(names) == count
+		if isFull && bytes.Compare(id, idOf(names[count-1])) <= 0 || bytes.Compare(id, before) >= 0 {
+			return
+		}
+		var room []byte
+		if isFull {
+			names, room = names[:count-1], names[count-1][:0]
+		}
+		i, _ := slices.BinarySearchFunc(names, id, func(kept, id []byte) int { return bytes.Compare(id, idOf(kept)) })
+		names = slices.Insert(names, i, append(room, name...))
+	})
+	return names, err
 }
 
 // load returns nil for an entry that has gone. It finishes a removal that was cut short.
@@ -137,7 +155,7 @@ func (s *Store) load(ctx context.Context, name string) (*Entry, error) {
 	}
 	isWhole := false
 	if err == nil {
-		err = s.storage.Scan(ctx, contentsPrefix+item.String(), func(string, time.Time) { isWhole = true })
+		err = s.storage.Scan(ctx, contentsPrefix+item.String(), func([]byte, time.Time) { isWhole = true })
 	}
 	switch {
 	case err != nil:

@@ -144,6 +144,53 @@ func TestFindFollowsGitHubsOrder(t *testing.T) {
 	assert.Nil(t, entry, "another version")
 }
 
+// counting counts the requests that a bucket would get for a look-up.
+type counting struct {
+	storage.Storage
+	reads, scans int
+}
+
+func (c *counting) Read(ctx context.Context, record string) ([]byte, error) {
+	c.reads++
+	return c.Storage.Read(ctx, record)
+}
+
+func (c *counting) Scan(ctx context.Context, prefix string, visit func([]byte, time.Time)) error {
+	if strings.HasPrefix(prefix, entriesPrefix) {
+		c.scans++
+	}
+	return c.Storage.Scan(ctx, prefix, visit)
+}
+
+func TestLongKeysThatStartAlikeCostFewRequests(t *testing.T) {
+	const entries = 20
+	for length, reads := range map[int]int{95: 1, 96: 1, 2*64 + 40: 1, 400: entries} {
+		s, start := newShelf(t, roomy), strings.Repeat("k", length)
+		s.save(app, trunk, start+"a-older", "older")
+		s.save(app, trunk, start+"a-newer", "newer")
+		for i := range entries - 1 {
+			s.save(app, trunk, fmt.Sprint(start, "b-", i), "other")
+		}
+		counted := &counting{Storage: s.storage}
+		entry, err := New(counted, roomy).Find(t.Context(), Query{Repository: app, Version: "v", Refs: onTrunk, Keys: []string{start + "a-"}})
+		require.NoError(t, err)
+		assert.Equal(t, start+"a-newer", entry.Key.Key)
+		assert.Equal(t, reads, counted.reads, length)
+		assert.LessOrEqual(t, counted.scans, 3, length)
+	}
+}
+
+func TestNewestNamesComeInOrder(t *testing.T) {
+	s := newShelf(t, roomy)
+	name := func(position, id int) string { return fmt.Sprintf("x/%d.%016d", position, id) }
+	for position, id := range []int{3, 7, 1, 9, 5, 8, 2} {
+		require.NoError(t, s.storage.Write(t.Context(), name(position, id), nil))
+	}
+	names, err := s.newestNames(t.Context(), "x/", idOf([]byte(name(3, 9))), 3)
+	require.NoError(t, err)
+	assert.Equal(t, []string{name(5, 8), name(1, 7), name(4, 5)}, strings.Fields(string(bytes.Join(names, []byte(" ")))))
+}
+
 func TestBadKeysAreRefused(t *testing.T) {
 	s := newShelf(t, roomy)
 	for _, key := range []Key{{trunk, "v", ""}, {trunk, "v", "a,b"}, {trunk, "v", strings.Repeat("k", 513)}, {trunk, "", "k"}, {trunk, "v", "\xff"}} {

@@ -90,8 +90,8 @@ func (s *Store) scan(ctx context.Context, repository string, visit func(item lis
 	if repository != "" {
 		prefix += repository + "/"
 	}
-	return s.storage.Scan(ctx, prefix, func(name string, used time.Time) {
-		if item, ok := parseListed(name); ok {
+	return s.storage.Scan(ctx, prefix, func(name []byte, used time.Time) {
+		if item, ok := parseListed(string(name)); ok {
 			visit(item, used)
 		}
 	})

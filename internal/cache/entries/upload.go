@@ -88,8 +88,8 @@ func (s *Store) checkFree(ctx context.Context, upload *Upload) error {
 }
 
 func (s *Store) uploads(ctx context.Context, prefix string) (places []Place, err error) {
-	err = s.storage.Scan(ctx, uploadsPrefix+prefix, func(name string, _ time.Time) {
-		if place, ok := ParsePlace(strings.TrimPrefix(name, uploadsPrefix)); ok {
+	err = s.storage.Scan(ctx, uploadsPrefix+prefix, func(name []byte, _ time.Time) {
+		if place, ok := ParsePlace(strings.TrimPrefix(string(name), uploadsPrefix)); ok {
 			places = append(places, place)
 		}
 	})

@@ -6,6 +6,8 @@
 //
 // BuildKit cannot be given the server's CA. For it, the script runs a relay within the pod for as long as the step
 // lasts, but only if the builder is in that pod too, so that the token never leaves the pod in clear.
+// BuildKit fails if it cannot fetch a layer that it has chosen, and has no option against that. So an action that fails
+// after the relay has is run once more, with the inputs that the workflow gave it.
 package redirect
 
 import (

@@ -16,7 +16,8 @@ function main(server) {
     const cache = connect(server);
     if (require.main === module) return probe(cache);
     reroute(cache);
-    if (env.GITHUB_ACTION_REPOSITORY === 'docker/build-push-action' && !env.STATE_isPost) serveBuildKit(cache);
+    const isBuild = env.GITHUB_ACTION_REPOSITORY === 'docker/build-push-action' && !env.STATE_isPost;
+    if (isBuild && !env.PADDOCK_SECOND_BUILD) serveBuildKit(cache);
   } catch (error) {
     console.error(`The cluster's cache is not used: ${error}`);
   }
@@ -87,18 +88,47 @@ function serveBuildKit(cache) {
   const lines = inputs.map(name => (env[name] || '').split('\n'));
   const nic = (require('os').networkInterfaces().eth0 || []).find(a => String(a.family).endsWith('4'));
   if (!lines.some(input => input.some(isOurs)) || !nic || !isBuilderInPod() || !cache.usable()) return;
-  const relay = require('http').createServer((request, response) => {
-    const headers = Object.assign({}, request.headers, {host: cache.url.host, 'paddock-relay': request.headers.host});
-    const sent = cache.send({method: request.method, path: request.url, headers}, answer =>
-      require('stream').pipeline(answer, response.writeHead(answer.statusCode || 0, answer.headers), () => {}));
-    // BuildKit would try for minutes after a broken connection, but not after this status.
-    request.pipe(sent).on('error', () => response.headersSent ? response.destroy() : response.writeHead(507).end('{}'));
-  }).on('connection', socket => socket.unref()).listen(0).unref();
+  const relay = require('http').createServer(relayTo(cache, prepareSecondBuild()))
+    .on('connection', socket => socket.unref()).listen(0).unref();
   const url = `http://${nic.address}:${/** @type {import('net').AddressInfo} */ (relay.address()).port}/`;
   // With a token for GitHub's API, BuildKit would leave out the layers that GitHub's cache has.
   // The action fills in an empty ghtoken. Only buildx reads the second spelling, and it takes the last.
   const more = [`,url=${url},url_v2=${url}`, `,url=${url},url_v2=${url},ghtoken=none,GHTOKEN=,ignore-error=true`];
   inputs.forEach((name, i) => env[name] = lines[i].map(line => isOurs(line) ? line.trim() + more[i] : line).join('\n'));
+}
+
+/** @param {Cache} cache @param {() => void} onFailure @returns {import('http').RequestListener} */
+function relayTo(cache, onFailure) {
+  return (request, response) => {
+    // BuildKit would try for minutes after a broken connection or a 429, but not after this status.
+    const fail = () => {
+      onFailure();
+      response.headersSent ? response.destroy() : response.writeHead(507).end('{}');
+    };
+    const headers = Object.assign({}, request.headers, {host: cache.url.host, 'paddock-relay': request.headers.host});
+    request.pipe(cache.send({method: request.method, path: request.url, headers}, answer => {
+      const status = answer.statusCode || 0;
+      if (status >= 400 && status !== 409) onFailure();
+      answer.on('aborted', () => response.destroyed || fail());
+      require('stream').pipeline(answer, response.writeHead(status === 429 ? 507 : status, answer.headers), () => {});
+    })).on('error', fail);
+  };
+}
+
+/** BuildKit cannot do without a layer that it has chosen. @returns {() => void} What to call when the cache fails. */
+function prepareSecondBuild() {
+  const options = {stdio: /** @type {const} */ ('inherit'), env: Object.assign({PADDOCK_SECOND_BUILD: 'true'}, env)};
+  const write = process.stdout.write.bind(process.stdout);
+  let hasFailed = false;
+  process.stdout.write = /** @type {typeof write} */ (/** @param {string} text @param {[]} rest */ (text, ...rest) =>
+    write(hasFailed && typeof text === 'string' ? text.replace(/^::error::/, '::warning::') : text, ...rest));
+  process.on('exit', code => {
+    if (!code || !hasFailed) return;
+    console.log("The cluster's cache failed during the build, so it runs again with GitHub's cache.");
+    const args = process.execArgv.concat(process.argv.slice(1));
+    process.exitCode = require('child_process').spawnSync(process.execPath, args, options).status === 0 ? 0 : code;
+  });
+  return () => hasFailed = true;
 }
 
 /** It cannot reach a job's own container, and must not show the token to a proxy. @returns {boolean} */

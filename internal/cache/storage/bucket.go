@@ -31,14 +31,31 @@ func openBucket(name, prefix string) (*bucket, error) {
 	if err != nil || endpoint.Host == "" {
 		return nil, fmt.Errorf("%s must be an address such as https://s3.example.com", envEndpoint)
 	}
+	provider, err := namedCredential()
+	if err != nil {
+		return nil, err
+	}
 	client, err := minio.New(endpoint.Host, &minio.Options{
-		Secure: endpoint.Scheme != "http", Region: os.Getenv(envRegion), MaxRetries: 2,
-		Creds: credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.IAM{}}),
+		Secure: endpoint.Scheme != "http", Region: os.Getenv(envRegion), MaxRetries: 2, Creds: credentials.New(provider),
 	})
 	return &bucket{
 		client: minio.Core{Client: client}, name: name,
 		records: path.Join(prefix, "records") + "/", blobs: path.Join(prefix, "blobs") + "/",
 	}, err
+}
+
+// namedCredential never falls back to the node's role at the metadata service. Any job on the node could take that role
+// too, and write what other repositories read.
+func namedCredential() (credentials.Provider, error) {
+	switch {
+	case os.Getenv("AWS_ACCESS_KEY_ID") != "" && os.Getenv("AWS_SECRET_ACCESS_KEY") != "":
+		return &credentials.EnvAWS{}, nil
+	case os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE") != "", os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI") != "":
+		return &credentials.IAM{}, nil
+	default:
+		return nil, errors.New("a bucket needs a credential: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in the " +
+			"chart's cache.env, or name an account with a workload identity in cache.serviceAccountName")
+	}
 }
 
 func (*bucket) Close() error { return nil }
@@ -72,9 +89,9 @@ func (b *bucket) Erase(ctx context.Context, record string) error {
 	return b.client.RemoveObject(ctx, b.name, b.records+record, minio.RemoveObjectOptions{})
 }
 
-func (b *bucket) Scan(ctx context.Context, prefix string, visit func(string, time.Time)) error {
+func (b *bucket) Scan(ctx context.Context, prefix string, visit func([]byte, time.Time)) error {
 	return b.each(ctx, b.records+prefix, func(object minio.ObjectInfo) {
-		visit(strings.TrimPrefix(object.Key, b.records), object.LastModified)
+		visit([]byte(strings.TrimPrefix(object.Key, b.records)), object.LastModified)
 	})
 }
 

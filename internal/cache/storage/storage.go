@@ -19,8 +19,9 @@ type Storage interface {
 	// Touch makes the present the time at which the records were written, if they exist.
 	Touch(ctx context.Context, records []string) error
 	Erase(ctx context.Context, record string) error
-	// Scan visits the records whose names have the prefix. The visitor must not use the storage.
-	Scan(ctx context.Context, prefix string, visit func(record string, written time.Time)) error
+	// Scan visits the records whose names have the prefix. The visitor must not use the storage, nor keep or change the
+	// name's bytes: copying each would take most of a search's time.
+	Scan(ctx context.Context, prefix string, visit func(record []byte, written time.Time)) error
 
 	// Put fails unless the content has that many bytes.
 	Put(ctx context.Context, folder, name string, content io.Reader, size int64) error

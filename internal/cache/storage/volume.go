@@ -94,11 +94,11 @@ func (v *volume) Erase(_ context.Context, record string) error {
 	return v.update(func(all *bbolt.Bucket) error { return all.Delete([]byte(record)) })
 }
 
-func (v *volume) Scan(ctx context.Context, prefix string, visit func(string, time.Time)) error {
+func (v *volume) Scan(ctx context.Context, prefix string, visit func([]byte, time.Time)) error {
 	return v.view(func(all *bbolt.Bucket) error {
 		cursor, wanted := all.Cursor(), []byte(prefix)
 		for name, stored := cursor.Seek(wanted); name != nil && bytes.HasPrefix(name, wanted); {
-			visit(string(name), time.Unix(0, int64(binary.BigEndian.Uint64(stored))))
+			visit(name, time.Unix(0, int64(binary.BigEndian.Uint64(stored))))
 			name, stored = cursor.Next()
 		}
 		return ctx.Err()
