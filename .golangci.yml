@@ -1,7 +1,7 @@
 version: "2"
 run:
   # The same for both modules, since other tags would mean another cache.
-  build-tags: [chaos, metricsserver, realnode, upgrade]
+  build-tags: [browser, chaos, metricsserver, realnode, schedulers, upgrade]
 linters:
   enable:
     - bodyclose
@@ -95,6 +95,15 @@ linters:
             - github.com/paddock/paddock/internal/jobs
             - github.com/paddock/paddock/internal/report
             - github.com/paddock/paddock/certs
+        web:
+          files: ["${config-path}/internal/web/**", "!$test"]
+          list-mode: lax
+          deny: *paddock
+          allow:
+            - github.com/paddock/paddock/internal/base
+            - github.com/paddock/paddock/internal/model
+            - github.com/paddock/paddock/internal/jobs
+            - github.com/paddock/paddock/internal/report
         certs:
           files: ["${config-path}/certs/**", "!$test"]
           list-mode: lax

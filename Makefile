@@ -22,7 +22,7 @@ QUICKLY := -gcflags='all=-N -l -dwarf=false'
 compile-for = export GOOS=$(1) GOARCH=$(2) && go vet $(QUICKLY) ./... && go build $(QUICKLY) -o /dev/null .
 
 .PHONY: help build demo test test-quick check-simulation test-race chaos chaos-race fuzz e2e-upgrade e2e-cache e2e-node e2e-metrics
-.PHONY: bench chaos-reruns generate record-release lint verify cross image push package downloads
+.PHONY: e2e-schedulers e2e-dashboard screenshot bench chaos-reruns generate record-release lint verify cross image push package downloads
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-15s %s\n", $$1, $$2}' Makefile
@@ -79,6 +79,15 @@ e2e-node: ## Test on a real kubelet; needs root and a disposable Linux machine
 e2e-metrics: ## Measure a job on that kubelet with the real metrics-server, whose first build takes minutes
 	go -C e2e test -count=1 -v -timeout=60m -tags=realnode,metricsserver -run=TestUseIsMeasured ./realnode
 
+e2e-schedulers: ## Test with the real Karpenter and Kueue, whose first build takes minutes
+	go -C e2e test -count=1 -v -timeout=60m -tags=schedulers -run='^Test(Karpenter|Kueue)' ./scenarios
+
+e2e-dashboard: ## Test the dashboard in Chromium, which must be on the PATH; SCREENSHOTS names a folder for pictures
+	go -C e2e test -count=1 -timeout=30m -tags=browser -run='^TestDashboard' ./scenarios -screenshots=$(abspath $(SCREENSHOTS))
+
+screenshot: ## Take the README's picture of the dashboard from the demo; needs Chromium
+	DEMO_SCREENSHOT=$(CURDIR)/docs/dashboard.png $(MAKE) demo DEMO_ONCE=1
+
 bench: ## Measure speed and memory; PARTS names some of the parts
 	$(RUN) ./cmd/bench $(PARTS)
 
@@ -97,7 +106,7 @@ verify: ## Check that generated and module files are current, and that no releas
 lint: ## Run go vet, golangci-lint, helm lint and actionlint
 	$(RUN) ./cmd/tools golangci-lint actionlint helm
 	go vet ./...
-	go -C e2e vet -tags=chaos,realnode,upgrade ./...
+	go -C e2e vet -tags=browser,chaos,metricsserver,realnode,schedulers,upgrade ./...
 	bin/golangci-lint run
 	cd e2e && ../bin/golangci-lint run
 	bin/helm lint --strict --kube-version=1.34.0 manifests/chart

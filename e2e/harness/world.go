@@ -31,6 +31,7 @@ type World struct {
 	memory        *kubesim.Cluster
 	stopNodes     context.CancelFunc
 	installations atomic.Int64
+	dashboards    atomic.Int64
 	// AddScaleSetsCRD applies that CRD, the first time that it is called.
 	AddScaleSetsCRD func() error
 }

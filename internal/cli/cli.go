@@ -67,8 +67,8 @@ func newRoot(isPlugin bool) *cobra.Command {
 			`Run "paddock help flags" for all of them.`,
 		Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(newRender(), newStatus(), newDoctor(), newWhy(), newJobs(), newUsage(), newRestart(),
-		newConvert(), newMigrate(), newUninstall())
+	root.AddCommand(newRender(), newStatus(), newDoctor(), newWhy(), newJobs(), newUsage(), newDashboard(),
+		newRestart(), newConvert(), newMigrate(), newUninstall())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(command *cobra.Command, _ []string) {

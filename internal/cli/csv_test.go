@@ -30,17 +30,6 @@ func readCSV(t *testing.T, printed string) (rows []map[string]string) {
 	return rows
 }
 
-func TestANameStaysTextInASpreadsheet(t *testing.T) {
-	for name, want := range map[string]csvField{
-		"build (linux-x64, a=b)": "build (linux-x64, a=b)", "Größe 日本": "Größe 日本", "": "",
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "＝1": "'＝1",
-		"\t=1": "' =1", "\r\n=1": "'  =1", "\u00a0=1": "'\u00a0=1", `"=1`: `'"=1`,
-		"a;=1;b; -2": "a;'=1;b;' -2", "a\x1b[2J": "a [2J",
-	} {
-		assert.Equal(t, want, csvText(name))
-	}
-}
-
 func TestALengthOfTimeMayHaveDays(t *testing.T) {
 	const day = 24 * time.Hour
 	for written, want := range map[string]time.Duration{"90s": 90 * time.Second, "1.5h": 90 * time.Minute, "7d": 7 * day, "1d12h": 36 * time.Hour, "2w": 14 * day} {

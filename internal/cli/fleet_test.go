@@ -45,7 +45,7 @@ import (
 // fleet is a cluster in which each team has an autoscaled RunnerDeployment, the kind with the most objects.
 // It makes each object as it is listed, so that only what a command keeps takes memory.
 type fleet struct {
-	client.Client
+	client.WithWatch
 	teams, runners int
 	// annotations gives those of a team's namespace.
 	annotations func(team int) map[string]string
@@ -68,7 +68,7 @@ func ownLabels(team int) map[string]string {
 func newFleet(teams, runners, jobs int) *fleet {
 	scheme := operator.Scheme()
 	f := &fleet{teams: teams, runners: runners, annotations: ownScopes, largest: map[string]int{}}
-	f.Client = fake.NewClientBuilder().WithScheme(scheme).WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(scheme)).
+	f.WithWatch = fake.NewClientBuilder().WithScheme(scheme).WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(scheme)).
 		WithObjects(&admissionv1.MutatingWebhookConfiguration{
 			ObjectMeta: metav1.ObjectMeta{
 				Name: "paddock", Labels: map[string]string{"app.kubernetes.io/name": "paddock"},
@@ -189,7 +189,7 @@ func (f *fleet) List(ctx context.Context, list client.ObjectList, options ...cli
 		each, makerFor = f.stored(asked.LabelSelector)
 	}
 	if makerFor == nil {
-		return f.Client.List(ctx, list, options...)
+		return f.WithWatch.List(ctx, list, options...)
 	}
 	next, end := 0, each*f.teams
 	if team, err := strconv.Atoi(strings.TrimPrefix(asked.Namespace, "team-")); err == nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/base/sheet"
 	"github.com/paddock/paddock/internal/jobs/history"
-	"github.com/paddock/paddock/internal/model/poolkey"
 	"github.com/paddock/paddock/internal/report/why"
 )
 
@@ -64,7 +64,7 @@ func (o jobsOptions) run(ctx context.Context, out output) error {
 		}
 		switch isFirst := before == nil; {
 		case out.isCSV:
-			err = writeCSV(out, jobColumns, news, isFirst)
+			err = sheet.Write(out, jobColumns, news, isFirst)
 		case isFirst || len(news) > 0:
 			showList(out, news, o.print)
 		}
@@ -80,28 +80,28 @@ func (o jobsOptions) wants(job *why.Job, now time.Time) bool {
 }
 
 // jobColumns are named after the fields of the JSON.
-var jobColumns = []column[*why.Job]{
-	{"namespace", func(j *why.Job) csvField { return csvText(j.Namespace) }},
-	{"kind", func(j *why.Job) csvField { return csvText(j.Kind) }},
-	{"pool", func(j *why.Job) csvField { return csvText(j.Pool) }},
-	{"state", func(j *why.Job) csvField { return csvText(j.State) }},
-	{"repository", func(j *why.Job) csvField { return csvText(j.Repository) }},
-	{"workflow", func(j *why.Job) csvField { return csvText(j.Workflow) }},
-	{"name", func(j *why.Job) csvField { return csvText(j.Name) }},
-	{"url", func(j *why.Job) csvField { return csvText(j.URL) }},
-	{"runner", func(j *why.Job) csvField { return csvText(j.Runner) }},
-	{"pod", func(j *why.Job) csvField { return csvText(j.Pod) }},
-	{"node", func(j *why.Job) csvField { return csvText(j.Node) }},
-	{"queuedAt", func(j *why.Job) csvField { return csvTime(j.QueuedAt) }},
-	{"startedAt", func(j *why.Job) csvField { return csvTime(j.StartedAt) }},
-	{"endedAt", func(j *why.Job) csvField { return csvTime(j.EndedAt) }},
-	{"queuedSeconds", func(j *why.Job) csvField { return csvKnown(j.Queued) }},
-	{"gateSeconds", func(j *why.Job) csvField { return csvKnown(j.AtGate) }},
-	{"schedulingSeconds", func(j *why.Job) csvField { return csvKnown(j.Scheduling) }},
-	{"runSeconds", func(j *why.Job) csvField { return csvKnown(j.Ran) }},
-	{"result", func(j *why.Job) csvField { return csvText(j.Result) }},
-	{"cause", func(j *why.Job) csvField { return csvText(j.Cause) }},
-	{"detail", func(j *why.Job) csvField { return csvText(j.Detail) }},
+var jobColumns = []sheet.Column[*why.Job]{
+	sheet.NewColumn("namespace", func(j *why.Job) sheet.Field { return sheet.Text(j.Namespace) }),
+	sheet.NewColumn("kind", func(j *why.Job) sheet.Field { return sheet.Text(j.Kind) }),
+	sheet.NewColumn("pool", func(j *why.Job) sheet.Field { return sheet.Text(j.Pool) }),
+	sheet.NewColumn("state", func(j *why.Job) sheet.Field { return sheet.Text(j.State) }),
+	sheet.NewColumn("repository", func(j *why.Job) sheet.Field { return sheet.Text(j.Repository) }),
+	sheet.NewColumn("workflow", func(j *why.Job) sheet.Field { return sheet.Text(j.Workflow) }),
+	sheet.NewColumn("name", func(j *why.Job) sheet.Field { return sheet.Text(j.Name) }),
+	sheet.NewColumn("url", func(j *why.Job) sheet.Field { return sheet.Text(j.URL) }),
+	sheet.NewColumn("runner", func(j *why.Job) sheet.Field { return sheet.Text(j.Runner) }),
+	sheet.NewColumn("pod", func(j *why.Job) sheet.Field { return sheet.Text(j.Pod) }),
+	sheet.NewColumn("node", func(j *why.Job) sheet.Field { return sheet.Text(j.Node) }),
+	sheet.NewColumn("queuedAt", func(j *why.Job) sheet.Field { return sheet.Time(j.QueuedAt) }),
+	sheet.NewColumn("startedAt", func(j *why.Job) sheet.Field { return sheet.Time(j.StartedAt) }),
+	sheet.NewColumn("endedAt", func(j *why.Job) sheet.Field { return sheet.Time(j.EndedAt) }),
+	sheet.NewColumn("queuedSeconds", func(j *why.Job) sheet.Field { return sheet.Known(j.Queued) }),
+	sheet.NewColumn("gateSeconds", func(j *why.Job) sheet.Field { return sheet.Known(j.AtGate) }),
+	sheet.NewColumn("schedulingSeconds", func(j *why.Job) sheet.Field { return sheet.Known(j.Scheduling) }),
+	sheet.NewColumn("runSeconds", func(j *why.Job) sheet.Field { return sheet.Known(j.Ran) }),
+	sheet.NewColumn("result", func(j *why.Job) sheet.Field { return sheet.Text(j.Result) }),
+	sheet.NewColumn("cause", func(j *why.Job) sheet.Field { return sheet.Text(j.Cause) }),
+	sheet.NewColumn("detail", func(j *why.Job) sheet.Field { return sheet.Text(j.Detail) }),
 }
 
 func (o jobsOptions) print(out output, jobs []*why.Job) {
@@ -121,7 +121,7 @@ func printJobs(out output, jobs []*why.Job) {
 	for _, job := range jobs {
 		pool, tint := cell("-"), plain
 		if job.Kind != "" {
-			pool = text(poolkey.Pool{Namespace: job.Namespace, Name: job.Pool}.String())
+			pool = text(job.PoolKey().String())
 		}
 		if job.HasFailed() {
 			tint = red
@@ -129,17 +129,10 @@ func printJobs(out output, jobs []*why.Job) {
 			tint = green
 		}
 		rows.add([]cell{
-			age(job.At()), pool, textOrDash(job.Repository), titleOf(job), textOrDash(job.URL), textOrDash(job.Runner),
+			age(job.At()), pool, textOrDash(job.Repository), textOrDash(job.Title()), textOrDash(job.URL), textOrDash(job.Runner),
 			textOrDash(job.Node), text(job.Queued.String()), text(job.AtGate.String()), text(job.Scheduling.String()),
 			text(job.Ran.String()), out.paint(tint, text(job.Ending())),
 		})
 	}
 	rows.print(out)
-}
-
-func titleOf(job *why.Job) cell {
-	if job.Workflow == "" {
-		return textOrDash(job.Name)
-	}
-	return text(job.Workflow + " / " + job.Name)
 }

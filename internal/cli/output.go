@@ -22,6 +22,8 @@ import (
 	"github.com/paddock/paddock/internal/base/redact"
 )
 
+const formatCSV = "csv"
+
 // output prints for a command. Much of what it is given comes from workflows, pods and objects that teams can edit.
 type output struct {
 	io.Writer

@@ -104,13 +104,7 @@ func printRunners(out output, p inventory.Pool) {
 func printSizes(out output, p inventory.Pool) {
 	rows := [][]cell{append(heading("SIZE RUNS-ON DESIRED STARTING IDLE BUSY DRAINING"), out.paint(plain, "STATE"))}
 	for _, size := range p.Sizes {
-		part := inventory.Pool{Desired: size.Desired, State: size.State}
-		for _, runner := range p.Runners {
-			if runner.Size == size.Name {
-				part.Runners = append(part.Runners, runner)
-			}
-		}
-		rows = append(rows, append([]cell{text(size.Name), textOrDash(size.RunsOn)}, countsAndState(out, part)...))
+		rows = append(rows, append([]cell{text(size.Name), textOrDash(size.RunsOn)}, countsAndState(out, size.Pool)...))
 	}
 	out.table(rows)
 	out.line("")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -22,8 +23,11 @@ type target struct {
 	allNamespaces bool
 
 	// These are set before the command runs. The namespace is empty for all.
-	cluster   client.Client
+	cluster   client.WithWatch
+	config    *rest.Config
 	namespace string
+	// name is that of the kubeconfig's context.
+	name string
 }
 
 func addTarget(command *cobra.Command) *target {
@@ -51,6 +55,8 @@ func (t *target) connect() error {
 		return err
 	}
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
-	t.cluster, err = client.New(config, client.Options{Scheme: operator.Scheme()})
+	file, _ := loader.RawConfig() // It has just been read.
+	t.config, t.name = config, cmp.Or(t.overrides.CurrentContext, file.CurrentContext)
+	t.cluster, err = client.NewWithWatch(config, client.Options{Scheme: operator.Scheme()})
 	return err
 }

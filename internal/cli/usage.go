@@ -26,7 +26,9 @@ func newUsage() *cobra.Command {
 		Example: "  paddock usage -A --by namespace --from 2026-11-01 --to 2026-11-30 -o csv\n" +
 			"  paddock usage -n team --by job",
 	}
-	o := usageOptions{target: addTarget(command), since: span(7 * 24 * time.Hour), objective: span(30 * time.Second)}
+	o := usageOptions{
+		target: addTarget(command), since: span(7 * 24 * time.Hour), objective: span(spend.DefaultObjective),
+	}
 	out, flags := addOutput(command, formatCSV), command.Flags()
 	var groupings []string
 	for _, grouping := range spend.Groupings() {
@@ -38,7 +40,7 @@ func newUsage() *cobra.Command {
 	flags.Var(&o.from, "from", "Start with this day, such as 2026-11-01, in place of --since.")
 	flags.Var(&o.to, "to", "End with this day. It needs --from, and defaults to today.")
 	flags.Var(&o.objective, "objective", "The wait within which a job should start.")
-	flags.StringVar(&o.home, "operator-namespace", "", "Read the totals there. By default the command looks for it.")
+	addOperatorNamespace(command, &o.home)
 	command.Args = cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error {
 		switch {
 		case o.from.isSet && flags.Changed("since"):
@@ -53,6 +55,11 @@ func newUsage() *cobra.Command {
 		return o.run(command.Context(), out(), command.ErrOrStderr())
 	}
 	return command
+}
+
+func addOperatorNamespace(command *cobra.Command, home *string) {
+	command.Flags().StringVar(home, "operator-namespace", "",
+		"Read the totals there. By default the command looks for it.")
 }
 
 func (o usageOptions) query(now time.Time) spend.Query {
@@ -77,7 +84,7 @@ func (o usageOptions) run(ctx context.Context, out output, messages io.Writer) e
 	}
 	if out.isCSV {
 		printMissing(output{Writer: messages}, report)
-		return writeCSV(out, usageFields(report), report.Items, true)
+		return report.WriteCSV(out)
 	}
 	show(out, report, o.print)
 	return nil

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +12,8 @@ import (
 	"github.com/paddock/paddock/internal/report/spend"
 	"github.com/paddock/paddock/internal/report/why"
 )
+
+type item = *spend.Item
 
 // tableColumn is one of the table's.
 type tableColumn struct {
@@ -153,19 +153,18 @@ func fitColumns() []tableColumn {
 	}
 }
 
-func twoPlaces(value *float64) cell { return cell(strconv.FormatFloat(*value, 'f', 2, 64)) }
+func twoPlaces(value *float64) cell { return cell(spend.TwoPlaces(*value)) }
 
-func hours(seconds float64) cell { return twoPlaces(new(seconds / time.Hour.Seconds())) }
+func hours(seconds float64) cell { return cell(spend.Hours(seconds)) }
 
-// percent rounds down, so that a missed objective never looks met.
-func percent(share *float64) cell {
-	return cell(fmt.Sprintf("%.1f%%", math.Floor(*share*1000+1e-6)/10))
-}
+func percent(share *float64) cell { return cell(spend.Percent(*share)) }
 
-// runnerTime stays in hours however long it is, since it is a sum over many runners.
-func runnerTime(seconds int64) cell {
-	if length := time.Duration(seconds) * time.Second; seconds < 3600 {
-		return cell(length.String())
+func runnerTime(seconds int64) cell { return cell(spend.RunnerTime(seconds)) }
+
+// ifSet shows a value, or gives otherwise for nil.
+func ifSet[T any](value *T, otherwise cell, of func(*T) cell) cell {
+	if value == nil {
+		return otherwise
 	}
-	return cell(fmt.Sprintf("%.1fh", float64(seconds)/time.Hour.Seconds()))
+	return of(value)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/base/redact"
+	"github.com/paddock/paddock/internal/base/sheet"
 	"github.com/paddock/paddock/internal/jobs/usage"
 	"github.com/paddock/paddock/internal/model/sizes"
 	"github.com/paddock/paddock/internal/report/spend"
@@ -28,7 +29,7 @@ const hostileJob = "=cmd|\x1b[2J\t\n\u202e%s"
 var someRates = usage.Rates{"cpu": 0.3, "memory": 0.05, "nvidia.com/gpu": 2}
 
 // usageOf has a job that is too large for its size, one on a GPU, and an idle runner.
-func usageOf(rates usage.Rates) client.Client {
+func usageOf(rates usage.Rates) client.WithWatch {
 	large, gpu := usage.Resources{MilliCPU: 4000, MemoryMiB: 16 << 10}, usage.Resources{MilliCPU: 1000, Devices: map[string]int64{"nvidia.com/gpu": 1}}
 	peak, pool := usage.Resources{MilliCPU: 500, MemoryMiB: 3 << 10}, usage.Key{Namespace: "web", Kind: "RunnerSet", Pool: "ci-large", Size: "large"}
 	build := usage.Row{Key: pool, Totals: usage.Totals{
@@ -47,7 +48,7 @@ func usageOf(rates usage.Rates) client.Client {
 	return fake.NewClientBuilder().WithObjects(page).Build()
 }
 
-func usageBy(cluster client.Client, by spend.Grouping) usageOptions {
+func usageBy(cluster client.WithWatch, by spend.Grouping) usageOptions {
 	return usageOptions{
 		target: &target{cluster: cluster, allNamespaces: true}, by: &choice{chosen: string(by)},
 		since: span(90 * 24 * time.Hour), objective: span(30 * time.Second),
@@ -91,7 +92,7 @@ func flatten(into map[string]string, path string, value json.RawMessage) {
 	var words string
 	switch {
 	case json.Unmarshal(value, &words) == nil: // Null is too.
-		into[path] = string(csvText(words))
+		into[path] = string(sheet.Text(words))
 	case json.Unmarshal(value, &fields) == nil:
 		for name, field := range fields {
 			flatten(into, strings.TrimPrefix(path+"."+name, "."), field)
@@ -145,7 +146,7 @@ func TestUsageRefusesWhatNoTotalsCanAnswer(t *testing.T) {
 }
 
 // aQuarter has 90 days of totals. Each pool has 70 jobs a day, from ten repositories with eight jobs each.
-func aQuarter(pools int) client.Client {
+func aQuarter(pools int) client.WithWatch {
 	random, today, cluster := rand.New(rand.NewPCG(1, 2)), usage.DayOf(time.Now()), fake.NewClientBuilder()
 	about, request := usage.About{At: time.Now(), Prices: usage.NewPrices(someRates, sizes.BuiltIn())}, usage.Resources{MilliCPU: 4100, MemoryMiB: 16640}
 	kept, pages := usage.ByJob.KeptFor(), map[usage.Day]*corev1.ConfigMap{}

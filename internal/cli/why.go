@@ -108,25 +108,16 @@ func ask(ctx context.Context, t *target, question why.Question, args []string) (
 }
 
 func printAnswers(out output, report whyReport) {
-	headlines := map[why.Verdict]cell{
-		why.Ran: out.paint(green, "It ran."), why.Runs: out.paint(green, "It is running."),
-		why.CanRun: out.paint(green, "It can run."), why.Blocked: out.paint(red, "It cannot run now."),
-		why.CannotTell: out.paint(yellow, "Paddock cannot tell."),
-	}
+	tints := map[why.Tone]colour{why.Good: green, why.Bad: red, why.Unsure: yellow, why.Neutral: plain}
 	for i, answer := range report.Answers {
 		if i > 0 {
 			out.line("")
 		}
-		headline := headlines[answer.Verdict]
 		if job := answer.Job; job != nil {
-			out.line("%s: %s", text(job.Repository), titleOf(job))
-			if job.Cause != "" {
-				headline = out.paint(red, "It ran, and was killed.")
-			} else if answer.Verdict == why.Ran && job.Runner == "" {
-				headline = "It ended without running."
-			}
+			out.line("%s: %s", text(job.Repository), textOrDash(job.Title()))
 		}
-		out.line("%s", headline)
+		headline := answer.Headline()
+		out.line("%s", out.paint(tints[headline.Tone], cell(headline.Sentence)))
 		for _, step := range answer.Chain {
 			out.line("  - %s", text(step))
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -91,6 +92,7 @@ func (p *pass) saveRecord(ctx context.Context, outcome *decide.Outcome) {
 		Jobs: map[types.UID]string{}, HasShrunk: m.core.HasShrunk, Warning: m.agent.warning, Lack: m.lack,
 		Agent: m.agent.Agent, MaxRunners: p.namespace.MaxRunners, CommonLabels: p.engine.Defaults.CommonLabels,
 		NodeSelector: p.engine.Defaults.Pod.NodeSelector, Size: p.sizeDefinition(), OnlyGroup: p.namespace.OnlyGroup,
+		GitHub: p.github(),
 	}
 	for _, pod := range outcome.Pods {
 		if pod.State.IsOnline() || speaksFor(m.record, pod) {
@@ -110,6 +112,20 @@ func (p *pass) saveRecord(ctx context.Context, outcome *decide.Outcome) {
 	default:
 		p.writeRecord(ctx, next)
 	}
+}
+
+// github stays as it was recorded while no credential has been read, and while any pod still belongs to it.
+func (p *pass) github() string {
+	var hosts []string
+	for _, list := range p.lists {
+		if host := list.Host(); host != "" {
+			hosts = append(hosts, host)
+		}
+	}
+	if recorded := p.memory.record.GitHub; len(hosts) == 0 || slices.Contains(hosts, recorded) {
+		return recorded
+	}
+	return slices.Min(hosts)
 }
 
 // sizeDefinition is empty unless the owner names a size that is known.

@@ -11,11 +11,10 @@ import (
 	"github.com/paddock/paddock/internal/model/poolkey"
 )
 
-// commands fills the history of each team's AutoscalingRunnerSet, and times the commands that read it all.
-func (b *bench) commands(teams int) error {
+// fillHistories fills that of each team's AutoscalingRunnerSet.
+func (b *bench) fillHistories(teams int) (last history.Job, _ error) {
 	const perPool = 1000 // More than fit.
 	store, now := &history.Store{Live: b.Client}, time.Now().UTC().Truncate(time.Second)
-	var last history.Job
 	for team := range teams {
 		jobs := make([]history.Job, perPool)
 		for i := range jobs {
@@ -32,8 +31,17 @@ func (b *bench) commands(teams int) error {
 		}
 		pool := poolkey.Pool{Namespace: fmt.Sprint("team-", team), Kind: v1alpha1.KindAutoscalingRunnerSet, Name: "ci"}
 		if err := store.Add(b.ctx, pool, jobs...); err != nil {
-			return err
+			return last, err
 		}
+	}
+	return last, nil
+}
+
+// commands times those that read all histories.
+func (b *bench) commands(teams int) error {
+	last, err := b.fillHistories(teams)
+	if err != nil {
+		return err
 	}
 	for _, args := range [][]string{
 		{"why", last.URL}, {"why", "--repository", last.Repository, "--labels", "ci"},

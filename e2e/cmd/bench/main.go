@@ -46,9 +46,11 @@ func run(ctx context.Context, names []string) error {
 		{"failover", (*bench).failover},
 		{"idle", (*bench).idle},
 		{"unrelated", (*bench).unrelated},
+		{"cache-code", (*bench).cacheCode},
 		{"fleet-200", func(b *bench) error { return b.fleet(4, 50) }},
 		{"fleet-2000", func(b *bench) error { return b.fleet(40, 50) }},
 		{"set-2000", func(b *bench) error { return b.fleet(1, 2000) }},
+		{"dashboard", (*bench).dashboard},
 		{"scale-sets-10000", func(b *bench) error {
 			err := b.whileDraining(func() error { return b.fleetOf(100, 100, b.addSpareSet) })
 			return errors.Join(err, b.commands(100))

@@ -25,7 +25,8 @@ const (
 
 	introduction = `Real:      etcd, kube-apiserver, kube-controller-manager, kube-scheduler, kubectl,
            the paddock binary, GitHub's runner agent for one job, and BuildKit's Go client for the cache.
-Simulated: GitHub, the nodes, and the agent for the other jobs. No container runs, and nothing reaches github.com.`
+Simulated: GitHub, the nodes, and the agent for the other jobs. No container runs, and nothing reaches github.com.
+Made up:   the prices, and the usage of the days before today.`
 
 	realManifest = `apiVersion: actions.summerwind.dev/v1alpha1
 kind: RunnerSet
@@ -64,6 +65,8 @@ func main() {
 type demo struct{ *harness.Installation }
 
 func run(ctx context.Context, once bool) error {
+	ctx, stop := context.WithCancel(ctx) // That ends the dashboard.
+	defer stop()
 	fmt.Println(introduction)
 	heading("Starting the cluster and the operator")
 	world, err := harness.Start(ctx, cluster.Options{})
@@ -75,6 +78,7 @@ func run(ctx context.Context, once bool) error {
 		OptIn: v1alpha1.DefaultOptInValue,
 		Values: []string{
 			"rbac.allowGrantingKubernetesContainerModePermissions=true", "githubWebhookServer.enabled=true",
+			"prices.cpu=0.035", "prices.memory=0.0045",
 		},
 	})
 	if err != nil {
@@ -89,7 +93,15 @@ func run(ctx context.Context, once bool) error {
 			return fmt.Errorf("%w\n\nThe operator's log:\n%s", err, d.Log())
 		}
 	}
+	link, err := d.fillDashboard(ctx)
+	if file := os.Getenv("DEMO_SCREENSHOT"); err == nil && file != "" {
+		err = d.takeScreenshot(ctx, link, file)
+	}
+	if err != nil {
+		return err
+	}
 	heading("The cluster is yours")
+	fmt.Printf("  The dashboard: %s\n\n", link)
 	fmt.Printf("  export KUBECONFIG=%s PATH=$PWD/bin:$PATH\n  paddock status -n %[2]s -w\n  kubectl -n %[2]s get "+
 		"runnersets,pods\n", d.Kubeconfig, namespace)
 	if once {
@@ -131,6 +143,7 @@ func (d demo) applyExamples(ctx context.Context) error {
 func (d demo) queue(duration time.Duration, label string) int64 {
 	return d.GitHub.Queue(githubsim.Job{
 		Repository: "acme/app", Labels: []string{label}, Duration: duration, Container: "alpine",
+		Name: jobNames[len(d.GitHub.Jobs(""))%len(jobNames)],
 	})
 }
 

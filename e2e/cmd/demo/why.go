@@ -19,7 +19,6 @@ import (
 func (d demo) askWhy(ctx context.Context) error {
 	heading("One job runs out of memory, and another asks for a label that no pool has")
 	doomed, mistyped := d.queue(githubsim.Held, "ci-small"), d.queue(time.Second, "ci-smal")
-	defer d.GitHub.Cancel(mistyped)
 	hasStarted := func() bool { return d.GitHub.Job(doomed).Worked }
 	if err := harness.Until(ctx, patience, "the job starts", hasStarted); err != nil {
 		return err

@@ -91,6 +91,13 @@ func (s *Scope) Account() string {
 	return s.account
 }
 
+// Host is the GitHub that the credential names. It is empty until that has been read.
+func (s *Scope) Host() string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.host
+}
+
 // Offline names the listed runners that are neither connected nor on a job. It is empty while the list is in doubt.
 func (s *Scope) Offline() []string {
 	s.mu.RLock()

@@ -54,6 +54,8 @@ type Record struct {
 	MaxRunners *int `json:"maxRunners,omitempty"`
 	// CommonLabels are those that the operator gives every runner.
 	CommonLabels []string `json:"commonLabels,omitempty"`
+	// GitHub is the web address of the one that the runners belong to, such as https://github.com/.
+	GitHub string `json:"github,omitempty"`
 	// OnlyGroup is the runner group that the namespace gives to pools that name none.
 	OnlyGroup string `json:"onlyGroup,omitempty"`
 	// NodeSelector is that of the operator's pod defaults, which may decide the runners' labels.

@@ -60,7 +60,7 @@ func examinationOf(t *testing.T, answer error, objects ...string) *examination {
 	t.Helper()
 	cluster := clusterOf(t, append(objects, webhooks(current), teamWith("team", "acme"),
 		operatorWith(`"--allowed-github-hosts=github.com,*.ghe.com"`))...)
-	e := &examination{namespace: &corev1.Namespace{}, cluster: interceptor.NewClient(cluster.(client.WithWatch), interceptor.Funcs{
+	e := &examination{namespace: &corev1.Namespace{}, cluster: cluster, trials: interceptor.NewClient(cluster.(client.WithWatch), interceptor.Funcs{
 		Create: func(_ context.Context, _ client.WithWatch, object client.Object, _ ...client.CreateOption) error {
 			if _, isPod := object.(*corev1.Pod); isPod {
 				return answer

@@ -73,7 +73,9 @@ func about(subject string, results ...Result) []Result {
 
 // examination is one run of the checks.
 type examination struct {
-	cluster      client.Client
+	cluster client.Reader
+	// trials takes the dry runs. It is nil in a glance.
+	trials       client.Client
 	namespace    *corev1.Namespace
 	installation inventory.Installation
 	volumes      *volumeClasses
@@ -83,7 +85,7 @@ type examination struct {
 
 // Examine runs every check, those of the installation first.
 func Examine(ctx context.Context, cluster client.Client, namespace string) []Result {
-	e := &examination{cluster: cluster, namespace: &corev1.Namespace{}, volumes: &volumeClasses{}}
+	e := &examination{cluster: cluster, trials: cluster, namespace: &corev1.Namespace{}, volumes: &volumeClasses{}}
 	results := []Result{checkCRDs(cluster)}
 	if results[0].Verdict == Fail {
 		return results
@@ -115,7 +117,7 @@ func ExamineAll(ctx context.Context, cluster client.Client) []Result {
 	}
 	teams, firsts, volumes := make([]*examination, len(list.Items)), map[string]*examination{}, &volumeClasses{}
 	for i := range list.Items {
-		e := &examination{cluster: cluster, namespace: &list.Items[i], volumes: volumes}
+		e := &examination{cluster: cluster, trials: cluster, namespace: &list.Items[i], volumes: volumes}
 		optIn := e.namespace.Labels[v1alpha1.LabelOptIn]
 		if firsts[optIn] == nil {
 			if found := e.findInstallation(ctx); e.isOptedIn() || !e.installation.IsKnown() {

@@ -22,7 +22,7 @@ func (p poolExamination) checkHooksAccess(ctx context.Context) Result {
 		return Result{}
 	}
 	need := hooks.NeedOf(p.Namespace, &p.pod.Spec, p.Config)
-	missing, err := hooks.MissingVerbs(ctx, p.cluster, need)
+	missing, err := hooks.MissingVerbs(ctx, p.trials, need)
 	if err != nil {
 		return unreadable(check, err)
 	}
@@ -47,7 +47,7 @@ func (p poolExamination) checkJobPod(ctx context.Context) Result {
 		return Result{}
 	}
 	own := ptr.Deref(p.Config.JobPodTemplate, v1alpha1.JobPodTemplate{})
-	verdict, err := trial.Create(ctx, p.cluster, &corev1.Pod{
+	verdict, err := trial.Create(ctx, p.trials, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: p.Namespace, GenerateName: "paddock-doctor-",
 			Labels: map[string]string{v1alpha1.LabelRunnerPod: p.Runners[0].Pod},

@@ -171,7 +171,7 @@ func (e *examination) checkWebhook(ctx context.Context) Result {
 	if !e.isOptedIn() {
 		return skip(check, "the namespace has not opted in")
 	}
-	err := e.cluster.Create(ctx, &corev1.Pod{
+	err := e.trials.Create(ctx, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: e.namespace.Name, GenerateName: "paddock-doctor-",
 			Labels:      map[string]string{v1alpha1.LabelRunner: "true"},

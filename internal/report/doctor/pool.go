@@ -157,7 +157,7 @@ func (p poolExamination) checkAdmission(ctx context.Context) []Result {
 		}}
 	}
 	admits := ok(security, "the namespace's level admits the pod")
-	switch verdict, err := trial.Create(ctx, p.cluster, pod); {
+	switch verdict, err := trial.Create(ctx, p.trials, pod); {
 	case verdict == trial.Admitted:
 		return []Result{admits, ok(quota, "there is room for a pod")}
 	case verdict == trial.Insecure:

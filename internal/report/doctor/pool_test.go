@@ -28,7 +28,7 @@ func checksOf(t *testing.T, reason v1alpha1.Reason, refusal string) map[string]R
 	require.True(t, isPool)
 	e := &examination{
 		namespace: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team", Labels: map[string]string{v1alpha1.LabelOptIn: "enabled"}}},
-		cluster: interceptor.NewClient(fake.NewClientBuilder().Build(), interceptor.Funcs{
+		trials: interceptor.NewClient(fake.NewClientBuilder().Build(), interceptor.Funcs{
 			Create: func(context.Context, client.WithWatch, client.Object, ...client.CreateOption) error {
 				if refusal == "" {
 					return nil
@@ -37,6 +37,7 @@ func checksOf(t *testing.T, reason v1alpha1.Reason, refusal string) map[string]R
 			},
 		}),
 	}
+	e.cluster = e.trials
 	results := map[string]Result{}
 	for _, result := range e.checkPool(t.Context(), pool) {
 		results[result.Check[len("runnerdeployment/ci "):]] = result

@@ -18,6 +18,8 @@ type Size struct {
 	RunsOn  string `json:"runsOn"`
 	Desired int32  `json:"desired"`
 	condition.State
+	// Pool is the size as a pool of its own. It is the zero value until the operator has made that.
+	Pool Pool `json:"-"`
 }
 
 // SizeOf names the pool of which this is a size, or is empty.
@@ -113,7 +115,7 @@ func (p *Pool) add(sized *Pool, name string) {
 	if i < 0 {
 		i, p.Sizes = len(p.Sizes), append(p.Sizes, Size{Name: name})
 	}
-	p.Sizes[i].Desired, p.Sizes[i].State = sized.Desired, sized.State
+	p.Sizes[i].Desired, p.Sizes[i].State, p.Sizes[i].Pool = sized.Desired, sized.State, *sized
 	if p.Desired += sized.Desired; p.Warning == "" {
 		p.Warning = sized.Warning
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/paddock/paddock/internal/jobs/usage"
 )
 
+// gibPerCore weighs memory against CPU where there are no prices, as general-purpose machines have them.
+const gibPerCore = 4
+
 // withRoomToSpare adds a quarter to a peak, since samples miss spikes.
 func withRoomToSpare(peak int64) int64 { return peak + peak/4 }
 
@@ -112,7 +115,6 @@ func (s *sum) need(candidates []candidate) usage.Resources {
 
 // smallest is the cheapest if all have a price, and otherwise goes by requests. Among equals, the present size stays.
 func smallest(candidates []candidate, present string) candidate {
-	const gibPerCore = 4 // As on general-purpose machines.
 	bulk := func(c candidate) float64 { return cores(c.Request) + gibibytes(c.Request)/gibPerCore }
 	isPriced := !slices.ContainsFunc(candidates, func(c candidate) bool { return !c.hasPrice })
 	return slices.MinFunc(candidates, func(a, b candidate) int {

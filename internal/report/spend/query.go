@@ -53,6 +53,9 @@ func (g Grouping) subjectOf(date string, key usage.Key) Subject {
 	}
 }
 
+// DefaultObjective is the wait within which a job should start, unless a user says otherwise.
+const DefaultObjective = 30 * time.Second
+
 // Query is what to report.
 type Query struct {
 	// Namespace is empty for all.

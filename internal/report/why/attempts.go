@@ -2,6 +2,7 @@ package why
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/paddock/paddock/internal/jobs/history"
@@ -50,4 +51,12 @@ func (a *Answer) tellOfRerun(j *Job) {
 	if j.Rerun == history.Restarted || j.Rerun == history.Overtaken {
 		a.Fix = "none is needed; ask with the run's link to see the next attempt"
 	}
+}
+
+// Attempts are the jobs of the same name in an explained job's run, the first one first. It is among them.
+func (c *Cluster) Attempts(j *Job) []*Job {
+	return slices.DeleteFunc(latestLast(c.jobs), func(other *Job) bool {
+		isSame := j.Run != 0 && j.Name != "" && other.Run == j.Run && other.Name == j.Name
+		return other != j && (!isSame || other.Repository != j.Repository)
+	})
 }

@@ -42,10 +42,11 @@ type candidate struct {
 type backlog struct {
 	queued, started, omitted int
 	hidden                   []string
+	heads                    []history.Entry
 }
 
 func backlogOf(queue history.Queue) backlog {
-	b := backlog{omitted: queue.Omitted, hidden: queue.Hidden}
+	b := backlog{omitted: queue.Omitted, hidden: queue.Hidden, heads: headsOf(queue)}
 	for _, entry := range queue.Jobs {
 		if entry.State == history.Queued {
 			b.queued++

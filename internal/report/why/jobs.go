@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock/paddock/internal/jobs/history"
 	"github.com/paddock/paddock/internal/jobs/view"
+	"github.com/paddock/paddock/internal/model/poolkey"
 	"github.com/paddock/paddock/internal/report/inventory"
 )
 
@@ -48,6 +49,9 @@ type Job struct {
 	// Attempt and Rerun are set for a killed job of a pool with re-runs. Attempt is also set for what ran in its place.
 	Attempt int             `json:"attempt,omitempty"`
 	Rerun   history.Outcome `json:"rerun,omitempty"`
+
+	// SchedulingFrom is when the time in Scheduling began.
+	SchedulingFrom time.Time `json:"-"`
 
 	// origin is set only for a job that is to be explained.
 	origin *origin
@@ -93,7 +97,7 @@ func newJob(e view.Listed, now time.Time) *Job {
 		return at
 	}
 	job.AtGate = between(since(e.CreatedAt), since(e.UngatedAt))
-	job.Scheduling = between(since(e.UngatedAt), since(e.BoundAt))
+	job.SchedulingFrom, job.Scheduling = since(e.UngatedAt), between(since(e.UngatedAt), since(e.BoundAt))
 	switch e.State {
 	case history.Queued:
 		job.Queued = between(e.QueuedAt, now)
@@ -109,6 +113,19 @@ func newJob(e view.Listed, now time.Time) *Job {
 
 // At is the time of the job's last news.
 func (j *Job) At() time.Time { return cmp.Or(j.EndedAt, j.StartedAt, j.QueuedAt) }
+
+// PoolKey has no kind for a job that no pool can run.
+func (j *Job) PoolKey() poolkey.Pool {
+	return poolkey.Pool{Kind: j.Kind, Namespace: j.Namespace, Name: j.Pool}
+}
+
+// Title is the job's name, after its workflow's. It is empty if neither is known.
+func (j *Job) Title() string {
+	if j.Workflow == "" {
+		return j.Name
+	}
+	return j.Workflow + " / " + j.Name
+}
 
 // HasFailed is true of a job that has ended badly, by whoever's fault.
 func (j *Job) HasFailed() bool {

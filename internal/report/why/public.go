@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/internal/jobs/history"
-	"github.com/paddock/paddock/internal/jobs/view"
 	"github.com/paddock/paddock/internal/model/poolkey"
 )
 
@@ -27,7 +26,7 @@ var obstacles = regexp.MustCompile(`Insufficient (cpu|memory|ephemeral-storage|[
 
 // ReadPublic reads a namespace.
 func ReadPublic(ctx context.Context, cluster client.Reader, namespace string, now time.Time) (Public, error) {
-	read, err := readIn(ctx, cluster, namespace, nil)
+	read, err := readIn(ctx, withoutRunners(cluster), namespace, nil)
 	if err != nil {
 		return Public{}, err
 	}
@@ -49,8 +48,5 @@ func (c *Cluster) public(now time.Time) Public {
 
 // Explain answers for a job that has that many ahead of it in its pool's queue.
 func (p Public) Explain(pool poolkey.Pool, entry history.Entry, ahead int) Answer {
-	listed := view.Listed{Entry: entry, Pool: pool}
-	j := newJob(listed, p.now)
-	j.origin = &origin{Listed: listed, ahead: ahead}
-	return explainQueued(j, p.pools, p.now)
+	return explainEntry(pool, entry, ahead, p.pools, p.now)
 }

@@ -35,8 +35,8 @@ type Cluster struct {
 	jobs []*Job
 	// HeardAt is when a receiver last had a delivery, or zero.
 	HeardAt time.Time
-	// Missing says what could not be read.
-	Missing []string
+	// Missing says what could not be read. Seen then has the namespaces that could.
+	Missing, Seen []string
 }
 
 // operatorNamespace is where Paddock usually runs, which a user who cannot list namespaces may still be able to read.
@@ -45,12 +45,25 @@ const operatorNamespace = "paddock-system"
 // Read reads every namespace that the user may. own is the one to try if namespaces cannot be listed.
 // Of the jobs it keeps only those of that run or job.
 func Read(ctx context.Context, cluster client.Reader, own string, ids ...int64) (*Cluster, error) {
-	whole, err := readIn(ctx, cluster, "", ids)
+	return readAllowed(ctx, withoutRunners(cluster), own, ids)
+}
+
+// ReadWithRunners is Read with each pool's runners and their jobs, which no answer needs.
+func ReadWithRunners(ctx context.Context, cluster client.Reader, own string) (*Cluster, error) {
+	return readAllowed(ctx, inventory.Reader{Cluster: cluster, IsLive: true, WithJobs: true}, own, nil)
+}
+
+func withoutRunners(cluster client.Reader) inventory.Reader {
+	return inventory.Reader{Cluster: cluster, IsLive: true, WithoutRunners: true}
+}
+
+func readAllowed(ctx context.Context, pools inventory.Reader, own string, ids []int64) (*Cluster, error) {
+	whole, err := readIn(ctx, pools, "", ids)
 	if !apierrors.IsForbidden(err) {
 		return whole, err
 	}
 	read := newCluster()
-	names, err := Namespaces(ctx, cluster)
+	names, err := Namespaces(ctx, pools.Cluster)
 	if apierrors.IsForbidden(err) {
 		names = []string{own}
 		read.Missing = []string{"you may not list namespaces, so only " + own + " was tried; name another with -n"}
@@ -63,7 +76,7 @@ func Read(ctx context.Context, cluster client.Reader, own string, ids ...int64) 
 	reading.SetLimit(16)
 	for i, name := range names {
 		reading.Go(func() error {
-			if parts[i], errs[i] = readIn(ctx, cluster, name, ids); !apierrors.IsForbidden(errs[i]) {
+			if parts[i], errs[i] = readIn(ctx, pools, name, ids); !apierrors.IsForbidden(errs[i]) {
 				return errs[i]
 			}
 			return nil
@@ -76,6 +89,7 @@ func Read(ctx context.Context, cluster client.Reader, own string, ids ...int64) 
 	for i, part := range parts {
 		if errs[i] == nil {
 			read.add(part)
+			read.Seen = append(read.Seen, names[i])
 		} else {
 			forbidden = append(forbidden, names[i])
 		}
@@ -110,11 +124,11 @@ func (c *Cluster) add(part *Cluster) {
 }
 
 // readIn reads one namespace, or all if that is empty.
-func readIn(ctx context.Context, cluster client.Reader, namespace string, ids []int64) (*Cluster, error) {
+func readIn(ctx context.Context, pools inventory.Reader, namespace string, ids []int64) (*Cluster, error) {
 	var reading errgroup.Group
-	read, in := newCluster(), client.InNamespace(namespace)
+	read, cluster, in := newCluster(), pools.Cluster, client.InNamespace(namespace)
 	reading.Go(func() (err error) {
-		read.Pools, err = inventory.Reader{Cluster: cluster, IsLive: true, WithoutRunners: true}.Read(ctx, namespace)
+		read.Pools, err = pools.Read(ctx, namespace)
 		return err
 	})
 	reading.Go(func() error {

@@ -1,0 +1,122 @@
+package web
+
+import (
+	"errors"
+	"fmt"
+	"html/template"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/paddock/paddock/internal/model/condition"
+	"github.com/paddock/paddock/internal/model/poolkey"
+	"github.com/paddock/paddock/internal/report/spend"
+	"github.com/paddock/paddock/internal/report/why"
+)
+
+// functions are those that templates may call.
+func (v *visit) functions() template.FuncMap {
+	return template.FuncMap{
+		"href": v.href, "poolHref": v.poolHref, "jobHref": v.jobHref, "onGitHub": onGitHub,
+		"access": v.access, "clock": v.clock, "age": v.age, "zone": func() string { return v.now.In(v.zone).Format("MST") },
+		"tone": toneOf, "step": stepOf, "count": count, "join": strings.Join,
+		"twoPlaces": spend.TwoPlaces, "hours": spend.Hours, "percent": spend.Percent, "runnerTime": spend.RunnerTime,
+		"wait": func(seconds *int64) string { return (*why.Seconds)(seconds).String() },
+	}
+}
+
+// access is what each request for a page must carry.
+func (v *visit) access() url.Values {
+	access := url.Values{"key": {v.key}}
+	if v.zone != time.Local {
+		access.Set("zone", v.zone.String())
+	}
+	return access
+}
+
+// href takes the names and values of the query in turn, and leaves out those that are empty.
+func (v *visit) href(path string, pairs ...string) string {
+	query := v.access()
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			query.Set(pairs[i], pairs[i+1])
+		}
+	}
+	return path + "?" + query.Encode()
+}
+
+// poolHref is empty for the jobs of bare pods, which have no pool in common.
+func (v *visit) poolHref(pool poolkey.Pool, pairs ...string) string {
+	if pool.Name == "" {
+		return ""
+	}
+	return v.href(fmt.Sprintf("/pools/%s/%s/%s", url.PathEscape(pool.Namespace),
+		url.PathEscape(strings.ToLower(pool.Kind)), url.PathEscape(pool.Name)), pairs...)
+}
+
+// jobHref is empty unless the job's view could do something with that link.
+func (v *visit) jobHref(link string) string {
+	if _, err := why.ParseLink(link); err != nil {
+		return ""
+	}
+	return v.href("/job", "link", link)
+}
+
+// onGitHub gives back the link of a job or a run at that GitHub, and nothing for any other text.
+func onGitHub(github, link string) string {
+	home, homeErr := url.Parse(github)
+	address, err := url.Parse(link)
+	if _, notOfJob := why.ParseLink(link); errors.Join(homeErr, err, notOfJob) != nil {
+		return ""
+	}
+	isWeb := address.Scheme == "https" || address.Scheme == "http"
+	if !isWeb || address.Scheme != home.Scheme || !strings.EqualFold(address.Host, home.Host) || address.User != nil {
+		return ""
+	}
+	return address.String()
+}
+
+// clock is a time in the viewer's zone, with its day unless that is today.
+func (v *visit) clock(at time.Time) string {
+	at = at.In(v.zone)
+	if at.Format(time.DateOnly) == v.now.In(v.zone).Format(time.DateOnly) {
+		return at.Format(time.TimeOnly)
+	}
+	return at.Format("2 Jan 15:04:05")
+}
+
+func (v *visit) age(since time.Time) string { return duration.HumanDuration(max(v.now.Sub(since), 0)) }
+
+func toneOf(state condition.State) why.Tone {
+	switch {
+	case state.IsReady():
+		return why.Good
+	case state.Reason.NeedsAction():
+		return why.Bad
+	default:
+		return why.Unsure
+	}
+}
+
+// step is a fix, with the part that can be pasted into a shell set apart.
+type step struct{ Words, Command string }
+
+var endsInCommand = regexp.MustCompile(`(?s)^(|.*?: )((?:kubectl|paddock|helm) .*)$`)
+
+func stepOf(fix string) step {
+	if parts := endsInCommand.FindStringSubmatch(fix); parts != nil {
+		return step{parts[1], parts[2]}
+	}
+	return step{Words: strings.TrimPrefix(fix, "# ")}
+}
+
+// count puts a number before a noun, which gets an s unless it is one.
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
