@@ -108,6 +108,7 @@ func (tm *team) fillStable() stable {
 func (v *viewer) showsFleet(s stable) {
 	v.sees("#problems", `Needs action \d Broken team-\d+/hidden .*CrashLoop.* Fix: kubectl .*`+
 		`Jobs wait No pool can run a job .*typo of acme/app has waited .*nearest: "ci-small".* Fix: `)
+	v.sees("#pools .tiles", "Queued jobs 2 ") // One of them has no pool.
 	v.sees("#pools", `ci RunnerSet · acme/app 2 0 0 0 .* small runs-on: ci-small 2 0 0 0 .* large runs-on: ci-large 0 0 0 0 0 – `+
 		`.*fixed RunnerDeployment · acme/app 1 1 0 0 0 – RunnersOnline`)
 	s.untilPrints(`runnerdeployment/fixed +acme/app +2 +0 +1 +1 +0 +RunnersOnline`, "status")
@@ -204,6 +205,8 @@ func (v *viewer) showsUsage(s stable) {
 	})
 	assert.Equal(v, "2", v.eval("document.querySelectorAll('#charts figure > div > svg').length"))
 	v.look("usage")
+	v.open("/usage?days=90")
+	v.look("usage-90")
 	v.follow(s.namespace)
 	v.sees("main", "Usage of "+s.namespace+" .*All teams")
 }
@@ -220,6 +223,8 @@ func (v *viewer) download(address string) string {
 func (s stable) showsADeveloperOnlyItsOwn() {
 	v := s.view("--as=developer", "-n", s.namespace)
 	v.sees("main", "You may read none of the namespaces")
+	v.open("/usage")
+	v.sees("main", "You may not read this.*paddock dashboard -n")
 	s.kubectl("create", "rolebinding", "read", "--clusterrole=view", "--user=developer")
 	s.kubectl("auth", "can-i", "list", "runnersets", "--as=developer")
 	for _, c := range [][3]string{

@@ -3,8 +3,8 @@ package web
 import (
 	"fmt"
 	"html/template"
+	"math"
 	"regexp"
-	"slices"
 
 	"github.com/go-analyze/charts"
 )
@@ -24,22 +24,37 @@ func ink(number uint8) charts.Color { return charts.Color{B: number, A: 255} }
 
 // barChart stacks one or two series, and is empty if all values are zero. The labels must not be users' text.
 func barChart(labels []string, unit string, series ...[]float64) (template.HTML, error) {
-	if slices.Max(slices.Concat(series...)) <= 0 {
+	highest := 0.0
+	for i := range labels {
+		stack := 0.0
+		for _, values := range series {
+			stack += values[i]
+		}
+		highest = max(highest, stack)
+	}
+	if highest == 0 {
 		return "", nil
 	}
-	font := charts.FontStyle{FontSize: 10}
+	// It is drawn at three times its size, since the library counts in whole pixels, and 91 bars would get none.
+	const scale = 3
+	font, step := charts.FontStyle{FontSize: 10 * scale}, roundStep(highest/4)
+	steps := math.Ceil(highest / step)
 	option := charts.NewBarChartOptionWithData(series)
 	option.Theme = charts.MakeTheme(charts.ThemeOption{
 		TextColor: ink(inkText), AxisStrokeColor: ink(inkLine), AxisSplitLineColor: ink(inkLine),
 		SeriesColors: []charts.Color{ink(inkFirstSeries), ink(inkSecondSeries)},
 	})
-	option.StackSeries, option.BarSize, option.Padding = new(true), 0.7, charts.NewBox(2, 12, 12, 2)
-	option.CategoryAxis = charts.CategoryAxisOption{Labels: thinned(labels), LabelCount: len(labels), LabelFontStyle: font}
+	option.StackSeries, option.BarSize = new(true), 0.7
+	option.Padding = charts.NewBox(0, 12*scale, 12*scale, 6*scale)
+	option.CategoryAxis = charts.CategoryAxisOption{
+		Labels: thinned(labels), LabelCount: len(labels), LabelFontStyle: font,
+	}
 	option.ValueAxis = []charts.ValueAxisOption{{
-		Min: new(0.0), LabelFontStyle: font, PreferNiceIntervals: new(true),
-		ValueFormatter: func(value float64) string { return charts.FormatValueHumanizeShort(value, 5, false) + unit },
+		Min: new(0.0), Max: new(steps * step), LabelCount: int(steps) + 1, LabelFontStyle: font,
+		ValueFormatter: func(value float64) string { return charts.FormatValueHumanizeShort(value, 6, false) + unit },
 	}}
-	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: 500, Height: 190})
+	painter := charts.NewPainter(
+		charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: 500 * scale, Height: 190 * scale})
 	if err := painter.BarChart(option); err != nil {
 		return "", fmt.Errorf("draw a chart: %w", err)
 	}
@@ -47,12 +62,23 @@ func barChart(labels []string, unit string, series ...[]float64) (template.HTML,
 	return template.HTML(inlineStyle.ReplaceAll(svg, []byte(`class="ink$1"`))), err
 }
 
-// thinned blanks labels at even steps. The library would leave them out unevenly, and move the rest off their bars.
+// thinned keeps labels at even steps, away from the ends. The library would move others off their bars.
 func thinned(labels []string) []string {
 	const mostLabels = 9
 	kept, step := make([]string, len(labels)), (len(labels)+mostLabels-1)/mostLabels
-	for i := step / 2; i < len(labels)-step/2; i += step { // It would also push those at the ends inwards.
+	for i := step / 2; i < len(labels)-step/2; i += step {
 		kept[i] = labels[i]
 	}
 	return kept
+}
+
+// roundStep is the next of 1, 2, 5, 10 and so on, in either direction, that is at least that large.
+func roundStep(least float64) float64 {
+	power := math.Pow(10, math.Floor(math.Log10(least)))
+	for _, factor := range []float64{1, 2, 5} {
+		if factor*power >= least {
+			return factor * power
+		}
+	}
+	return 10 * power
 }

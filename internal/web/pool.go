@@ -51,10 +51,10 @@ func readPool(v *visit) (*poolView, error) {
 		Pool: pool, Parent: poolkey.Pool{Kind: pool.Kind, Namespace: pool.Namespace, Name: pool.SizeOf()},
 		GitHub: pool.Record.GitHub, Shown: busyFirst(pool.Runners), Jobs: len(jobs),
 		OnlyKilled: v.query.Get("jobs") == "killed",
-		Problems: slices.DeleteFunc(all.Problems(v.ctx(), v.Cluster), func(p fleet.Problem) bool {
-			return !pool.Has(p.Pool)
-		}),
 	}
+	view.Problems = slices.DeleteFunc(all.Problems(v.ctx(), v.Cluster), func(p fleet.Problem) bool {
+		return !pool.Has(p.Pool) && p.Pool != view.Parent
+	})
 	for _, size := range pool.Parts {
 		view.GitHub = cmp.Or(view.GitHub, size.Record.GitHub)
 	}

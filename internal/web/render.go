@@ -68,8 +68,8 @@ func blankIfUnsafe(r rune) rune {
 type failure struct {
 	status          int
 	Heading, Detail string
-	// IsNotInstalled has the page say how to begin.
-	IsNotInstalled bool
+	// Each of these has the page say what to do.
+	IsNotInstalled, IsForbidden bool
 }
 
 func (f failure) Error() string { return f.Detail }
@@ -87,7 +87,7 @@ func (v *visit) fail(err error) {
 	case meta.IsNoMatchError(err):
 		f = failure{status: http.StatusOK, Heading: "Paddock is not installed in this cluster", IsNotInstalled: true}
 	case apierrors.IsForbidden(err):
-		f = failure{status: http.StatusOK, Heading: "You may not read this", Detail: err.Error()}
+		f = failure{status: http.StatusOK, Heading: "You may not read this", Detail: err.Error(), IsForbidden: true}
 	default:
 		f = failure{status: http.StatusBadGateway, Heading: "The cluster could not be read", Detail: err.Error()}
 	}

@@ -78,8 +78,8 @@ func readUsage(v *visit) (*usageView, error) {
 		Days: fmt.Sprint(int(q.To - q.From)), Objective: cmp.Or(v.query.Get("objective"), q.Objective.String()),
 		Groupings: spend.Groupings(),
 	}
-	view.Periods = including(view.Days, "1", "7", "14", "30", "90")
-	view.Objectives = including(view.Objective, "10s", "30s", "1m", "2m", "5m")
+	view.Periods = appendNew([]string{"1", "7", "14", "30", "90"}, view.Days)
+	view.Objectives = appendNew([]string{"10s", "30s", "1m", "2m", "5m"}, view.Objective)
 	var byJob *spend.Report
 	for _, part := range []struct {
 		by   spend.Grouping
@@ -90,7 +90,7 @@ func readUsage(v *visit) (*usageView, error) {
 			return nil, err
 		}
 		for _, sentence := range (*part.into).Missing {
-			view.Missing = including(sentence, view.Missing...)
+			view.Missing = appendNew(view.Missing, sentence)
 		}
 	}
 	view.Namespace, view.IsConfined = q.Namespace, q.Namespace != v.query.Get("namespace")
@@ -101,11 +101,11 @@ func readUsage(v *visit) (*usageView, error) {
 	return view, view.draw(q)
 }
 
-func including(one string, others ...string) []string {
-	if slices.Contains(others, one) {
-		return others
+func appendNew(list []string, one string) []string {
+	if slices.Contains(list, one) {
+		return list
 	}
-	return append(others, one)
+	return append(list, one)
 }
 
 // draw gives each day a place, so that a day without jobs shows as a gap. Without prices, hours stand for money.
@@ -137,7 +137,7 @@ func serveCSV(v *visit) {
 	by := spend.Grouping(cmp.Or(v.query.Get("by"), string(spend.ByPool)))
 	q, err := v.usageQuery(by)
 	if !slices.Contains(spend.Groupings(), by) {
-		err = badAddress(fmt.Sprintf("by must be one of %v.", spend.Groupings()))
+		err = badAddress("by must be one that the usage page offers, such as pool or job.")
 	}
 	var report *spend.Report
 	if err == nil {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -81,7 +83,7 @@ func TestOnlyTheLinkOpensIt(t *testing.T) {
 func TestAMistakeInAnAddressIsNamed(t *testing.T) {
 	for query, says := range map[string]string{
 		"usage?days=91": "days must be a number from 0 to 90", "usage?days=week": "days must be", "usage?objective=30": "such as 30s",
-		"usage?objective=33s": "use 35s", "usage.csv?by=%0Acolour": "by must be one of",
+		"usage?objective=33s": "use 35s", "usage.csv?by=%0Acolour": "such as pool or job",
 	} {
 		response := dashboardOf(nil).answer(http.MethodGet, "http://localhost/"+query+"&key=KEY")
 		assert.Equal(t, http.StatusBadRequest, response.Code, query)
@@ -97,6 +99,23 @@ func TestWhatIsBrokenComesFirstAndTheRestIsFolded(t *testing.T) {
 	page := dashboardOf(nil, objects...).text(t, "/?")
 	assert.Regexp(t, `Needs action <small>5<.*Broken.*team/d<.*kubectl -n team edit runnerset/d<.*1 more.*Warning.*team/a<.*paddock doctor -n team`, page)
 	assert.NotContains(t, page, "<b>")
+}
+
+func TestOneFaultIsOneProblemAndNamesWhatExists(t *testing.T) {
+	whole := poolIn("ci", v1alpha1.ReasonCredentialInvalid)
+	whole.UID, whole.Spec.Sizes = "ci", []string{"small", "large"}
+	orphan := &v1alpha1.HorizontalRunnerAutoscaler{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "orphan"}}
+	orphan.Spec.ScaleTargetRef.Name = "gone"
+	condition.Set(&orphan.Status.Conditions, 0, condition.New(v1alpha1.ReasonTargetNotFound, "it is gone"))
+	objects := []client.Object{whole, orphan}
+	for _, size := range whole.Spec.Sizes {
+		sized := whole.OfSize(size)
+		sized.Status = whole.Status
+		objects = append(objects, sized)
+	}
+	d := dashboardOf(nil, objects...)
+	assert.Regexp(t, `Needs action <small>2<.*>team/ci</a>.*</span> team hra/orphan `, d.text(t, "/?"))
+	assert.Contains(t, d.text(t, "/pools/team/runnerset/ci-small?"), "Broken")
 }
 
 func TestOldFiguresAreCalledSo(t *testing.T) {
@@ -142,11 +161,13 @@ func TestACommandIsSetApartFromTheWordsOfAFix(t *testing.T) {
 	}
 }
 
-func TestAChartHasNoStyleOfItsOwn(t *testing.T) {
-	chart, err := barChart([]string{"a", "b"}, " s", []float64{1, 2}, []float64{0, 1})
+func TestAChartOfNinetyDaysHasBarsAndNoStyleOfItsOwn(t *testing.T) {
+	values := slices.Repeat([]float64{4.7}, 91)
+	chart, err := barChart(slices.Repeat([]string{"22 Dec"}, 91), " s", values, values)
 	require.NoError(t, err)
 	assert.NotContains(t, chart, "style")
-	for _, class := range []string{"ink1", "ink2", "ink3", "ink4"} {
-		assert.Contains(t, chart, class)
-	}
+	assert.Regexp(t, `ink1">10 s<.*ink1">5 s<.*ink1">0 s<`, strings.ReplaceAll(string(chart), "\n", " "))
+	bars := regexp.MustCompile(`M (\d+) \d+\sL (\d+) [^"]*" class="ink[34]"`).FindAllStringSubmatch(string(chart), -1)
+	require.Len(t, bars, 2*91)
+	assert.NotEqual(t, bars[0][1], bars[0][2], "a bar has a width")
 }

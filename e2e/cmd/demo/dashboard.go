@@ -51,7 +51,7 @@ func (d demo) fillDashboard(ctx context.Context) (link string, _ error) {
 	})
 }
 
-var isFull = regexp.MustCompile(`(?s)No pool can run a job.*<dt>Busy</dt><dd>[6-9]<.*<dt>Queued jobs</dt><dd>3<`)
+var isFull = regexp.MustCompile(`(?s)No pool can run a job.*<dt>Busy</dt><dd>[6-9]<.*<dt>Queued jobs</dt><dd>4<`)
 
 // get gives nothing for a page that does not come.
 func get(ctx context.Context, link string) string {

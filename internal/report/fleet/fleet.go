@@ -72,7 +72,7 @@ func Read(ctx context.Context, cluster client.Reader, own string, now time.Time)
 		f.Pools = append(f.Pools, p)
 		f.Total.addRunners(p.Load)
 	}
-	for _, queue := range queues { // Bare pods share one, so the pools' cannot be summed.
+	for _, queue := range queues { // Bare pods share one, and one has no pool.
 		f.Total.Queue = f.Total.Queue.Plus(queue)
 	}
 	return f, nil

@@ -18,6 +18,8 @@ type Problem struct {
 	Severity Severity
 	// Pool has no kind if the problem is that no pool can run the job.
 	Pool poolkey.Pool
+	// Autoscaler is set in place of a pool that does not exist.
+	Autoscaler string
 	// Job is the first of those that wait, if that is the problem.
 	Job            *why.Job
 	Details        []string
@@ -41,34 +43,33 @@ func (p Problem) IsWarning() bool { return p.Severity == Warning }
 
 // Problems has at most one for each pool and size, and one for each kind of job that no pool can run.
 func (f *Fleet) Problems(ctx context.Context, cluster client.Reader) (problems []Problem) {
-	add := func(key poolkey.Pool, found doctor.Result) {
-		if found.Verdict == "" {
-			return
-		}
-		severity := Broken
+	add := func(p Problem, found doctor.Result) {
 		if found.Verdict == doctor.Warn {
-			severity = Warning
+			p.Severity = Warning
 		}
-		problems = append(problems, Problem{
-			Severity: severity, Pool: key, Details: []string{found.Detail},
-			Fix: cmp.Or(found.Fix, "paddock doctor -n "+key.Namespace), Otherwise: found.Otherwise,
-		})
+		p.Details, p.Otherwise = []string{found.Detail}, found.Otherwise
+		if p.Fix = cmp.Or(found.Fix, "paddock doctor -n "+p.Pool.Namespace); found.Verdict != "" {
+			problems = append(problems, p)
+		}
 	}
 	pools := map[poolkey.Pool]*inventory.Pool{}
 	for i, p := range f.cluster.Pools {
 		pools[keyOf(p)] = &f.cluster.Pools[i]
-		add(keyOf(p), doctor.GlanceAtPool(ctx, cluster, p, f.now))
+		add(Problem{Pool: keyOf(p)}, doctor.GlanceAtPool(ctx, cluster, p, f.now))
 	}
 	for _, autoscaler := range f.autoscalers() {
-		key := autoscaler.TargetKey()
-		add(key, doctor.GlanceAtAutoscaler(ctx, cluster, autoscaler, pools[key]))
+		p := Problem{Pool: autoscaler.TargetKey()}
+		if pools[p.Pool] == nil {
+			p.Autoscaler = autoscaler.Reference()
+		}
+		add(p, doctor.GlanceAtAutoscaler(ctx, cluster, autoscaler, pools[p.Pool]))
 	}
 	for _, answer := range f.cluster.Holdups(f.now) {
 		problems = append(problems, Problem{
 			Severity: HoldsJobs, Pool: answer.Job.PoolKey(), Job: answer.Job, Details: answer.Chain, Fix: answer.Fix,
 		})
 	}
-	return worstOfEach(problems)
+	return joinSizes(worstOfEach(problems), pools)
 }
 
 func worstOfEach(problems []Problem) (worst []Problem) {
@@ -80,4 +81,26 @@ func worstOfEach(problems []Problem) (worst []Problem) {
 		}
 	}
 	return worst
+}
+
+// joinSizes makes one problem of their pool out of the same one in several sizes.
+func joinSizes(problems []Problem, pools map[poolkey.Pool]*inventory.Pool) (joined []Problem) {
+	type sameness struct {
+		whole  poolkey.Pool
+		detail string
+	}
+	first := map[sameness]int{}
+	for _, problem := range problems {
+		if pool := pools[problem.Pool]; pool != nil && problem.Job == nil {
+			key := sameness{problem.Pool, problem.Details[0]}
+			key.whole.Name = cmp.Or(pool.SizeOf(), pool.Name)
+			if i, isTold := first[key]; isTold {
+				joined[i].Pool = key.whole
+				continue
+			}
+			first[key] = len(joined)
+		}
+		joined = append(joined, problem)
+	}
+	return joined
 }

@@ -10,12 +10,14 @@ import (
 // Savings are the jobs of a report by job that another size would make cheaper, the largest saving first.
 func (r *Report) Savings() []*Item {
 	saves := slices.DeleteFunc(slices.Clone(r.Items), func(i *Item) bool {
-		return i.Fit == nil || i.Fit.Advice == nil || i.Fit.Advice.Size == i.Fit.Size ||
-			i.Fit.Advice.compare(&Advice{}) <= 0
+		return i.Fit == nil || i.Fit.Advice == nil || i.Fit.Advice.Size == i.Fit.Size || !i.Fit.Advice.Saves()
 	})
 	slices.SortStableFunc(saves, func(a, b *Item) int { return b.Fit.Advice.compare(a.Fit.Advice) })
 	return saves
 }
+
+// Saves is false of advice to grow.
+func (a *Advice) Saves() bool { return a.compare(&Advice{}) > 0 }
 
 // compare goes by money, and without prices by requests.
 func (a *Advice) compare(other *Advice) int {

@@ -25,9 +25,14 @@ func (q Queue) Plus(other Queue) Queue {
 	return Queue{q.Length + other.Length, q.Since}
 }
 
-// Queues has those of the pools that can run jobs.
+// Queues has those of the pools, and that of the jobs which no pool can run.
 func (c *Cluster) Queues(now time.Time) map[poolkey.Pool]Queue {
 	queues := map[poolkey.Pool]Queue{}
+	for key, b := range c.backlogs {
+		if key.Kind == history.KindNone && len(b.heads) > 0 {
+			queues[key] = Queue{b.queued + max(b.omitted, 0), b.heads[0].QueuedAt}
+		}
+	}
 	for _, pool := range c.candidates(now) {
 		if heads := pool.backlog.heads; len(heads) > 0 {
 			queues[pool.key] = Queue{pool.queued(), heads[0].QueuedAt}
