@@ -2,6 +2,7 @@
 package cache
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -85,9 +86,18 @@ func StartS3(ctx context.Context, dir string) (_ *cluster.Process, env []string,
 	if err != nil {
 		return process, nil, err
 	}
-	return process, env, process.WaitUntil(ctx, func() error {
-		return client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{})
-	})
+	makeBucket := func() error { return client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}) }
+	// It makes buckets, and keeps small objects, before its master has heard of the server that takes large ones.
+	takesData := func() error {
+		const size = 1 << 20
+		content := bytes.NewReader(make([]byte, size))
+		_, err := client.PutObject(ctx, Bucket, "ready", content, size, minio.PutObjectOptions{})
+		return err
+	}
+	if err := process.WaitUntil(ctx, makeBucket); err != nil {
+		return process, nil, err
+	}
+	return process, env, process.WaitUntil(ctx, takesData)
 }
 
 // InstallAction puts the action, with GitHub's clients from npm, into the bin folder, and returns its folder.
