@@ -5,6 +5,7 @@ package nodesim
 import (
 	"context"
 	"errors"
+	"maps"
 	"net"
 	"net/http"
 	"sync"
@@ -113,27 +114,38 @@ func (n *Nodes) Add(name string, labels map[string]string, taints ...corev1.Tain
 		ObjectMeta: metav1.ObjectMeta{
 			Name: name, Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"},
 		},
-		Spec: corev1.NodeSpec{Taints: taints},
-		Status: corev1.NodeStatus{Capacity: capacity, Allocatable: capacity, Conditions: []corev1.NodeCondition{{
-			Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady",
-			LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
-		}}},
+		Spec: corev1.NodeSpec{Taints: taints}, Status: n.readyStatus(),
 	}
-	for key, value := range labels {
-		object.Labels[key] = value
-	}
-	ctx, lose := context.WithCancel(n.ctx)
-	n.mu.Lock()
-	n.nodes[name] = &node{ctx, lose}
-	n.mu.Unlock()
+	object.Status.Capacity, object.Status.Allocatable = capacity, capacity
+	maps.Copy(object.Labels, labels)
+	ctx := n.switchOn(name)
 	var leaseErr error
 	if n.kubelet != nil {
-		object.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.kubelet.IP.String()}}
-		object.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(n.kubelet.Port)
 		leaseErr = n.keepLease(ctx, name)
 	}
 	_, nodeErr := n.cluster.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{})
 	return errors.Join(leaseErr, nodeErr)
+}
+
+// switchOn has the node run its pods, until the context that it returns ends.
+func (n *Nodes) switchOn(name string) context.Context {
+	ctx, lose := context.WithCancel(n.ctx)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.nodes[name] = &node{ctx, lose}
+	return ctx
+}
+
+func (n *Nodes) readyStatus() corev1.NodeStatus {
+	status := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{
+		Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady",
+		LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
+	}}}
+	if n.kubelet != nil {
+		status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: n.kubelet.IP.String()}}
+		status.DaemonEndpoints.KubeletEndpoint.Port = int32(n.kubelet.Port)
+	}
+	return status
 }
 
 func (n *Nodes) keepLease(ctx context.Context, name string) error {

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// nodeAutoscaler follows the published rules of one, which cannot run here without a cloud.
+// nodeAutoscaler follows the published rules of one. The real Karpenter takes too long to build for every run.
 type nodeAutoscaler struct {
 	name, taint string
 	// blocks reports whether a pod keeps its node from being chosen.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 )
 
@@ -40,6 +41,21 @@ func BuildMetricsServer(ctx context.Context) error {
 		"sigs.k8s.io/metrics-server/cmd/metrics-server@"+metricsServerVersion)
 	command.Env = append(os.Environ(), "CGO_ENABLED=0", "GOBIN="+filepath.Dir(MetricsServer()))
 	return run(command)
+}
+
+// Scheduler is Karpenter or Kueue: its program, and the folder of its source, which has its CRDs.
+type Scheduler struct{ Program, Source string }
+
+// BuildScheduler takes minutes the first time, and would take twice as long with optimization.
+func BuildScheduler(ctx context.Context, module, command string) (Scheduler, error) {
+	const dir = "e2e/tools/schedulers"
+	program := Path(".built/schedulers/" + filepath.Base(command))
+	if err := build(ctx, dir, nil, "-gcflags=all=-N -l -dwarf=false", "-o", program, module+"/"+command); err != nil {
+		return Scheduler{}, err
+	}
+	source, err := exec.CommandContext(ctx, "go", "-C", filepath.Join(Root(), dir), "list", "-m", "-f={{.Dir}}",
+		module).Output()
+	return Scheduler{program, strings.TrimSpace(string(source))}, err
 }
 
 // BuildWithRaceDetector is Build for a program that reports data races. It needs a C compiler.
