@@ -2,7 +2,6 @@
 package cache
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -87,13 +87,12 @@ func StartS3(ctx context.Context, dir string) (_ *cluster.Process, env []string,
 		return process, nil, err
 	}
 	makeBucket := func() error { return client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}) }
-	// It makes buckets, and keeps small objects, before its master has heard of the server that takes large ones.
-	takesData := func() error {
-		const size = 1 << 20
-		content := bytes.NewReader(make([]byte, size))
-		_, err := client.PutObject(ctx, Bucket, "ready", content, size, minio.PutObjectOptions{})
+	write := func() error {
+		_, err := client.PutObject(ctx, Bucket, "ready", strings.NewReader("x"), 1, minio.PutObjectOptions{})
 		return err
 	}
+	// It takes one write at once, and holds up the next for the first 20 seconds of its life.
+	takesData := func() error { return errors.Join(write(), write()) }
 	if err := process.WaitUntil(ctx, makeBucket); err != nil {
 		return process, nil, err
 	}
