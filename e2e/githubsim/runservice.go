@@ -80,7 +80,9 @@ func (s *Server) completeJob(_ *http.Request, report Completion) reply {
 	s.end(job, conclusion)
 
 	runner := job.runner
-	runner.session.messages = nil // A cancellation may have come too late.
+	if runner.session != nil { // A job can outlast its listener.
+		runner.session.messages = nil // A cancellation may have come too late.
+	}
 	if runner.job, runner.Busy = nil, false; runner.Ephemeral {
 		// Its credentials last until it has closed its session.
 		// Refused before that, the agent would take its job for cancelled.

@@ -1,9 +1,11 @@
 package scenarios
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -186,6 +188,51 @@ func TestAMatrixThatFailsFastPassesItsGateInTheEnd(t *testing.T) {
 		tm.untilRun(matrix[0], 3, githubsim.ConclusionSuccess)
 		tm.untilOutcomes("Evicted:Restarted")
 		assert.Len(t, tm.GitHub.Jobs(""), 3*2+3, "each job of the matrix has run twice, and the gate in each attempt")
+	})
+}
+
+func TestEachOfTwoMatricesPassesItsGateInTheEnd(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.up(pool{replicas: 6, config: inSet, spec: rerunOnce})
+		var run int64
+		var firsts []int64
+		for _, matrix := range []string{"build", "test"} {
+			var needs []int64
+			for _, system := range []string{"linux", "arm", "windows"} {
+				needs = append(needs, tm.GitHub.Queue(githubsim.Job{
+					Repository: "acme/app", Labels: []string{"ci"}, Run: run, Name: matrix + " (" + system + ")", Matrix: matrix, Duration: 3 * time.Minute,
+				}))
+				run = cmp.Or(run, needs[0])
+			}
+			firsts = append(firsts, needs[0])
+			tm.GitHub.Queue(githubsim.Job{
+				Repository: "acme/app", Labels: []string{"ci"}, Run: run, Name: "all " + matrix, Needs: needs, IsGate: true, Duration: time.Second,
+			})
+		}
+		tm.elapse(time.Minute)
+		tm.evictJobs(firsts...)
+		tm.untilRun(run, 3, "")
+		tm.untilRun(run, 4, githubsim.ConclusionSuccess)
+		assert.Len(t, tm.GitHub.Jobs(""), 6*2+2*3, "each job of a matrix has run twice, and each gate three times")
+	})
+}
+
+func TestAJobOfAMatrixThatThenFailsByItselfDoesNotRunAThirdTime(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.up(pool{replicas: 1, config: inSet, spec: rerunOnce})
+		tm.up(pool{name: "arm", replicas: 1, config: inSet})
+		killed := tm.begin(githubsim.Job{Name: "linux", Matrix: "build"}, "ci")
+		honest := tm.begin(githubsim.Job{Run: killed, Name: "arm", Matrix: "build", Fails: true}, "arm")
+		tm.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"arm"}, Branch: "other", Duration: 2 * time.Minute})
+		unstarted := tm.GitHub.Queue(githubsim.Job{Repository: "acme/app", Labels: []string{"ci"}, Run: killed, Name: "later", Matrix: "build"})
+		tm.GitHub.Queue(githubsim.Job{
+			Repository: "acme/app", Labels: []string{"ci"}, Run: killed, Name: "gate", Needs: []int64{killed, honest, unstarted}, IsGate: true,
+		})
+		tm.evictJobs(killed)
+		tm.elapse(time.Hour)
+		assert.Len(t, slices.DeleteFunc(tm.GitHub.Jobs(""), func(j githubsim.Job) bool { return j.Name != "arm" }), 2)
 	})
 }
 

@@ -13,8 +13,9 @@ import (
 
 // Permissions is what a credential may do about jobs. What cannot be known beforehand counts as allowed.
 type Permissions struct {
-	IsApp                                    bool
-	WritesActions, ReadsChecks, WritesChecks bool
+	IsApp                       bool
+	ReadsActions, WritesActions bool
+	ReadsChecks, WritesChecks   bool
 }
 
 // Permissions asks GitHub about an App. Of a classic token it goes by the last reply, and of others it knows nothing.
@@ -28,7 +29,7 @@ func (c *Client) Permissions(ctx context.Context) (Permissions, error) {
 			return strings.TrimSpace(scope) == "repo" || strings.TrimSpace(scope) == "public_repo"
 		})
 	}
-	return Permissions{WritesActions: isAllowed, ReadsChecks: isAllowed}, nil
+	return Permissions{ReadsActions: isAllowed, WritesActions: isAllowed, ReadsChecks: isAllowed}, nil
 }
 
 func (t *appTransport) permissions(ctx context.Context) (Permissions, error) {
@@ -46,8 +47,8 @@ func (t *appTransport) permissions(ctx context.Context) (Permissions, error) {
 	}
 	levels := installation.GetPermissions()
 	granted := Permissions{
-		IsApp: true, WritesActions: levels.GetActions() == "write", ReadsChecks: levels.GetChecks() != "",
-		WritesChecks: levels.GetChecks() == "write",
+		IsApp: true, ReadsActions: levels.GetActions() != "", WritesActions: levels.GetActions() == "write",
+		ReadsChecks: levels.GetChecks() != "", WritesChecks: levels.GetChecks() == "write",
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

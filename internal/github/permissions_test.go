@@ -24,6 +24,6 @@ func TestAClassicTokensScopesAreKnownFromAnyReply(t *testing.T) {
 		require.True(t, IsFinal(err))
 		granted, err := client.Permissions(t.Context())
 		require.NoError(t, err)
-		assert.Equal(t, Permissions{WritesActions: want, ReadsChecks: want}, granted, scopes)
+		assert.Equal(t, Permissions{ReadsActions: want, WritesActions: want, ReadsChecks: want}, granted, scopes)
 	}
 }

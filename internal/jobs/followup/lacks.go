@@ -128,6 +128,8 @@ func describeLack(asks v1alpha1.FollowUp, granted github.Permissions) string {
 		lacks = append(lacks, "reportToGitHub needs a GitHub App with the permission Checks: write, and has a token")
 	case !granted.WritesChecks:
 		lacks = append(lacks, "reportToGitHub needs the App's permission Checks: write")
+	case !granted.ReadsActions:
+		lacks = append(lacks, "reportToGitHub needs the App's permission Actions: read, to find the job")
 	}
 	return strings.Join(lacks, "; ")
 }

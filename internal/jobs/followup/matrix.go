@@ -1,8 +1,8 @@
 package followup
 
 import (
-	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/paddock/paddock/internal/github"
 )
@@ -12,46 +12,75 @@ import (
 // like an honest failure. One of the cancelled jobs is therefore repeated alone first, as a probe. Whatever GitHub
 // repeats with it needs its matrix.
 
-// probe gives the job to repeat for that, or zero. A kill gets one probe, in the attempt that follows it.
+// maxProbes is for each kill. Each probe takes as long as its job.
+const maxProbes = 3
+
+// probing is what the attempts since the kill have shown.
+type probing struct {
+	// matrices has that of each probe, and gates the names of the jobs that followed one.
+	matrices, gates []string
+	// isOver says that one of those attempts was something else, or that its probe failed.
+	isOver bool
+}
+
+// matrixOf goes by GitHub's way to name a matrix's jobs. One that has a name of its own counts as its own matrix.
+func matrixOf(j github.RunJob) string {
+	name, _, _ := strings.Cut(j.Name, " (")
+	return name
+}
+
+func (s *sight) probing(lost map[int64]bool) (p probing) {
+	killedIn := 0
+	for _, j := range s.latest() {
+		if lost[j.ID] {
+			killedIn = max(killedIn, s.original(j).Attempt)
+		}
+	}
+	for attempt := killedIn + 1; attempt <= s.run.Attempt; attempt++ {
+		probes, followers := s.repeatedIn(attempt)
+		if len(probes) != 1 {
+			p.isOver = true
+			continue
+		}
+		p.matrices, p.gates = append(p.matrices, matrixOf(probes[0])), append(p.gates, followers...)
+		p.isOver = p.isOver || hasFailed(probes[0])
+	}
+	return p
+}
+
+// repeatedIn parts the jobs that got a runner in an attempt: those that a matrix had cancelled, and the rest's names.
+func (s *sight) repeatedIn(attempt int) (siblings []github.RunJob, others []string) {
+	for _, j := range s.jobs {
+		switch {
+		case j.Attempt != attempt, j.Runner == "", s.original(j).ID != j.ID:
+		case slices.ContainsFunc(s.jobs, func(before github.RunJob) bool {
+			return before.Attempt == attempt-1 && before.Name == j.Name && s.canceller(before) == github.ByMatrix
+		}):
+			siblings = append(siblings, j)
+		default:
+			others = append(others, j.Name)
+		}
+	}
+	return siblings, others
+}
+
+// probe gives the job to repeat next, or zero.
 func (s *sight) probe(ready []*Case, lost map[int64]bool, o others) int64 {
+	p := s.probing(lost)
 	if !o.hasFailure || o.isDoomed || o.hasStranger || s.isReplaced || s.isCancelledByPerson() ||
-		s.hasCarried(lost) || ready[0].Kill.NeedsWholeRun {
+		p.isOver || len(p.matrices) >= maxProbes || ready[0].Kill.NeedsWholeRun {
 		return 0
 	}
 	latest := s.latest()
 	isSibling := func(j github.RunJob) bool { return !lost[j.ID] && s.canceller(j) == github.ByMatrix }
 	for _, j := range latest {
 		// If another failure had begun by then, that one may have cancelled it, and is no gate of its matrix.
-		if isSibling(j) && !slices.ContainsFunc(latest, func(other github.RunJob) bool {
+		isPreceded := slices.ContainsFunc(latest, func(other github.RunJob) bool {
 			return hasFailed(other) && !lost[other.ID] && !isSibling(other) && other.StartedAt.Before(j.EndedAt)
-		}) {
+		})
+		if isSibling(j) && !isPreceded && !slices.Contains(p.matrices, matrixOf(j)) {
 			return j.ID
 		}
 	}
 	return 0
-}
-
-// hasCarried reports whether the latest attempt has left out a lost job, and so has repeated only one job's own.
-func (s *sight) hasCarried(lost map[int64]bool) bool {
-	return slices.ContainsFunc(s.latest(), func(j github.RunJob) bool { return lost[j.ID] && s.original(j).ID != j.ID })
-}
-
-// gates gives the ids of the jobs that have followed a probe, if the latest attempt was one.
-func (s *sight) gates(lost map[int64]bool) map[int64]bool {
-	repeated := slices.DeleteFunc(s.latest(), func(j github.RunJob) bool {
-		return s.original(j).ID != j.ID || j.Conclusion == github.Skipped
-	})
-	slices.SortFunc(repeated, func(a, b github.RunJob) int {
-		return cmp.Or(a.StartedAt.Compare(b.StartedAt), cmp.Compare(a.ID, b.ID))
-	})
-	if len(repeated) == 0 || !s.hasCarried(lost) || !slices.ContainsFunc(s.jobs, func(j github.RunJob) bool {
-		return j.Attempt == s.run.Attempt-1 && j.Name == repeated[0].Name && s.canceller(j) == github.ByMatrix
-	}) {
-		return nil
-	}
-	gates := map[int64]bool{}
-	for _, j := range repeated[1:] {
-		gates[j.ID] = true
-	}
-	return gates
 }

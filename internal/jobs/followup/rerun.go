@@ -130,10 +130,10 @@ type others struct {
 }
 
 func (s *sight) others(lost map[int64]bool) (o others) {
-	gates := s.gates(lost)
+	gates := s.probing(lost).gates
 	for _, j := range s.latest() {
 		switch canceller := s.canceller(j); {
-		case lost[j.ID], gates[j.ID], !hasFailed(j):
+		case lost[j.ID], slices.Contains(gates, j.Name), !hasFailed(j):
 		case j.Conclusion == github.Cancelled && canceller == github.ByMatrix:
 			o.hasSiblings = true
 		case j.Conclusion == github.Cancelled && canceller == github.ByUnknown:

@@ -94,6 +94,7 @@ func TestOneJobOfAMatrixShowsWhetherAFailureIsItsGate(t *testing.T) {
 	gate := ranOn(4, "gate", "failure", 5, 9)
 	carried := func(j github.RunJob) github.RunJob { j.ID, j.Attempt = j.ID+10, 2; return j }
 	passed, failed, gateAgain := carried(ranOn(2, "s", github.Success, 70, 90)), carried(ranOn(2, "s", "failure", 70, 90)), carried(ranOn(4, "gate", "failure", 95, 99))
+	sibling.Name, other.Name, passed.Name, failed.Name = "test (s)", "test (t)", "test (s)", "test (s)"
 	for name, c := range map[string]struct {
 		second []github.RunJob
 		want   string
@@ -217,7 +218,8 @@ func TestALackNamesThePermission(t *testing.T) {
 	both := v1alpha1.FollowUp{RerunKilledJobs: 1, ReportToGitHub: true}
 	for granted, want := range map[github.Permissions]string{
 		{}: `^rerunKilledJobs .*scope repo.*Checks: read.*; reportToGitHub needs a GitHub App`, {IsApp: true}: `Actions: write; .*Checks: write$`,
-		{IsApp: true, WritesActions: true}: `Checks: read.*Checks: write$`, {IsApp: true, WritesActions: true, ReadsChecks: true, WritesChecks: true}: `^$`,
+		{IsApp: true, WritesActions: true}: `Checks: read.*Checks: write$`, {IsApp: true, ReadsActions: true, WritesActions: true, ReadsChecks: true, WritesChecks: true}: `^$`,
+		{IsApp: true, ReadsChecks: true, WritesChecks: true}: `Actions: write; reportToGitHub .*Actions: read`,
 	} {
 		assert.Regexp(t, want, describeLack(both, granted))
 	}

@@ -57,10 +57,10 @@ func (s *sight) original(j github.RunJob) github.RunJob {
 	return j
 }
 
-// cancelled gives the keys of cancellers: the cancelled jobs of the last two attempts.
+// cancelled gives the keys of cancellers: the cancelled jobs of as many attempts as probes can take.
 func (s *sight) cancelled() (ids []int64) {
 	for _, j := range s.jobs {
-		if j.Conclusion == github.Cancelled && j.Attempt >= s.run.Attempt-1 {
+		if j.Conclusion == github.Cancelled && j.Attempt >= s.run.Attempt-maxProbes {
 			ids = append(ids, s.original(j).ID)
 		}
 	}

@@ -1,6 +1,7 @@
 package postmortem
 
 import (
+	"regexp"
 	"slices"
 	"time"
 
@@ -44,11 +45,24 @@ func (e Evidence) isBeyondDoubt(cause history.Cause, runner *corev1.Pod) bool {
 	case exit != nil && runnerpod.EndedByNode(e.Pod) == "" &&
 		(condition == nil || exit.FinishedAt.Before(&condition.LastTransitionTime)):
 		return false
+	case e.Pod.Status.Reason == "Evicted" && overOwnLimit.MatchString(e.Pod.Status.Message):
+		return false
+	case cause == history.Evicted && condition != nil && condition.Reason == "DeletionByTaintManager":
+		return !slices.ContainsFunc(e.Pod.Spec.Tolerations, canBeCutShort)
 	case cause == history.Evicted && condition != nil && condition.Reason == "EvictionByEvictionAPI":
 		return e.Removal.Cause == history.Evicted // The guard lets no other through without a reason of its own.
 	default:
 		return true
 	}
+}
+
+// overOwnLimit matches the kubelet's three messages for a pod that has filled more of the disk than it may.
+var overOwnLimit = regexp.MustCompile(`exceeds the (total )?limit|exceeded its local ephemeral storage limit`)
+
+// canBeCutShort is true of a toleration with a time, which a team may edit or add while the pod runs.
+// Every pod has one for each of the taints of a lost node.
+func canBeCutShort(t corev1.Toleration) bool {
+	return t.TolerationSeconds != nil && t.Key != corev1.TaintNodeNotReady && t.Key != corev1.TaintNodeUnreachable
 }
 
 // isWorkflowPod goes by the one name that the hooks give a job's pod, since a team can label any pod as a runner's.

@@ -33,6 +33,9 @@ func TestOnlyACauseThatNoTeamCanWriteIsAKill(t *testing.T) {
 	const byAPI, none = "EvictionByEvictionAPI", time.Duration(-1)
 	annotated := pod("", byAPI, 5)
 	annotated.Annotations = map[string]string{v1alpha1.AnnotationUnregistered: "true"}
+	cutShort, overLimit := pod("", "DeletionByTaintManager", 0), pod("Evicted", "", 5)
+	cutShort.Spec.Tolerations = []corev1.Toleration{{Key: "ci", TolerationSeconds: new(int64(0))}}
+	overLimit.Status.Message = `Usage of EmptyDir volume "work" exceeds the limit "1Gi". `
 	for name, c := range map[string]struct {
 		Evidence
 		struckAgo time.Duration
@@ -44,6 +47,9 @@ func TestOnlyACauseThatNoTeamCanWriteIsAKill(t *testing.T) {
 		"let through by the guard": {Evidence{Pod: pod("", "", 0), Removal: history.Failure{Cause: history.Evicted}}, 0},
 		"evicted past the guard":   {Evidence{Pod: pod("", byAPI, 5)}, none},
 		"marked as unregistered":   {Evidence{Pod: annotated}, none},
+		"tainted away":             {Evidence{Pod: pod("", "DeletionByTaintManager", 0)}, 10},
+		"its toleration cut short": {Evidence{Pod: cutShort}, none},
+		"over its own limit":       {Evidence{Pod: overLimit}, none},
 		"given a deadline":         {Evidence{Pod: pod("DeadlineExceeded", "", 5)}, none},
 		"ended before a drain":     {Evidence{Pod: pod("", byAPI, 20), IsNodeInterrupted: true}, none},
 		"ended before a loss":      {Evidence{Pod: pod("", "", 20), IsNodeLost: true, Removal: history.Failure{Cause: history.NodeLost}}, none},
