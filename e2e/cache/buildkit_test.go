@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
@@ -142,6 +143,25 @@ func TestABuildRunsAgainOnlyIfTheCacheHasFailedIt(t *testing.T) {
 			assert.Equal(t, c.log == again, err == nil, "%v", err)
 		})
 	}
+}
+
+func TestAStrayRequestNeitherEndsABuildNorRepeatsIt(t *testing.T) {
+	w := newWorld(t)
+	w.onVolume()
+	step := w.beginBuild(w.Token(1, trunk), localBuilder, "type=gha")
+	relay := regexp.MustCompile(`url_v2=http://([^,/]+)`).FindStringSubmatch(step.cacheTo)[1]
+	for request, status := range map[string]string{
+		"GET / HTTP/1.0": " 400 ", "GET / HTTP/1.0\r\nHost: scanner": " 404 ", "GET /usable HTTP/1.0\r\nHost: scanner": " 401 ",
+	} {
+		connection, err := net.Dial("tcp", relay)
+		require.NoError(t, err)
+		fmt.Fprint(connection, request, "\r\n\r\n")
+		answer, _ := bufio.NewReader(connection).ReadString('\n')
+		assert.Contains(t, answer, status)
+		require.NoError(t, connection.Close())
+	}
+	log, _ := step.end(errors.New("failed"))
+	assert.Equal(t, "::error::buildx failed\n", log)
 }
 
 func TestABuilderOutsideThePodGetsNoRelay(t *testing.T) {

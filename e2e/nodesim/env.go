@@ -37,11 +37,13 @@ func resolveEnv(
 		case from.FieldRef != nil:
 			env[variable.Name] = podField(pod, from.FieldRef.FieldPath)
 		default:
-			value, err := source.one(from)
+			value, isPresent, err := source.one(from)
 			if err != nil {
 				return nil, err
 			}
-			env[variable.Name] = value
+			if isPresent {
+				env[variable.Name] = value
+			}
 		}
 	}
 	return env, nil
@@ -92,7 +94,7 @@ func (s sources) all(from corev1.EnvFromSource) (map[string]string, error) {
 	return values, unlessOptional(err, from.SecretRef.Optional)
 }
 
-func (s sources) one(from *corev1.EnvVarSource) (string, error) {
+func (s sources) one(from *corev1.EnvVarSource) (value string, isPresent bool, _ error) {
 	var (
 		source   corev1.EnvFromSource
 		key      string
@@ -106,13 +108,13 @@ func (s sources) one(from *corev1.EnvVarSource) (string, error) {
 		source.ConfigMapRef = &corev1.ConfigMapEnvSource{LocalObjectReference: configMap.LocalObjectReference}
 		key, optional = configMap.Key, configMap.Optional
 	default:
-		return "", nil
+		return "", true, nil
 	}
 	values, err := s.all(source)
-	if _, present := values[key]; err == nil && !present {
+	if value, isPresent = values[key]; err == nil && !isPresent {
 		err = fmt.Errorf("couldn't find key %s", key)
 	}
-	return values[key], unlessOptional(err, optional)
+	return value, isPresent, unlessOptional(err, optional)
 }
 
 func unlessOptional(err error, optional *bool) error {

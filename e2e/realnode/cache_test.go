@@ -42,11 +42,14 @@ func (s site) addPoolsWithNode() {
 	mountsIn := func(work string) string {
 		return fmt.Sprintf("{name: node, mountPath: %[1]s/%[2]s, readOnly: true}, {name: action, mountPath: %[1]s/%[3]s, readOnly: true}", work, nodeMount, actionMount)
 	}
+	s.kubectl("create", "configmap", "node-options", "--from-literal=NODE_OPTIONS=--no-warnings")
+	s.kubectl("create", "configmap", "no-options")
+	const ownOptions = "envFrom: [{configMapRef: {name: node-options}}, {configMapRef: {name: no-options}}],"
 	for name, config := range map[string]string{
 		"saving": noDocker, "in-docker": "dockerDaemon: Root,",
 		"in-pod": hooksMode + "jobPodTemplate: {volumes: [" + volumes + "], volumeMounts: [" + mountsIn("/__w") + "]},",
 	} {
-		s.add(set{name: name, config: official + config, pod: "volumes: [" + volumes + "],", runner: "volumeMounts: [" + mountsIn("/home/runner/_work") + "],"})
+		s.add(set{name: name, config: official + config, pod: "volumes: [" + volumes + "],", runner: ownOptions + "volumeMounts: [" + mountsIn("/home/runner/_work") + "],"})
 	}
 	s.add(set{
 		name: "summerwind", config: "dockerDaemon: Rootless, ephemeral: false,",
@@ -67,9 +70,9 @@ func (s site) sharedCache() {
 	const isUsed = `Using the cluster's cache\..*`
 
 	// This job speaks the newer protocol, and the others speak Enterprise Server's.
-	save := steps(resolve, do("restore"), "echo $((6 * 7)) > answer", do("save"), do("upload"))
+	save := steps(resolve, `echo "options: $NODE_OPTIONS."`, do("restore"), "echo $((6 * 7)) > answer", do("save"), do("upload"))
 	save.IsOfGitHubCom = true
-	assert.Regexp(s, "(?s)protocol: newer.*"+isUsed+"outcome: miss.*"+isUsed+"outcome: saved.*outcome: artifact 7",
+	assert.Regexp(s, "(?s)options: --require \\S+ --no-warnings\\..*protocol: newer.*"+isUsed+"outcome: miss.*"+isUsed+"outcome: saved.*outcome: artifact 7",
 		s.await(s.queue("saving", save)))
 
 	restore := steps(resolve, do("restore"), `echo "$PWD holds $(cat answer)"; rm answer`)

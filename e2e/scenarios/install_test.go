@@ -124,6 +124,17 @@ func find[T any](t *testing.T, objects []*unstructured.Unstructured, kind string
 	return found
 }
 
+func TestTheCacheAcceptsTheIssuerOfItsGitHub(t *testing.T) {
+	for server, issuer := range map[string]string{
+		"": "https://token.actions.githubusercontent.com", "https://git.example/api/v3/": "https://git.example/_services/token",
+		"https://api.acme.ghe.com/": "https://token.actions.acme.ghe.com",
+	} {
+		objects, err := harness.RenderChart(t.Context(), "ci", "ops", "cache.enabled=true", "githubEnterpriseServerURL="+server)
+		require.NoError(t, err)
+		assert.Contains(t, toJSON(objects), `"--issuer=`+issuer+`"`)
+	}
+}
+
 func TestChartValuesArrive(t *testing.T) {
 	onCluster(t)
 	objects, err := harness.RenderChart(t.Context(), "ci", "ops",

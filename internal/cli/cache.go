@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -83,6 +85,9 @@ func newCacheList() *cobra.Command {
 		if len(args) == 1 {
 			return a.showEntries(http.MethodGet, args[0])
 		}
+		if a.key != "" {
+			return errors.New("--key needs a repository")
+		}
 		repositories, err := askCache[map[string]entries.Usage](a, http.MethodGet, "/repositories")
 		if err == nil {
 			show(a.output(), repositories, printCachedRepositories)
@@ -103,8 +108,12 @@ func newCacheDelete() *cobra.Command {
 }
 
 func (a *cacheAdmin) showEntries(method, repository string) error {
-	if repository == "" || repository[0] < '0' || repository[0] > '9' {
+	id, _, _ := strings.Cut(repository, "@")
+	if _, err := strconv.ParseUint(id, 10, 64); err != nil {
 		return errors.New("a job's token names its repository by id alone, so " + repositoryHelp)
+	}
+	if a.key == "" && a.command.Flags().Changed("key") { // As from a variable that is not set.
+		return errors.New("--key is empty; leave it out for all of the repository's entries")
 	}
 	summaries, err := askCache[[]entries.Summary](a, method,
 		"/repositories/"+url.PathEscape(repository)+"?key="+url.QueryEscape(a.key))
@@ -141,6 +150,10 @@ func printCachedRepositories(out output, repositories map[string]entries.Usage) 
 }
 
 func printCacheEntries(out output, summaries []entries.Summary) {
+	if len(summaries) == 0 {
+		out.line("No entry matches.")
+		return
+	}
 	rows := [][]cell{heading("KEY REF SIZE CREATED USED")}
 	for _, s := range summaries {
 		rows = append(rows, []cell{

@@ -66,19 +66,43 @@ func redirectCache(pod *corev1.Pod, container *corev1.Container, script string) 
 	}
 	mountVolume(container, cacheVolume, cacheDir)
 
-	// The kubelet leaves a reference as it is if there is no such variable, and Node stops reading there.
-	options := corev1.EnvVar{Name: envNodeOptions, Value: loadRedirect}
-	switch own := v1alpha1.FindEnv(container, envNodeOptions); {
-	case own != nil && strings.HasPrefix(own.Value, loadRedirect):
+	options, own := corev1.EnvVar{Name: envNodeOptions, Value: loadRedirect}, v1alpha1.FindEnv(container, envNodeOptions)
+	sources := nodeOptionsIn(container.EnvFrom)
+	switch {
+	case own == nil:
+	case strings.HasPrefix(own.Value, loadRedirect):
 		return
-	case own != nil && own.ValueFrom != nil:
-		own.Name, options.Value = envOwnNodeOptions, loadRedirect+" $("+envOwnNodeOptions+")"
-		container.Env = slices.Insert(container.Env, slices.IndexFunc(container.Env, envNamed(own.Name))+1, options)
-		return
-	case own != nil:
-		options.Value += " " + own.Value
-	case len(container.EnvFrom) > 0:
-		options.Value += " $(" + envNodeOptions + ")"
+	case own.ValueFrom != nil:
+		sources = append(sources, corev1.EnvVar{Name: envOwnNodeOptions, ValueFrom: own.ValueFrom})
+	default:
+		sources, options.Value = nil, loadRedirect+" "+own.Value
 	}
-	setEnv(container, options)
+	if setEnv(container, options); len(sources) > 0 {
+		// The kubelet takes the last of them that exists. Without the empty one it could leave the reference as it is.
+		at := slices.IndexFunc(container.Env, envNamed(envNodeOptions))
+		container.Env[at].Value += " $(" + envOwnNodeOptions + ")"
+		container.Env = slices.Insert(container.Env, at, append([]corev1.EnvVar{{Name: envOwnNodeOptions}}, sources...)...)
+	}
+}
+
+// nodeOptionsIn refers to the key in each of the sources that would give NODE_OPTIONS, if it has one.
+func nodeOptionsIn(sources []corev1.EnvFromSource) (references []corev1.EnvVar) {
+	for _, source := range sources {
+		key, isPossible := strings.CutPrefix(envNodeOptions, source.Prefix)
+		from := &corev1.EnvVarSource{}
+		switch {
+		case !isPossible || key == "":
+			continue
+		case source.ConfigMapRef != nil:
+			from.ConfigMapKeyRef = &corev1.ConfigMapKeySelector{
+				LocalObjectReference: source.ConfigMapRef.LocalObjectReference, Key: key, Optional: new(true),
+			}
+		case source.SecretRef != nil:
+			from.SecretKeyRef = &corev1.SecretKeySelector{
+				LocalObjectReference: source.SecretRef.LocalObjectReference, Key: key, Optional: new(true),
+			}
+		}
+		references = append(references, corev1.EnvVar{Name: envOwnNodeOptions, ValueFrom: from})
+	}
+	return references
 }

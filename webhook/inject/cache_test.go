@@ -29,13 +29,14 @@ func TestTheCacheKeepsATeamsOwnNodeOptions(t *testing.T) {
 		"": loadRedirect,
 		"env: [{name: NODE_OPTIONS, value: --max-old-space-size=$(SIZE)}]":               loadRedirect + " --max-old-space-size=$(SIZE)",
 		"env: [{name: NODE_OPTIONS, valueFrom: {configMapKeyRef: {name: own, key: k}}}]": loadRedirect + " $(PADDOCK_NODE_OPTIONS)",
-		"envFrom: [{configMapRef: {name: own}}]":                                         loadRedirect + " $(NODE_OPTIONS)",
+		"envFrom: [{configMapRef: {name: own}}]":                                         loadRedirect + " $(PADDOCK_NODE_OPTIONS)",
+		"envFrom: [{secretRef: {name: other}, prefix: APP_}]":                            loadRedirect,
 	} {
 		for _, config := range []string{"", official, hooks, "registration: JIT, dockerEnabled: false"} {
 			spec := injectedBy(t, withCache(), config, "containers: [{name: runner, "+runner+"}]")
 			variables := env(&spec.Containers[0])
 			assert.Equal(t, want, variables["NODE_OPTIONS"], config)
-			assert.Equal(t, strings.Contains(runner, "valueFrom"), strings.Contains(variables["PADDOCK_NODE_OPTIONS"], `"own"`))
+			assert.Equal(t, strings.Contains(runner, "name: own"), strings.Contains(variables["PADDOCK_NODE_OPTIONS"], `"own"`))
 			assert.Contains(t, toJSON(spec.Containers[0].VolumeMounts), "/etc/paddock-cache")
 			assert.Equal(t, config == "" || config == official, strings.Contains(toJSON(spec.Containers[0].VolumeMounts), "/usr/local/sbin/docker"))
 		}

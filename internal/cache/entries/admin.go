@@ -3,6 +3,7 @@ package entries
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -61,8 +62,14 @@ func (s *Store) Delete(ctx context.Context, repository, keyPrefix string) ([]Sum
 	return matches, err
 }
 
+// restAfterFailure is how long steps are sent to GitHub's cache after a write has failed, as on a full disk.
+const restAfterFailure = time.Minute
+
 // Check reports whether the storage answers, and the repository could save an entry now.
 func (s *Store) Check(ctx context.Context, repository string) error {
+	if at := s.failedAt.Load(); at != nil && time.Since(*at) < restAfterFailure {
+		return fmt.Errorf("%w: its storage has just failed to take an upload", ErrFull)
+	}
 	_, err := s.uploads(ctx, repository+"/")
 	return errors.Join(err, s.checkRoom(ctx, repository, 1))
 }

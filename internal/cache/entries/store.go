@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/paddock/paddock/internal/cache/storage"
@@ -32,6 +33,8 @@ type Store struct {
 	ledger  *ledger
 	// OnRemove, if set, is told of each entry or upload that the store removes of itself.
 	OnRemove func(Removal)
+	// failedAt is when the storage last failed to take a part.
+	failedAt atomic.Pointer[time.Time]
 
 	mu sync.Mutex
 	// reserving has the start of the name of each entry that is being reserved here.

@@ -339,6 +339,25 @@ func TestACrashAtAnyStepLeavesAWholeEntryOrNothing(t *testing.T) {
 	}
 }
 
+func TestAStorageThatCannotWriteSendsJobsAwayAndHoldsNoKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShelf(t, roomy)
+		upload := s.reserve("retried")
+		require.Error(t, s.Put(t.Context(), upload, At(0), iotest.ErrReader(io.ErrUnexpectedEOF), 1))
+		require.NoError(t, errors.Join(s.Check(t.Context(), app), s.put(upload, At(0), "x")), "a client's fault is not the storage's")
+
+		drafts := filepath.Join(s.dir, "drafts")
+		require.NoError(t, os.Remove(drafts))
+		require.Error(t, s.trySave(app, trunk, "key", "content"))
+		assert.ErrorIs(t, s.Check(t.Context(), other), ErrFull)
+
+		require.NoError(t, os.Mkdir(drafts, 0o700))
+		time.Sleep(restAfterFailure)
+		assert.NoError(t, s.Check(t.Context(), other))
+		s.save(app, trunk, "key", "content")
+	})
+}
+
 func TestADamagedEntryFailsOnceAndCanBeSavedAgain(t *testing.T) {
 	for _, damage := range []func(string) error{os.Remove, func(file string) error { return os.Truncate(file, 3) }} {
 		s := newShelf(t, roomy)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -132,14 +133,33 @@ func (s *Store) Put(ctx context.Context, upload *Upload, part Part, content io.R
 	s.mu.Lock()
 	name := part.attempt(s.nextID())
 	s.mu.Unlock()
-	if err := s.storage.Put(ctx, upload.String(), name, content, size); err != nil {
-		s.ledger.unstage(upload.Place, size)
-		return err
+	body := &received{Reader: content}
+	body.missing.Store(size)
+	if err := s.storage.Put(ctx, upload.String(), name, body, size); err != nil {
+		if s.ledger.unstage(upload.Place, size); body.isShort.Load() || ctx.Err() != nil {
+			return err // The client may send the part again.
+		}
+		s.failedAt.Store(new(time.Now()))
+		return errors.Join(err, s.abandon(ctx, upload.Place))
 	}
 	if _, err := s.UploadAt(ctx, upload.Place); err != nil {
 		return errors.Join(err, s.storage.Remove(context.WithoutCancel(ctx), upload.String(), name))
 	}
 	return nil
+}
+
+// received tells a part that came short from a storage that failed.
+type received struct {
+	io.Reader
+	// A bucket's client may still read when its request has failed.
+	missing atomic.Int64
+	isShort atomic.Bool
+}
+
+func (r *received) Read(into []byte) (int, error) {
+	n, err := r.Reader.Read(into)
+	r.isShort.Store(r.missing.Add(-int64(n)) > 0 && err != nil)
+	return n, err
 }
 
 // checkRoom forgets the uploads that other servers have finished, before it refuses.

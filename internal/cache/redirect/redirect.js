@@ -38,7 +38,8 @@ function connect(server) {
       const fail = () => sent.destroy(Object.assign(new Error("the cluster's cache has stalled"), {code: 'ESTALLED'}));
       let moved = 0;
       const count = () => sent.socket ? sent.socket.bytesRead + sent.socket.bytesWritten : 0;
-      const watchdog = setInterval(() => count() - moved < 2 ** 20 ? fail() : moved = count(), 10000).unref();
+      const isStalled = () => count() - moved < 2 ** 20 && !(sent.socket && sent.socket.isPaused()); // By a slow reader.
+      const watchdog = setInterval(() => isStalled() ? fail() : moved = count(), 10000).unref();
       if (isUsable === false) process.nextTick(fail);
       return sent.on('socket', () => moved = count()).on('error', () => isUsable = false)
         .on('close', () => clearInterval(watchdog));
@@ -100,6 +101,8 @@ function serveBuildKit(cache) {
 /** @param {Cache} cache @param {() => void} onFailure @returns {import('http').RequestListener} */
 function relayTo(cache, onFailure) {
   return (request, response) => {
+    if (!request.headers.host) return void response.writeHead(400).end();
+    const isDownload = request.method === 'GET' && String(request.url).startsWith('/blobs/');
     // BuildKit would try for minutes after a broken connection or a 429, but not after this status.
     const fail = () => {
       onFailure();
@@ -108,7 +111,7 @@ function relayTo(cache, onFailure) {
     const headers = Object.assign({}, request.headers, {host: cache.url.host, 'paddock-relay': request.headers.host});
     request.pipe(cache.send({method: request.method, path: request.url, headers}, answer => {
       const status = answer.statusCode || 0;
-      if (status >= 400 && status !== 409) onFailure();
+      if (status >= 500 || status === 429 || status === 404 && isDownload) onFailure();
       answer.on('aborted', () => response.destroyed || fail());
       require('stream').pipeline(answer, response.writeHead(status === 429 ? 507 : status, answer.headers), () => {});
     })).on('error', fail);

@@ -61,7 +61,11 @@ func (s *Server) Handler() http.Handler {
 	mux.Handle("GET /usable", s.call(func(_ http.ResponseWriter, r *http.Request, grant token.Grant) error {
 		return s.store.Check(r.Context(), grant.Repository)
 	}))
-	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
+		if !s.verifier.HasKeys(r.Context()) {
+			http.Error(w, "the issuer's keys cannot be fetched; the log has the cause", http.StatusServiceUnavailable)
+		}
+	})
 	return mux
 }
 

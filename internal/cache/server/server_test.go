@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -129,6 +130,26 @@ func TestOnlyAJobsOwnTokenIsAccepted(t *testing.T) {
 		response := c.do(http.MethodGet, "/usable", bad, "")
 		assert.Equal(t, http.StatusUnauthorized, response.Code, name)
 		assert.NotRegexp(t, `secret|eyJ|stranger|\.\./`, response.Body.String(), name)
+	}
+}
+
+func TestAServerIsReadyOnlyOnceItHasKeys(t *testing.T) {
+	i := newIssuers(t)
+	var isUp atomic.Bool
+	late := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isUp.Load() {
+			http.Redirect(w, r, i.urls[0], http.StatusFound)
+		}
+	}))
+	defer late.Close()
+	for _, comesUp := range []bool{false, true} {
+		var err error
+		i.verifier, err = token.NewVerifier(t.Context(), []string{late.URL}, func(error) {})
+		require.NoError(t, err)
+		isUp.Store(comesUp)
+		c := i.serve(t)
+		assert.Equal(t, http.StatusServiceUnavailable, c.do(http.MethodGet, "/healthz", "", "").Code)
+		assert.Equal(t, comesUp, c.do(http.MethodGet, "/healthz", "", "").Code == http.StatusOK)
 	}
 }
 

@@ -64,6 +64,19 @@ func NewVerifier(ctx context.Context, issuers []string, report func(error)) (*Ve
 	return v, nil
 }
 
+// HasKeys reports whether those of any issuer have been fetched. If not, it tries again.
+func (v *Verifier) HasKeys(ctx context.Context) bool {
+	for _, keys := range v.keys {
+		if all, _ := keys.Storage().KeyReadAll(ctx); len(all) > 0 {
+			return true
+		}
+	}
+	for _, keys := range v.keys {
+		_, _ = keys.Storage().KeyRead(ctx, "none") // A key that is not known has them fetched.
+	}
+	return false
+}
+
 type claims struct {
 	jwt.RegisteredClaims
 	RepositoryID json.Number `json:"repository_id"`

@@ -36,7 +36,7 @@ func (e *examination) checkCache(ctx context.Context) []Result {
 	case err != nil:
 		return []Result{unreadable(check, err)}
 	case server.Status.ReadyReplicas == 0:
-		return []Result{fail(check, "no server is ready"+effect,
+		return []Result{fail(check, "no server is ready"+effect+"; one needs its storage, and the keys of its issuer",
 			"kubectl -n %s describe pods,persistentvolumeclaims -l app.kubernetes.io/name=paddock-cache",
 			secretKey.Namespace)}
 	}

@@ -11,6 +11,7 @@
 {{- if not $issuers }}
 {{- $server := .Values.githubEnterpriseServerURL | trimSuffix "/" | trimSuffix "/api/v3" }}
 {{- $issuers = list (ternary (printf "%s/_services/token" $server) "https://token.actions.githubusercontent.com" (ne $server "")) }}
+{{- with regexFind "[a-z0-9-]+[.]ghe[.]com$" $server }}{{ $issuers = list (printf "https://token.actions.%s" .) }}{{ end }}
 {{- end }}
 {{- if and (gt (int $cache.replicas) 1) (not $cache.bucket) }}
 {{- fail "cache.replicas above 1 needs cache.bucket, since a volume has room for one server" }}
