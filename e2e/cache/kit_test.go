@@ -90,8 +90,8 @@ func (w *world) write(name string, content []byte) {
 	require.NoError(w, os.WriteFile(filepath.Join(w.dir, name), content, 0o700))
 }
 
-func (w *world) sum(name string) [32]byte {
-	content, err := os.ReadFile(filepath.Join(w.dir, name))
+func (w *world) sumOfData() [32]byte {
+	content, err := os.ReadFile(filepath.Join(w.dir, "data"))
 	require.NoError(w, err)
 	return sha256.Sum256(content)
 }

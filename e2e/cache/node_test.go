@@ -25,12 +25,12 @@ func TestGitHubsClientSavesAndRestoresInBothProtocols(t *testing.T) {
 			env  []string
 		}{"newer": {130 << 20, nil}, "older": {33 << 20, []string{enterpriseServer}}} {
 			w.write("data", random(c.size))
-			saved := w.sum("data")
+			saved := w.sumOfData()
 			assert.Contains(w, w.expect("saved", job, "save", key+"-1", c.env...), "Using the cluster's cache.")
 			w.write("data", []byte("changed"))
 			w.expect("not saved", job, "save", key+"-1", c.env...)
 			w.expect(key+"-1", job, "restore", key+"-2", append(c.env, "INPUT_RESTORE-KEY="+key+"-")...)
-			assert.Equal(w, saved, w.sum("data"), key)
+			assert.Equal(w, saved, w.sumOfData(), key)
 			w.expect("miss", job, "restore", "other", c.env...)
 		}
 		assert.Empty(w, w.takeCalls())
@@ -134,10 +134,10 @@ func TestAServerThatStopsInADownloadFailsNoStep(t *testing.T) {
 	w.write("data", random(48<<20)) // More than the sockets hold.
 	w.expect("saved", job, "save", "key")
 	w.write("data", []byte("own"))
-	own := w.sum("data")
+	own := w.sumOfData()
 	w.pointAt(w.interruptAfter(server.Addr, 1<<20, server.Kill))
 	assert.Contains(t, w.expect("miss", job, "restore", "key"), "Failed to restore")
-	assert.Equal(t, own, w.sum("data"))
+	assert.Equal(t, own, w.sumOfData())
 }
 
 func TestOtherNodeProgramsNoticeNothing(t *testing.T) {

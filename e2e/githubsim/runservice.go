@@ -102,7 +102,8 @@ func (s *Server) acceptResults(r *http.Request, request struct {
 },
 ) reply {
 	if strings.Contains(r.URL.Path, ".ArtifactService/") {
-		return reply{http.StatusOK, object{"ok": true, "artifact_id": "7", "signed_upload_url": baseOf(r) + artifactPath}}
+		upload := baseOf(r) + artifactPath
+		return reply{http.StatusOK, object{"ok": true, "artifact_id": "7", "signed_upload_url": upload}}
 	}
 	target := "step"
 	if strings.HasSuffix(r.URL.Path, "/GetJobLogsSignedBlobURL") {

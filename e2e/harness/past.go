@@ -8,7 +8,6 @@ import (
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/jobs/usage"
-	"github.com/paddock/paddock/internal/model/poolkey"
 )
 
 // InventWeek stores made-up totals for the eight days before today, which a cluster that has just started lacks.
@@ -18,8 +17,9 @@ func (i *Installation) InventWeek(ctx context.Context, namespaces []string, jobs
 	for day := today - 8; day < today; day++ {
 		byRepository, byJob := usage.Table{}, usage.Table{}
 		for position, namespace := range namespaces {
-			key := usage.KeyOf(poolkey.Pool{Kind: v1alpha1.KindRunnerSet, Namespace: namespace, Name: "ci-large"}, "large")
-			byRepository.Add(usage.Row{Key: key, Totals: usage.Totals{Idle: usage.SpellOf(3000+random.Int64N(9000), large)}})
+			key := usage.Key{Namespace: namespace, Kind: v1alpha1.KindRunnerSet, Pool: "ci-large", Size: "large"}
+			idle := usage.SpellOf(3000+random.Int64N(9000), large)
+			byRepository.Add(usage.Row{Key: key, Totals: usage.Totals{Idle: idle}})
 			key.Repository = "acme/" + namespace
 			for rank, name := range jobs {
 				runs := (20 + random.Int64N(30)) / int64(1+position)

@@ -77,11 +77,12 @@ func (s site) sharedCache() {
 
 	restore := steps(resolve, do("restore"), `echo "$PWD holds $(cat answer)"; rm answer`)
 	const isRestored = "(?s)protocol: older.*" + isUsed + "outcome: deps-1.*Z %s/app/app holds 42"
-	onRunner := s.queue("summerwind", steps(append(restore.Steps, routeToRootlessContainers)...))
+	onRunner := s.queue("summerwind", restore)
 	s.routeToContainersOf("in-docker-0")
 	restore.Container = jobImage
 	inContainers := []int64{s.queue("in-docker", restore), s.queue("in-pod", restore)}
 	assert.Regexp(s, fmt.Sprintf(isRestored, "/runner/_work"), s.await(onRunner))
+	s.routeToRootlessContainersOf("summerwind-0")
 	for _, id := range append(inContainers, s.queue("summerwind", restore)) {
 		assert.Regexp(s, fmt.Sprintf(isRestored, "/__w"), s.await(id), s.github.Job(id).Labels)
 	}
@@ -92,8 +93,11 @@ func (s site) sharedCache() {
 	s.removeSets()
 }
 
-// routeToRootlessContainers does for a rootless daemon what routeToContainersOf does for one that is root.
-const routeToRootlessContainers = "docker run --rm --privileged --network host " + jobImage + " sysctl -w net.ipv4.conf.tap0.proxy_arp=1"
+// routeToRootlessContainersOf does for a rootless daemon what routeToContainersOf does for one that is root.
+func (s site) routeToRootlessContainersOf(pod string) {
+	s.kubectl("exec", pod, "--container=docker", "--", "sh", "-c",
+		"nsenter -U -n --preserve-credentials -t $(pidof dockerd) sysctl -w net.ipv4.conf.tap0.proxy_arp=1")
+}
 
 // routeToContainersOf lets replies find a root daemon's containers, whose addresses no firewall here translates.
 func (s site) routeToContainersOf(pod string) {

@@ -129,9 +129,9 @@ func printJobs(out output, jobs []*why.Job) {
 			tint = green
 		}
 		rows.add([]cell{
-			age(job.At()), pool, textOrDash(job.Repository), textOrDash(job.Title()), textOrDash(job.URL), textOrDash(job.Runner),
-			textOrDash(job.Node), text(job.Queued.String()), text(job.AtGate.String()), text(job.Scheduling.String()),
-			text(job.Ran.String()), out.paint(tint, text(job.Ending())),
+			age(job.At()), pool, textOrDash(job.Repository), textOrDash(job.Title()), textOrDash(job.URL),
+			textOrDash(job.Runner), textOrDash(job.Node), text(job.Queued.String()), text(job.AtGate.String()),
+			text(job.Scheduling.String()), text(job.Ran.String()), out.paint(tint, text(job.Ending())),
 		})
 	}
 	rows.print(out)

@@ -21,7 +21,8 @@ import (
 func (v *visit) functions() template.FuncMap {
 	return template.FuncMap{
 		"href": v.href, "poolHref": v.poolHref, "jobHref": v.jobHref, "onGitHub": onGitHub,
-		"access": v.access, "clock": v.clock, "age": v.age, "zone": func() string { return v.now.In(v.zone).Format("MST") },
+		"access": v.access, "clock": v.clock, "age": v.age,
+		"zone": func() string { return v.now.In(v.zone).Format("MST") },
 		"tone": toneOf, "step": stepOf, "count": count, "join": strings.Join,
 		"twoPlaces": spend.TwoPlaces, "hours": spend.Hours, "percent": spend.Percent, "runnerTime": spend.RunnerTime,
 		"wait": func(seconds *int64) string { return (*why.Seconds)(seconds).String() },

@@ -66,8 +66,8 @@ func redirectCache(pod *corev1.Pod, container *corev1.Container, script string) 
 	}
 	mountVolume(container, cacheVolume, cacheDir)
 
-	options, own := corev1.EnvVar{Name: envNodeOptions, Value: loadRedirect}, v1alpha1.FindEnv(container, envNodeOptions)
-	sources := nodeOptionsIn(container.EnvFrom)
+	options := corev1.EnvVar{Name: envNodeOptions, Value: loadRedirect}
+	own, sources := v1alpha1.FindEnv(container, envNodeOptions), nodeOptionsIn(container.EnvFrom)
 	switch {
 	case own == nil:
 	case strings.HasPrefix(own.Value, loadRedirect):
@@ -81,7 +81,8 @@ func redirectCache(pod *corev1.Pod, container *corev1.Container, script string) 
 		// The kubelet takes the last of them that exists. Without the empty one it could leave the reference as it is.
 		at := slices.IndexFunc(container.Env, envNamed(envNodeOptions))
 		container.Env[at].Value += " $(" + envOwnNodeOptions + ")"
-		container.Env = slices.Insert(container.Env, at, append([]corev1.EnvVar{{Name: envOwnNodeOptions}}, sources...)...)
+		sources = slices.Insert(sources, 0, corev1.EnvVar{Name: envOwnNodeOptions})
+		container.Env = slices.Insert(container.Env, at, sources...)
 	}
 }
 

@@ -34,7 +34,8 @@ func (b *bench) cacheCode() error {
 	var medians []float64
 	for _, build := range [][]string{{"with"}, {"without", "-overlay=" + dir + "/overlay.json"}} {
 		program := filepath.Join(dir, build[0])
-		command := exec.CommandContext(b.ctx, "go", append([]string{"build", "-trimpath", "-o", program}, build[1:]...)...)
+		args := append([]string{"build", "-trimpath", "-o", program}, build[1:]...)
+		command := exec.CommandContext(b.ctx, "go", args...)
 		command.Dir, command.Stderr = tools.Root(), os.Stderr
 		if err := command.Run(); err != nil {
 			return err

@@ -22,8 +22,8 @@ import (
 const entriesPrefix, uploadsPrefix, contentsPrefix = "entries/", "uploads/", "contents/"
 
 const (
-	// keyInName is how many bytes of a key fit into a name, which S3 limits to 1,024 characters. Some services allow only
-	// 255 between two slashes, so one follows each keyInSegment bytes.
+	// keyInName is how many bytes of a key fit into a name, which S3 limits to 1,024 characters. Some services allow
+	// only 255 between two slashes, so one follows each keyInSegment bytes.
 	keyInName, keyInSegment = 3 * keyInSegment, 96
 	// idWidth makes names of one entry's kind sort by their end.
 	idWidth = 16

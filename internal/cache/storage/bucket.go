@@ -36,7 +36,8 @@ func openBucket(name, prefix string) (*bucket, error) {
 		return nil, err
 	}
 	client, err := minio.New(endpoint.Host, &minio.Options{
-		Secure: endpoint.Scheme != "http", Region: os.Getenv(envRegion), MaxRetries: 2, Creds: credentials.New(provider),
+		Secure: endpoint.Scheme != "http", Region: os.Getenv(envRegion), MaxRetries: 2,
+		Creds: credentials.New(provider),
 	})
 	return &bucket{
 		client: minio.Core{Client: client}, name: name,

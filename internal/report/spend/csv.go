@@ -22,7 +22,8 @@ func usageFields(report *Report) []itemColumn {
 		sheet.NewColumn("busySeconds", func(i *Item) sheet.Field { return sheet.Number(i.BusySeconds) }),
 		sheet.NewColumn("idleSeconds", func(i *Item) sheet.Field { return sheet.Number(i.IdleSeconds) }),
 		sheet.NewColumn("startingSeconds", func(i *Item) sheet.Field { return sheet.Number(i.StartingSeconds) }),
-		sheet.NewColumn("cpuRequestedSeconds", func(i *Item) sheet.Field { return sheet.Number(i.CPURequestedSeconds) }),
+		sheet.NewColumn("cpuRequestedSeconds",
+			func(i *Item) sheet.Field { return sheet.Number(i.CPURequestedSeconds) }),
 		sheet.NewColumn("memoryRequestedGiBSeconds",
 			func(i *Item) sheet.Field { return sheet.Number(i.MemoryRequestedGiBSeconds) }),
 		sheet.NewColumn("cost", func(i *Item) sheet.Field { return sheet.Known(i.Cost) }),
@@ -34,7 +35,8 @@ func usageFields(report *Report) []itemColumn {
 		sheet.NewColumn("withinObjective", func(i *Item) sheet.Field { return sheet.Known(i.WithinObjective) }),
 		sheet.NewColumn("measuredJobs", func(i *Item) sheet.Field { return sheet.Number(i.MeasuredJobs) }),
 		sheet.NewColumn("cpuUsedSeconds", func(i *Item) sheet.Field { return sheet.Known(i.CPUUsedSeconds) }),
-		sheet.NewColumn("memoryUsedGiBSeconds", func(i *Item) sheet.Field { return sheet.Known(i.MemoryUsedGiBSeconds) }),
+		sheet.NewColumn("memoryUsedGiBSeconds",
+			func(i *Item) sheet.Field { return sheet.Known(i.MemoryUsedGiBSeconds) }),
 	})
 	if report.By == ByJob {
 		columns = append(columns, fitFields()...)

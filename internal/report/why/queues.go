@@ -49,9 +49,10 @@ func headsOf(queue history.Queue) (heads []history.Entry) {
 		most = 20
 	}
 	for _, entry := range queue.Jobs {
-		if entry.State == history.Queued && len(heads) < most && !slices.ContainsFunc(heads, func(e history.Entry) bool {
+		isAlike := func(e history.Entry) bool {
 			return e.Repository == entry.Repository && slices.Equal(e.Labels, entry.Labels)
-		}) {
+		}
+		if entry.State == history.Queued && len(heads) < most && !slices.ContainsFunc(heads, isAlike) {
 			heads = append(heads, entry)
 		}
 	}
