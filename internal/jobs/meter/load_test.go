@@ -122,6 +122,7 @@ func BenchmarkTenThousandRunners(b *testing.B) {
 				}
 				f.renewLease()
 				f.leader = f.site.newLeader()
+				f.pace.budget, f.copies.budget = newBudget(pageRefill), newBudget(copyRefill)
 				heapMiB()
 				b.ReportMetric(peakMiB(func() { require.NoError(b, f.step(f.ctx, began.Add(4*time.Minute))) })-before, "successor-MiB")
 				require.Len(b, f.books.runners, count)
