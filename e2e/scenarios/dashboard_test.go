@@ -226,7 +226,10 @@ func (s stable) showsADeveloperOnlyItsOwn() {
 	v.open("/usage")
 	v.sees("main", "You may not read this.*paddock dashboard -n")
 	s.kubectl("create", "rolebinding", "read", "--clusterrole=view", "--user=developer")
-	s.kubectl("auth", "can-i", "list", "runnersets", "--as=developer")
+	s.until(func() error {
+		_, err := s.tryKubectl("auth", "can-i", "list", "runnersets", "--as=developer")
+		return err
+	})
 	for _, c := range [][3]string{
 		{"/", "fleet", "This view is partial: you may not list namespaces.* 2 pools in 1 namespace"},
 		{"/pools/" + s.namespace + "/runnerset/ci", "pool", "Killed: Evicted"},
