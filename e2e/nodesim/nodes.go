@@ -179,6 +179,22 @@ func (n *Nodes) Pause(namespace string) (resume func()) {
 	return sync.OnceFunc(func() { close(gate) })
 }
 
+// IsPaused is false of a pod that had reached its node before the pause, though it may still be pending.
+func (n *Nodes) IsPaused(pod types.UID) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	run := n.pods[pod]
+	if run == nil || run.paused == nil {
+		return false
+	}
+	select {
+	case <-run.paused:
+		return false
+	default:
+		return true
+	}
+}
+
 // IgnoreVariable keeps a variable from a namespace's containers wherever it has the given value.
 func (n *Nodes) IgnoreVariable(namespace, name, value string) {
 	n.mu.Lock()
@@ -232,7 +248,8 @@ func (n *Nodes) sawPod(object any) {
 			n.refusals[pod.Namespace]--
 			go run.refuse()
 		} else {
-			go run.live(n.pauses[pod.Namespace])
+			run.paused = n.pauses[pod.Namespace]
+			go run.live(run.paused)
 		}
 	}
 	if pod.DeletionTimestamp != nil {

@@ -37,8 +37,10 @@ type podRun struct {
 	runOutOfMemory context.CancelFunc
 	isEvicted      atomic.Bool
 	cannotPull     bool
-	logs           map[string]*containerLog
-	agent          agent.Simulated
+	// paused is nil unless its namespace has ever been.
+	paused <-chan struct{}
+	logs   map[string]*containerLog
+	agent  agent.Simulated
 	// dir holds the files of a pod that runs the real agent.
 	dir string
 }

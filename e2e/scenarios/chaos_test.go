@@ -275,7 +275,7 @@ func (c *chaos) holdOne(p *pool) int64 {
 
 func (p *pool) startingPod() string {
 	for _, pod := range p.tm.ungated() {
-		if strings.HasPrefix(pod.Name, p.name+"-") && pod.Spec.NodeName != "" && pod.Status.Phase == corev1.PodPending && pod.DeletionTimestamp == nil {
+		if strings.HasPrefix(pod.Name, p.name+"-") && p.tm.Nodes.IsPaused(pod.UID) && pod.DeletionTimestamp == nil {
 			return pod.Name
 		}
 	}
