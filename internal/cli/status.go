@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/paddock/paddock/internal/model/condition"
 	"github.com/paddock/paddock/internal/model/record"
 	"github.com/paddock/paddock/internal/report/inventory"
+	"github.com/paddock/paddock/internal/report/why"
 )
 
 type statusOptions struct {
@@ -114,19 +114,8 @@ func countsAndState(out output, p inventory.Pool) []cell {
 	return []cell{
 		number(p.Desired), number(p.Count(record.StateStarting)), number(p.Count(record.StateIdle)),
 		number(p.Count(record.StateBusy)), number(p.Count(record.StateDraining)),
-		out.paint(colourOf(p.State), text(cmp.Or(p.Reason, "Unknown"))),
+		out.paint(tints[why.ToneOf(p.State)], text(cmp.Or(p.Reason, "Unknown"))),
 	}
 }
 
 func age(since time.Time) cell { return cell(duration.HumanDuration(time.Since(since))) }
-
-func colourOf(state condition.State) colour {
-	switch {
-	case state.IsReady():
-		return green
-	case state.Reason.NeedsAction():
-		return red
-	default:
-		return yellow
-	}
-}

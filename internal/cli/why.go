@@ -107,8 +107,9 @@ func ask(ctx context.Context, t *target, question why.Question, args []string) (
 	return r, nil
 }
 
+var tints = map[why.Tone]colour{why.Good: green, why.Bad: red, why.Unsure: yellow, why.Neutral: plain}
+
 func printAnswers(out output, report whyReport) {
-	tints := map[why.Tone]colour{why.Good: green, why.Bad: red, why.Unsure: yellow, why.Neutral: plain}
 	for i, answer := range report.Answers {
 		if i > 0 {
 			out.line("")

@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/paddock/paddock/internal/model/condition"
 	"github.com/paddock/paddock/internal/model/poolkey"
 	"github.com/paddock/paddock/internal/report/spend"
 	"github.com/paddock/paddock/internal/report/why"
@@ -23,7 +22,7 @@ func (v *visit) functions() template.FuncMap {
 		"href": v.href, "poolHref": v.poolHref, "jobHref": v.jobHref, "onGitHub": onGitHub,
 		"access": v.access, "clock": v.clock, "age": v.age,
 		"zone": func() string { return v.now.In(v.zone).Format("MST") },
-		"tone": toneOf, "step": stepOf, "count": count, "join": strings.Join,
+		"tone": why.ToneOf, "step": stepOf, "count": count, "join": strings.Join,
 		"twoPlaces": spend.TwoPlaces, "hours": spend.Hours, "percent": spend.Percent, "runnerTime": spend.RunnerTime,
 		"wait": func(seconds *int64) string { return (*why.Seconds)(seconds).String() },
 	}
@@ -90,17 +89,6 @@ func (v *visit) clock(at time.Time) string {
 }
 
 func (v *visit) age(since time.Time) string { return duration.HumanDuration(max(v.now.Sub(since), 0)) }
-
-func toneOf(state condition.State) why.Tone {
-	switch {
-	case state.IsReady():
-		return why.Good
-	case state.Reason.NeedsAction():
-		return why.Bad
-	default:
-		return why.Unsure
-	}
-}
 
 // step is a fix, with the part that can be pasted into a shell set apart.
 type step struct{ Words, Command string }

@@ -1,5 +1,7 @@
 package why
 
+import "github.com/paddock/paddock/internal/model/condition"
+
 // Headline is an answer in one sentence.
 type Headline struct {
 	Sentence string
@@ -16,6 +18,18 @@ const (
 	Unsure  Tone = "unsure"
 	Neutral Tone = "neutral"
 )
+
+// ToneOf is that of a pool's state.
+func ToneOf(state condition.State) Tone {
+	switch {
+	case state.IsReady():
+		return Good
+	case state.Reason.NeedsAction():
+		return Bad
+	default:
+		return Unsure
+	}
+}
 
 // Headline sums the answer up.
 func (a Answer) Headline() Headline {
