@@ -13,6 +13,7 @@ import (
 	ctrlcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/paddock/paddock/internal/pods/runnerpod"
 	"github.com/paddock/paddock/reconcile/controller"
@@ -41,9 +42,15 @@ func (s *Switch) Setup(ctx context.Context, manager ctrl.Manager) error {
 	if _, err := s.Reconcile(ctx, reconcile.Request{}); err != nil {
 		return err
 	}
+	// No event tells of a request that goes between that read and the start of the watch.
+	readAgain := source.Func(func(_ context.Context, worklist controller.Worklist) error {
+		worklist.Add(reconcile.Request{NamespacedName: s.key()})
+		return nil
+	})
 	return ctrl.NewControllerManagedBy(manager).Named("uninstall-switch").
 		WithOptions(ctrlcontroller.Options{NeedLeaderElection: new(false)}).
 		For(&corev1.ConfigMap{}, s.onlyTheRequest()).
+		WatchesRawSource(readAgain).
 		Complete(s)
 }
 

@@ -2,14 +2,22 @@ package uninstall
 
 import (
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache/informertest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock/paddock/internal/pods/runnerpod"
@@ -47,4 +55,26 @@ func TestOnlyAWithdrawalOrANewInstallationEndsAnUninstall(t *testing.T) {
 		assert.Equal(t, c.isOn, look(c.then...), about)
 		assert.Equal(t, c.isOn, changes == 1, about)
 	}
+}
+
+func TestAWithdrawalIsSeenThoughItCameBeforeTheWatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		installation := runnerpod.NewInstallation("cluster", "enabled")
+		service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "system", Name: "paddock", UID: "first"}}
+		request := NewRequest(service, installation)
+		cluster := fake.NewClientBuilder().WithObjects(service, request).Build()
+		manager, err := ctrl.NewManager(&rest.Config{}, ctrl.Options{
+			NewCache: func(*rest.Config, cache.Options) (cache.Cache, error) { return &informertest.FakeInformers{}, nil },
+			Metrics:  metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
+		})
+		require.NoError(t, err)
+		s := &Switch{Live: cluster, Namespace: "system", Installation: installation, Changed: func() {}}
+		require.NoError(t, s.Setup(t.Context(), manager))
+		require.True(t, s.IsOn())
+
+		require.NoError(t, cluster.Delete(t.Context(), request))
+		go func() { assert.NoError(t, manager.Start(t.Context())) }()
+		time.Sleep(time.Second)
+		assert.False(t, s.IsOn())
+	})
 }

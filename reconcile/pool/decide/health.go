@@ -79,7 +79,8 @@ func (d *Decision) settleEnd(pod *Pod) bool {
 	switch {
 	case pod.removed || pod.Config == nil:
 		return true
-	case byNode != "" && !runnerpod.IsUnregistered(pod.Object):
+	// This is the pod as it ended, so a deletion came first. The kubelet then fails what has not started.
+	case byNode != "" && pod.Object.DeletionTimestamp == nil && !runnerpod.IsUnregistered(pod.Object):
 		d.countLoss(pod, "was ended by its node (%s)", d.clean(byNode))
 		return true
 	case runnerpod.WasStopped(pod.Object) || pod.Outdated || pod.Config.Denial.IsSet():

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/pods/podlog"
@@ -54,6 +55,24 @@ func TestWhatANodeOrAJobDoesCostsThatPodAlone(t *testing.T) {
 			assert.Len(t, b.Wanted, 4)
 			assert.EqualValues(t, 4, b.Status.Replicas, "%s: it is replaced at once", about)
 		}
+	}
+}
+
+// The kubelet fails a pod that is deleted before its containers run, and says that it cannot find them.
+func TestAPodThatIsRemovedWhileItStartsIsNotBlamedOnItsNode(t *testing.T) {
+	for about, statuses := range map[string][]corev1.ContainerStatus{
+		"no container was made": nil,
+		"the kubelet looks for it": {{Name: v1alpha1.ContainerRunner, State: corev1.ContainerState{
+			Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "ContainerStatusUnknown"},
+		}}},
+	} {
+		b := newBench(1, "S").step()
+		pod := b.end(0, 0).Object
+		pod.DeletionTimestamp = new(metav1.NewTime(b.now))
+		pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: statuses}
+		b.step()
+		assert.Empty(t, b.Events, about)
+		assert.Empty(t, b.Failures, about)
 	}
 }
 
