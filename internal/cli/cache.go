@@ -141,12 +141,12 @@ func askCache[T any](a *cacheAdmin, method, path string) (answer T, _ error) {
 }
 
 func printCachedRepositories(out output, repositories map[string]entries.Usage) {
-	rows := [][]cell{heading("REPOSITORY ENTRIES SIZE")}
+	rows := newTable(heading("REPOSITORY ENTRIES SIZE")...)
 	for _, name := range slices.Sorted(maps.Keys(repositories)) {
 		usage := repositories[name]
-		rows = append(rows, []cell{text(name), number(int(usage.Entries)), mebibytes(usage.Bytes)})
+		rows.add(text(name), number(usage.Entries), mebibytes(usage.Bytes))
 	}
-	out.table(rows)
+	rows.print(out)
 }
 
 func printCacheEntries(out output, summaries []entries.Summary) {
@@ -154,14 +154,12 @@ func printCacheEntries(out output, summaries []entries.Summary) {
 		out.line("No entry matches.")
 		return
 	}
-	rows := [][]cell{heading("KEY REF SIZE CREATED USED")}
+	rows := newTable(heading("KEY REF SIZE CREATED USED")...)
 	for _, s := range summaries {
-		rows = append(rows, []cell{
-			text(s.Key.Key), text(s.Ref), mebibytes(s.Bytes), text(s.Created.Format(time.RFC3339)),
-			text(s.Used.Format(time.RFC3339)),
-		})
+		rows.add(text(s.Key.Key), text(s.Ref), mebibytes(s.Bytes), text(s.Created.Format(time.RFC3339)),
+			text(s.Used.Format(time.RFC3339)))
 	}
-	out.table(rows)
+	rows.print(out)
 }
 
 func mebibytes(size int64) cell { return cell(fmt.Sprintf("%.1fMi", float64(size)/(1<<20))) }

@@ -116,8 +116,7 @@ func (o jobsOptions) print(out output, jobs []*why.Job) {
 }
 
 func printJobs(out output, jobs []*why.Job) {
-	var rows table
-	rows.add(heading("AGE POOL REPOSITORY JOB LINK RUNNER NODE QUEUED GATE SCHEDULING RAN ENDING"))
+	rows := newTable(heading("AGE POOL REPOSITORY JOB LINK RUNNER NODE QUEUED GATE SCHEDULING RAN ENDING")...)
 	for _, job := range jobs {
 		pool, tint := cell("-"), plain
 		if job.Kind != "" {
@@ -128,11 +127,9 @@ func printJobs(out output, jobs []*why.Job) {
 		} else if job.Result == history.ResultSuccess {
 			tint = green
 		}
-		rows.add([]cell{
-			age(job.At()), pool, textOrDash(job.Repository), textOrDash(job.Title()), textOrDash(job.URL),
+		rows.add(age(job.At()), pool, textOrDash(job.Repository), textOrDash(job.Title()), textOrDash(job.URL),
 			textOrDash(job.Runner), textOrDash(job.Node), text(job.Queued.String()), text(job.AtGate.String()),
-			text(job.Scheduling.String()), text(job.Ran.String()), out.paint(tint, text(job.Ending())),
-		})
+			text(job.Scheduling.String()), text(job.Ran.String()), out.paint(tint, text(job.Ending())))
 	}
 	rows.print(out)
 }

@@ -54,14 +54,12 @@ func printPlan(out output, plan *migrate.Plan, isApplied bool) {
 		out.line("This cluster has no controller of ARC's and none of its objects, so there is nothing to move.")
 		return
 	}
-	rows := [][]cell{heading("CONTROLLER MODE WATCHES RELEASE")}
+	rows := newTable(heading("CONTROLLER MODE WATCHES RELEASE")...)
 	for _, c := range plan.Controllers {
-		rows = append(rows, []cell{
-			text(c.String()), text(c.Mode), text(cmp.Or(c.Watches, "all namespaces")), textOrDash(c.HelmRelease),
-		})
+		rows.add(text(c.String()), text(c.Mode), text(cmp.Or(c.Watches, "all namespaces")), textOrDash(c.HelmRelease))
 	}
-	if len(rows) > 1 {
-		out.table(rows)
+	if len(plan.Controllers) > 0 {
+		rows.print(out)
 		out.line("")
 	}
 	printNamespaces(out, plan.Namespaces, isApplied)
@@ -90,7 +88,7 @@ func printPlan(out output, plan *migrate.Plan, isApplied bool) {
 }
 
 func printNamespaces(out output, namespaces []migrate.Namespace, isApplied bool) {
-	rows := [][]cell{heading("NAMESPACE MOVES LABEL SCOPES STATE")}
+	rows := newTable(heading("NAMESPACE MOVES LABEL SCOPES STATE")...)
 	for _, n := range namespaces {
 		moves, state := cell("no"), cell("to be written")
 		if n.Moves {
@@ -101,7 +99,7 @@ func printNamespaces(out output, namespaces []migrate.Namespace, isApplied bool)
 		} else if isApplied {
 			state = "written"
 		}
-		rows = append(rows, []cell{text(n.Name), moves, text(n.Label), textOrDash(strings.Join(n.Scopes, ",")), state})
+		rows.add(text(n.Name), moves, text(n.Label), textOrDash(strings.Join(n.Scopes, ",")), state)
 	}
-	out.table(rows)
+	rows.print(out)
 }

@@ -88,7 +88,7 @@ func text[T ~string](value T) cell { return cell(redact.Name(string(value), math
 
 func textOrDash[T ~string](value T) cell { return text(cmp.Or(value, "-")) }
 
-func number[T ~int | ~int32](value T) cell { return cell(strconv.Itoa(int(value))) }
+func number[T ~int | ~int32 | ~int64](value T) cell { return cell(strconv.FormatInt(int64(value), 10)) }
 
 func (o output) paint(c colour, value cell) cell {
 	if !o.hasColour {
@@ -105,14 +105,6 @@ func (o output) line(format string, cells ...cell) {
 	fmt.Fprintf(o, format+"\n", values...)
 }
 
-func (o output) table(rows [][]cell) {
-	var all table
-	for _, row := range rows {
-		all.add(row)
-	}
-	all.print(o)
-}
-
 // table aligns rows of one length. If one cell of a column is painted, all must be.
 // It holds only their text, where a tabwriter would take several times as much.
 type table struct {
@@ -120,10 +112,13 @@ type table struct {
 	widths []int
 }
 
-func (t *table) add(row []cell) {
-	if t.widths == nil {
-		t.widths = make([]int, len(row))
-	}
+func newTable(heading ...cell) *table {
+	t := &table{widths: make([]int, len(heading))}
+	t.add(heading...)
+	return t
+}
+
+func (t *table) add(row ...cell) {
 	texts := make([]string, len(row))
 	for i, value := range row {
 		texts[i], t.widths[i] = string(value), max(t.widths[i], utf8.RuneCountInString(string(value)))

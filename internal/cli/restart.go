@@ -15,8 +15,6 @@ import (
 	"github.com/paddock/paddock/internal/report/inventory"
 )
 
-type restartOptions struct{ poolChoice }
-
 func newRestart() *cobra.Command {
 	command := &cobra.Command{
 		Use: "restart {[KIND/]NAME | -l SELECTOR | -A}", Short: "Replace the runners of pools, as a new template would",
@@ -24,7 +22,7 @@ func newRestart() *cobra.Command {
 			"a few at a time, and busy ones after their job. Caches are kept.",
 		Args: cobra.MaximumNArgs(1),
 	}
-	o := restartOptions{poolChoice{target: addTarget(command)}}
+	o := poolChoice{target: addTarget(command)}
 	command.ValidArgsFunction = o.ofPools(func(pool inventory.Pool) []string {
 		if pool.SizeOf() != "" {
 			return nil
@@ -41,13 +39,13 @@ func newRestart() *cobra.Command {
 		case o.pool == "" && (len(args) > 0 || o.selector == "" && !o.allNamespaces):
 			return errors.New("name a pool, or choose some with -l or -A; list them with: paddock status")
 		}
-		return o.run(command.Context(), output{Writer: command.OutOrStdout()})
+		return restartEach(command.Context(), o, output{Writer: command.OutOrStdout()})
 	}
 	return command
 }
 
-// run goes on after a failure, so that one team's pool holds up no other.
-func (o restartOptions) run(ctx context.Context, out output) error {
+// restartEach goes on after a failure, so that one team's pool holds up no other.
+func restartEach(ctx context.Context, o poolChoice, out output) error {
 	pools, err := o.read(ctx, inventory.Reader{WithoutRunners: true})
 	switch {
 	case err != nil:

@@ -67,14 +67,13 @@ func (o statusOptions) printTables(out output, pools []inventory.Pool) {
 		out.line("No pools found. Add -A to look in every namespace.")
 		return
 	}
-	rows := [][]cell{
-		append(heading("NAMESPACE POOL SCOPE DESIRED STARTING IDLE BUSY DRAINING"), out.paint(plain, "STATE"), "AGE"),
-	}
+	rows := newTable(append(heading("NAMESPACE POOL SCOPE DESIRED STARTING IDLE BUSY DRAINING"),
+		out.paint(plain, "STATE"), "AGE")...)
 	for _, p := range pools {
 		row := append([]cell{text(p.Namespace), text(p.Reference()), textOrDash(p.Scope)}, countsAndState(out, p)...)
-		rows = append(rows, append(row, age(p.Created)))
+		rows.add(append(row, age(p.Created))...)
 	}
-	out.table(rows)
+	rows.print(out)
 	for _, p := range pools {
 		if o.pool != "" {
 			printRunners(out, p)
@@ -90,23 +89,23 @@ func printRunners(out output, p inventory.Pool) {
 	if len(p.Sizes) > 0 {
 		printSizes(out, p)
 	}
-	rows := [][]cell{heading("POD STATE AGE NODE JOB")}
+	rows := newTable(heading("POD STATE AGE NODE JOB")...)
 	for _, r := range p.Runners {
 		job := r.Job
 		if r.JobName != "" {
 			job += " (" + r.JobName + ")"
 		}
-		rows = append(rows, []cell{text(r.Pod), text(r.State), age(r.Created), textOrDash(r.Node), textOrDash(job)})
+		rows.add(text(r.Pod), text(r.State), age(r.Created), textOrDash(r.Node), textOrDash(job))
 	}
-	out.table(rows)
+	rows.print(out)
 }
 
 func printSizes(out output, p inventory.Pool) {
-	rows := [][]cell{append(heading("SIZE RUNS-ON DESIRED STARTING IDLE BUSY DRAINING"), out.paint(plain, "STATE"))}
+	rows := newTable(append(heading("SIZE RUNS-ON DESIRED STARTING IDLE BUSY DRAINING"), out.paint(plain, "STATE"))...)
 	for _, size := range p.Sizes {
-		rows = append(rows, append([]cell{text(size.Name), textOrDash(size.RunsOn)}, countsAndState(out, size.Pool)...))
+		rows.add(append([]cell{text(size.Name), textOrDash(size.RunsOn)}, countsAndState(out, size.Pool)...)...)
 	}
-	out.table(rows)
+	rows.print(out)
 	out.line("")
 }
 

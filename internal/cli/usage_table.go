@@ -54,20 +54,19 @@ func printUsage(out output, report *spend.Report) {
 	if report.By == spend.ByJob {
 		columns = append(columns, fitColumns()...)
 	}
-	var rows table
-	add := func(first cell, of func(tableColumn) cell) {
+	line := func(first cell, of func(tableColumn) cell) []cell {
 		row := append(make([]cell, 0, 1+len(columns)), first)
 		for _, c := range columns {
 			row = append(row, of(c))
 		}
-		rows.add(row)
+		return row
 	}
-	add(cell(strings.ToUpper(string(report.By))), func(c tableColumn) cell { return c.heading })
+	rows := newTable(line(cell(strings.ToUpper(string(report.By))), func(c tableColumn) cell { return c.heading })...)
 	for _, i := range report.Items {
-		add(subjectOf(report.By, i), func(c tableColumn) cell { return c.of(i) })
+		rows.add(line(subjectOf(report.By, i), func(c tableColumn) cell { return c.of(i) })...)
 	}
 	if len(report.Items) > 1 {
-		add("TOTAL", func(c tableColumn) cell { return c.of(report.Total) })
+		rows.add(line("TOTAL", func(c tableColumn) cell { return c.of(report.Total) })...)
 	}
 	rows.print(out)
 }
@@ -102,7 +101,7 @@ func amountColumns(report *spend.Report) (columns []tableColumn) {
 		}
 		return subjectOf(spend.ByPool, i)
 	})
-	add(true, "JOBS", func(i item) cell { return number(int(i.Jobs)) })
+	add(true, "JOBS", func(i item) cell { return number(i.Jobs) })
 	add(true, "BUSY", func(i item) cell { return runnerTime(i.BusySeconds) })
 	add(hasIdleTime, "IDLE", func(i item) cell { return runnerTime(i.IdleSeconds) })
 	add(hasIdleTime, "STARTING", func(i item) cell { return runnerTime(i.StartingSeconds) })
@@ -114,57 +113,52 @@ func amountColumns(report *spend.Report) (columns []tableColumn) {
 		add(hasHours, text(strings.ToUpper(device)+"-HOURS"),
 			func(i item) cell { return hours(float64(i.DeviceRequestedSeconds[device])) })
 	}
-	add(hasCost, "COST", func(i item) cell { return ifSet(i.Cost, "-", twoPlaces) })
-	add(hasCost && hasIdleTime, "OF-IT-IDLE", func(i item) cell { return ifSet(i.IdleCost, "-", twoPlaces) })
-	add(hasCost && hasIdleTime, "OF-IT-STARTING", func(i item) cell { return ifSet(i.StartingCost, "-", twoPlaces) })
+	add(hasCost, "COST", func(i item) cell { return money(i.Cost) })
+	add(hasCost && hasIdleTime, "OF-IT-IDLE", func(i item) cell { return money(i.IdleCost) })
+	add(hasCost && hasIdleTime, "OF-IT-STARTING", func(i item) cell { return money(i.StartingCost) })
 	return columns
 }
 
 func waitColumns(report *spend.Report) []tableColumn {
 	wait := func(seconds *int64) cell { return cell((*why.Seconds)(seconds).String()) }
 	objective := span(time.Duration(report.ObjectiveSeconds) * time.Second)
+	within := cell("WITHIN-" + objective.String())
 	return []tableColumn{
 		{"WAIT-P50", func(i item) cell { return wait(i.WaitMedianSeconds) }},
 		{"WAIT-P95", func(i item) cell { return wait(i.WaitP95Seconds) }},
-		{cell("WITHIN-" + objective.String()), func(i item) cell { return ifSet(i.WithinObjective, "-", percent) }},
+		{within, func(i item) cell { return spend.IfSet(i.WithinObjective, "-", percent) }},
 	}
 }
 
 func fitColumns() []tableColumn {
 	ofFit := func(heading cell, of func(*spend.Fit) cell) tableColumn {
-		return tableColumn{heading, func(i item) cell { return ifSet(i.Fit, "-", of) }}
+		return tableColumn{heading, func(i item) cell { return spend.IfSet(i.Fit, "-", of) }}
 	}
 	ofAdvice := func(heading cell, of func(*spend.Advice) cell) tableColumn {
-		return ofFit(heading, func(f *spend.Fit) cell { return ifSet(f.Advice, "-", of) })
+		return ofFit(heading, func(f *spend.Fit) cell { return spend.IfSet(f.Advice, "-", of) })
 	}
 	peakOf := func(peak *float64, request float64) cell {
-		return ifSet(peak, "?", twoPlaces) + "/" + twoPlaces(&request)
+		return spend.IfSet(peak, "?", twoPlaces) + "/" + twoPlaces(&request)
 	}
 	return []tableColumn{
 		ofFit("CPU-PEAK/REQUEST", func(f *spend.Fit) cell { return peakOf(f.CPUPeak, f.CPURequest) }),
 		ofFit("GIB-PEAK/REQUEST", func(f *spend.Fit) cell { return peakOf(f.MemoryPeakGiB, f.MemoryRequestGiB) }),
-		ofFit("OOM", func(f *spend.Fit) cell { return number(int(f.OutOfMemoryJobs)) }),
+		ofFit("OOM", func(f *spend.Fit) cell { return number(f.OutOfMemoryJobs) }),
 		ofAdvice("BEST-SIZE", func(a *spend.Advice) cell { return text(a.Size) }),
-		ofAdvice("RUNS", func(a *spend.Advice) cell { return number(int(a.Runs)) }),
+		ofAdvice("RUNS", func(a *spend.Advice) cell { return number(a.Runs) }),
 		ofAdvice("SAVING", func(a *spend.Advice) cell {
 			inHours := hours(a.CPUSavedSeconds) + " CPU-hours, " + hours(a.MemorySavedGiBSeconds) + " GiB-hours"
-			return ifSet(a.Saving, inHours, twoPlaces)
+			return spend.IfSet(a.Saving, inHours, twoPlaces)
 		}),
 	}
 }
 
 func twoPlaces(value *float64) cell { return cell(spend.TwoPlaces(*value)) }
 
+func money(cost *float64) cell { return spend.IfSet(cost, "-", twoPlaces) }
+
 func hours(seconds float64) cell { return cell(spend.Hours(seconds)) }
 
 func percent(share *float64) cell { return cell(spend.Percent(*share)) }
 
 func runnerTime(seconds int64) cell { return cell(spend.RunnerTime(seconds)) }
-
-// ifSet shows a value, or gives otherwise for nil.
-func ifSet[T any](value *T, otherwise cell, of func(*T) cell) cell {
-	if value == nil {
-		return otherwise
-	}
-	return of(value)
-}

@@ -22,7 +22,7 @@ func (v *visit) functions() template.FuncMap {
 		"href": v.href, "poolHref": v.poolHref, "jobHref": v.jobHref, "onGitHub": onGitHub,
 		"access": v.access, "clock": v.clock, "age": v.age,
 		"zone": func() string { return v.now.In(v.zone).Format("MST") },
-		"tone": why.ToneOf, "step": stepOf, "count": count, "join": strings.Join,
+		"tone": why.ToneOf, "step": stepOf, "count": why.Count, "join": strings.Join,
 		"twoPlaces": spend.TwoPlaces, "hours": spend.Hours, "percent": spend.Percent, "runnerTime": spend.RunnerTime,
 		"wait": func(seconds *int64) string { return (*why.Seconds)(seconds).String() },
 	}
@@ -100,12 +100,4 @@ func stepOf(fix string) step {
 		return step{parts[1], parts[2]}
 	}
 	return step{Words: strings.TrimPrefix(fix, "# ")}
-}
-
-// count puts a number before a noun, which gets an s unless it is one.
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

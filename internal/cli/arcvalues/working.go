@@ -78,7 +78,7 @@ func (c *conversion) avoidClashes() {
 	if Get[any](c.Values, "serviceAccount.create") == false && !has(c.Values, "serviceAccount.name") {
 		c.drop("serviceAccount.create", "it names no account, and Paddock's rights must not go to the default one")
 	}
-	for _, key := range []string{"app.kubernetes.io/name", "app.kubernetes.io/instance"} {
+	for _, key := range []string{nameLabel, instanceLabel} {
 		if labels := Get[Values](c.Values, "labels"); labels[key] != nil {
 			delete(labels, key)
 			c.note("labels", "%s is left out: Paddock's Services find its pods by that label", key)

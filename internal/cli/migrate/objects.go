@@ -125,7 +125,6 @@ func differences(object client.Object) (said []string) {
 			"a job counts once, where ARC added the trigger's count to the metric's")
 		sayIf(slices.ContainsFunc(object.Spec.ScheduledOverrides, recursOutsideUTC),
 			"a schedule recurs in the offset that its startTime is written in; give it a timeZone for daylight saving")
-
 	}
 	return said
 }

@@ -15,30 +15,27 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/jobs/receiver"
 	"github.com/paddock/paddock/internal/model/condition"
-	"github.com/paddock/paddock/internal/model/poolkey"
 	"github.com/paddock/paddock/internal/pods/kinds"
 	"github.com/paddock/paddock/internal/report/inventory"
 )
 
 // checkReceiver has nothing to say where the receiver is off.
-func (e *examination) checkReceiver(ctx context.Context) []Result {
+func (e *examination) checkReceiver(ctx context.Context) Result {
 	const check, quiet = "receiver", 24 * time.Hour
 	if !e.installation.IsOn(inventory.SettingReceiver) {
-		return nil
+		return Result{}
 	}
-	var list corev1.ConfigMapList
-	err := e.cluster.List(ctx, &list, client.InNamespace(e.installation.Namespace()),
-		receiver.PulseKind.Labels(""))
-	heardAt := receiver.LastHeard(list.Items)
+	pulses, err := receiver.PulseKind.List(ctx, e.cluster, client.InNamespace(e.installation.Namespace()))
+	heardAt := receiver.LastHeard(pulses)
 	switch ago := duration.HumanDuration(time.Since(heardAt)); {
 	case err != nil:
-		return []Result{unreadable(check, err)}
+		return unreadable(check, err)
 	case heardAt.IsZero():
-		return []Result{warn(check, "it has never had a signed delivery; %s", e.receiverAdvice(ctx))}
+		return warn(check, "it has never had a signed delivery; %s", e.receiverAdvice(ctx))
 	case time.Since(heardAt) > quiet:
-		return []Result{warn(check, "it last heard from GitHub %s ago; %s", ago, e.receiverAdvice(ctx))}
+		return warn(check, "it last heard from GitHub %s ago; %s", ago, e.receiverAdvice(ctx))
 	default:
-		return []Result{ok(check, "it last heard from GitHub about %s ago", ago)}
+		return ok(check, "it last heard from GitHub about %s ago", ago)
 	}
 }
 
@@ -60,14 +57,6 @@ func (e *examination) receiverAdvice(ctx context.Context) string {
 	}
 }
 
-func byKey(pools []inventory.Pool) map[poolkey.Pool]*inventory.Pool {
-	found := make(map[poolkey.Pool]*inventory.Pool, len(pools))
-	for i := range pools {
-		found[pools[i].Adapter.Key()] = &pools[i]
-	}
-	return found
-}
-
 func (e *examination) checkAutoscalers(ctx context.Context, pools []inventory.Pool) (results []Result) {
 	var list v1alpha1.HorizontalRunnerAutoscalerList
 	if !e.isOptedIn() {
@@ -76,7 +65,7 @@ func (e *examination) checkAutoscalers(ctx context.Context, pools []inventory.Po
 	if err := e.cluster.List(ctx, &list, client.InNamespace(e.namespace.Name)); err != nil {
 		return []Result{unreadable("autoscalers", err)}
 	}
-	targets := byKey(pools)
+	targets := inventory.ByKey(pools)
 	all := kinds.AutoscalersIn(&list)
 	for i := range pools {
 		if builtIn := pools[i].Adapter.Autoscaler; builtIn != nil && builtIn.Object.GetDeletionTimestamp() == nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -69,12 +70,7 @@ var (
 )
 
 func (r refusal) says(phrases ...string) bool {
-	for _, phrase := range phrases {
-		if strings.Contains(r.Message, phrase) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(r.Message, phrase) })
 }
 
 // explain has no result unless it knows the cause. Each of the two reasons has many, which only the message tells

@@ -63,6 +63,11 @@ func unreadable(check string, err error) Result {
 	return fail(check, err.Error(), "kubectl cluster-info")
 }
 
+// said leaves out the zero Result, which a check gives if it has nothing to say.
+func said(results ...Result) []Result {
+	return slices.DeleteFunc(results, func(r Result) bool { return r == Result{} })
+}
+
 // about puts the name of a namespace or a pool before the names of its checks.
 func about(subject string, results ...Result) []Result {
 	for i := range results {
@@ -95,10 +100,10 @@ func Examine(ctx context.Context, cluster client.Client, namespace string) []Res
 	} else if err != nil {
 		return append(results, unreadable("namespace", err))
 	}
-	results = append(results, e.findInstallation(ctx), e.checkOptIn(), e.checkCertificate(ctx), e.checkWebhook(ctx))
-	results = slices.Concat(results, e.checkLeader(ctx), e.checkReceiver(ctx), e.checkCache(ctx))
-	return append(results, e.checkTeam(ctx, fail("pools", "nothing in namespace "+namespace+" asks for runners",
-		"kubectl -n %s apply -f manifests/examples/runnerset.yaml", namespace))...)
+	results = append(results, e.findInstallation(ctx), e.checkOptIn())
+	noPools := fail("pools", "nothing in namespace "+namespace+" asks for runners",
+		"kubectl -n %s apply -f manifests/examples/runnerset.yaml", namespace)
+	return slices.Concat(results, e.checkOperator(ctx), e.checkTeam(ctx, noPools))
 }
 
 // ExamineAll checks each installation once, and then each namespace that has opted in, also against the others.
@@ -121,9 +126,7 @@ func ExamineAll(ctx context.Context, cluster client.Client) []Result {
 		optIn := e.namespace.Labels[v1alpha1.LabelOptIn]
 		if firsts[optIn] == nil {
 			if found := e.findInstallation(ctx); e.isOptedIn() || !e.installation.IsKnown() {
-				results = append(results, found, e.checkCertificate(ctx), e.checkWebhook(ctx))
-				results = slices.Concat(results, e.checkLeader(ctx), e.checkReceiver(ctx), e.checkCache(ctx))
-				results = append(results, e.checkRelease(ctx)...)
+				results = slices.Concat(results, []Result{found}, e.checkOperator(ctx), e.checkRelease(ctx))
 			}
 			firsts[optIn] = e
 		}
@@ -142,6 +145,11 @@ func ExamineAll(ctx context.Context, cluster client.Client) []Result {
 	}
 	_ = checking.Wait() // A check's trouble is its result.
 	return append(results, slices.Concat(own...)...)
+}
+
+func (e *examination) checkOperator(ctx context.Context) []Result {
+	return said(e.checkCertificate(ctx), e.checkWebhook(ctx), e.checkLeader(ctx), e.checkReceiver(ctx),
+		e.checkCache(ctx))
 }
 
 // checkTeam checks the namespace's policy and its pools, or gives ifEmpty.

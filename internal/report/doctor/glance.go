@@ -66,7 +66,7 @@ func GlanceAtLeaders(ctx context.Context, cluster client.Reader) Result {
 	var results []Result
 	all, _ := inventory.Installations(ctx, cluster)
 	for _, installation := range all {
-		results = append(results, (&examination{cluster: cluster, installation: installation}).checkLeader(ctx)...)
+		results = append(results, (&examination{cluster: cluster, installation: installation}).checkLeader(ctx))
 	}
 	return worst(results...)
 }

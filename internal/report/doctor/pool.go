@@ -44,7 +44,7 @@ func (e *examination) checkPool(ctx context.Context, pool inventory.Pool) []Resu
 	if !slices.ContainsFunc(results, func(r Result) bool { return r.Verdict == Fail }) && e.isOptedIn() {
 		results = append(results, p.checkState())
 	}
-	return about(p.Reference(), slices.DeleteFunc(results, func(r Result) bool { return r == Result{} })...)
+	return about(p.Reference(), said(results...)...)
 }
 
 // checkSizes tells only of what no size can, since each is examined as a pool of its own.

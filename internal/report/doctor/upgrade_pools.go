@@ -169,7 +169,7 @@ func (e *examination) adviseOnDelays(ctx context.Context, pools []inventory.Pool
 	if err := e.cluster.List(ctx, &list, client.InNamespace(e.namespace.Name)); err != nil {
 		return []Result{unreadable(upgradeCheck, err)}
 	}
-	targets := byKey(pools)
+	targets := inventory.ByKey(pools)
 	for i := range list.Items {
 		name, spec, delay := list.Items[i].Name, &list.Items[i].Spec, e.earlier.scaleDownDelay
 		target := targets[poolkey.TargetOf(&list.Items[i])]

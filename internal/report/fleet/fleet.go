@@ -9,7 +9,6 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/model/poolkey"
 	"github.com/paddock/paddock/internal/model/record"
 	"github.com/paddock/paddock/internal/pods/kinds"
@@ -92,7 +91,7 @@ func (l *Load) addRunners(other Load) {
 
 // autoscalers has those that are built into a pool too.
 func (f *Fleet) autoscalers() []*kinds.Autoscaler {
-	all := kinds.AutoscalersIn(&v1alpha1.HorizontalRunnerAutoscalerList{Items: f.cluster.Autoscalers})
+	all := slices.Clone(f.cluster.Autoscalers)
 	for _, p := range f.cluster.Pools {
 		if p.Adapter.Autoscaler != nil {
 			all = append(all, p.Adapter.Autoscaler)

@@ -38,12 +38,18 @@ func (p Pool) Manifest() string {
 	return p.Reference()
 }
 
-// eachSize visits each pool that is a size, with the pool that has it.
-func eachSize(pools []Pool, visit func(parent, sized *Pool, size string)) {
+// ByKey points into the pools.
+func ByKey(pools []Pool) map[poolkey.Pool]*Pool {
 	byKey := make(map[poolkey.Pool]*Pool, len(pools))
 	for i := range pools {
 		byKey[pools[i].Adapter.Key()] = &pools[i]
 	}
+	return byKey
+}
+
+// eachSize visits each pool that is a size, with the pool that has it.
+func eachSize(pools []Pool, visit func(parent, sized *Pool, size string)) {
+	byKey := ByKey(pools)
 	for i := range pools {
 		sized := &pools[i]
 		key := poolkey.Pool{Kind: v1alpha1.KindRunnerSet, Namespace: sized.Namespace, Name: sized.SizeOf()}
@@ -73,16 +79,13 @@ func markRemovedSizes(pools []Pool) {
 
 // UnmadeSizes stand for the sizes that have no RunnerSet yet. Each has the state of its pool, which says why.
 func UnmadeSizes(pools []Pool) (unmade []Pool) {
-	exists := make(map[poolkey.Pool]bool, len(pools))
-	for _, p := range pools {
-		exists[p.Adapter.Key()] = true
-	}
+	made := ByKey(pools)
 	for _, p := range pools {
 		if !p.Adapter.HasSizes || p.Object.GetDeletionTimestamp() != nil {
 			continue
 		}
 		for _, member := range p.Adapter.Members() {
-			if !exists[member.Key()] {
+			if made[member.Key()] == nil {
 				sized := describe(member, p.Record, nil)
 				sized.State = p.State
 				unmade = append(unmade, sized)

@@ -70,10 +70,10 @@ func subjectFields(by Grouping) []itemColumn {
 
 func fitFields() []itemColumn {
 	ofFit := func(name string, of func(*Fit) sheet.Field) itemColumn {
-		return sheet.NewColumn("fit."+name, func(i *Item) sheet.Field { return ifSet(i.Fit, of) })
+		return sheet.NewColumn("fit."+name, func(i *Item) sheet.Field { return IfSet(i.Fit, "", of) })
 	}
 	ofAdvice := func(name string, of func(*Advice) sheet.Field) itemColumn {
-		return ofFit("advice."+name, func(f *Fit) sheet.Field { return ifSet(f.Advice, of) })
+		return ofFit("advice."+name, func(f *Fit) sheet.Field { return IfSet(f.Advice, "", of) })
 	}
 	return []itemColumn{
 		ofFit("size", func(f *Fit) sheet.Field { return sheet.Text(f.Size) }),
@@ -89,11 +89,4 @@ func fitFields() []itemColumn {
 		ofAdvice("cpuSavedSeconds", func(a *Advice) sheet.Field { return sheet.Number(a.CPUSavedSeconds) }),
 		ofAdvice("memorySavedGiBSeconds", func(a *Advice) sheet.Field { return sheet.Number(a.MemorySavedGiBSeconds) }),
 	}
-}
-
-func ifSet[T any](value *T, of func(*T) sheet.Field) sheet.Field {
-	if value == nil {
-		return ""
-	}
-	return of(value)
 }

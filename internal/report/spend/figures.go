@@ -9,6 +9,14 @@ import (
 
 // This file writes a report's figures, the same for a terminal and a page.
 
+// IfSet writes a value, or gives otherwise for nil.
+func IfSet[T any, Text ~string](value *T, otherwise Text, write func(*T) Text) Text {
+	if value == nil {
+		return otherwise
+	}
+	return write(value)
+}
+
 // TwoPlaces is for money, cores and gibibytes.
 func TwoPlaces(value float64) string { return strconv.FormatFloat(value, 'f', 2, 64) }
 

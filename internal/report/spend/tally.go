@@ -115,7 +115,8 @@ func (t *tally) report(allowed map[string]v1alpha1.Patterns) *Report {
 		report.Items = append(report.Items, item)
 	}
 	slices.SortFunc(report.Items, inOrder)
-	if oldest := t.oldestSource(); oldest != nil {
+	if relevant := t.relevantSources(); len(relevant) > 0 {
+		oldest := slices.MinFunc(relevant, func(a, b *source) int { return a.At.Compare(b.At) })
 		report.AsOf, report.IsTeamsCopy = oldest.At.UTC().Format(time.RFC3339), oldest.isCopy
 	}
 	report.Missing = t.missing(report)
@@ -138,14 +139,6 @@ func (t *tally) relevantSources() []*source {
 	return slices.DeleteFunc(slices.Clone(t.sources), func(s *source) bool {
 		return !s.hasRows && (anyHasRows || s.At.IsZero())
 	})
-}
-
-func (t *tally) oldestSource() *source {
-	relevant := t.relevantSources()
-	if len(relevant) == 0 {
-		return nil
-	}
-	return slices.MinFunc(relevant, func(a, b *source) int { return a.At.Compare(b.At) })
 }
 
 func (s *sum) item(subject Subject, objective time.Duration) *Item {

@@ -57,7 +57,7 @@ func backlogOf(queue history.Queue) backlog {
 }
 
 func (c *Cluster) candidates(now time.Time) (pools []*candidate) {
-	inCharge := kinds.InCharge(kinds.AutoscalersIn(&v1alpha1.HorizontalRunnerAutoscalerList{Items: c.Autoscalers}))
+	inCharge := kinds.InCharge(c.Autoscalers)
 	running := runningByNamespace(c.Pools)
 	for _, found := range slices.Concat(c.Pools, inventory.UnmadeSizes(c.Pools)) {
 		if found.Config != nil && found.Object.GetDeletionTimestamp() == nil {

@@ -21,7 +21,7 @@ func (c *candidate) diagnose(a *Answer, repository string, ahead int) {
 	}
 	switch a.Verdict = CanRun; {
 	case c.isSuspended:
-		a.say("the pool is suspended, with %s ahead", countJobs(ahead))
+		a.say("the pool is suspended, with %s ahead", Count(ahead, "job"))
 		a.block(Cause(v1alpha1.ReasonSuspended), "%s patch %s --type=merge -p '%s'", kubectl, found.Manifest(),
 			c.resumption())
 	case state.Reason == v1alpha1.ReasonStandby:
@@ -48,7 +48,8 @@ func (c *candidate) diagnose(a *Answer, repository string, ahead int) {
 		a.say("the pool waits (%s): %s", state.Reason, state.Message)
 		a.block(Cause(state.Reason), "%s", doctor)
 	case isFull:
-		a.say("the pool is at its maximum of %d, with %s running and %d ahead", c.Max, countJobs(c.running()), ahead)
+		a.say("the pool is at its maximum of %d, with %s running and %d ahead", c.Max,
+			Count(c.running(), "job"), ahead)
 		a.block(AtMaximum, "wait for its turn, or %s", c.raise())
 	case c.ignores(repository):
 		a.say("the pool has no free runner, and its autoscaler does not count the jobs of %s", repository)
@@ -66,9 +67,10 @@ func (c *candidate) explainCap(a *Answer, ahead int) {
 	found, cause := c.found, c.found.Message
 	if c.isCapped(ahead) {
 		cause = fmt.Sprintf("namespace %s may have %d runners, by its annotation %s, and has %s running",
-			found.Namespace, *found.Record.MaxRunners, v1alpha1.AnnotationMaxRunners, countJobs(c.runningInNamespace))
+			found.Namespace, *found.Record.MaxRunners, v1alpha1.AnnotationMaxRunners,
+			Count(c.runningInNamespace, "job"))
 	}
-	a.say("the pool is capped, with %s ahead: %s", countJobs(ahead), cause)
+	a.say("the pool is capped, with %s ahead: %s", Count(ahead, "job"), cause)
 	a.block(Cause(v1alpha1.ReasonCapped), "an administrator can run: kubectl annotate --overwrite namespace %s %s=N",
 		found.Namespace, v1alpha1.AnnotationMaxRunners)
 }
@@ -129,9 +131,10 @@ func (c *candidate) raise() string {
 	}
 }
 
-func countJobs(count int) string {
-	if count == 1 {
-		return "1 job"
+// Count puts a number before a noun, which gets an s unless it is one.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
 	}
-	return fmt.Sprint(count, " jobs")
+	return fmt.Sprintf("%d %ss", n, noun)
 }

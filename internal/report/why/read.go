@@ -20,6 +20,7 @@ import (
 	"github.com/paddock/paddock/internal/jobs/receiver"
 	"github.com/paddock/paddock/internal/jobs/view"
 	"github.com/paddock/paddock/internal/model/poolkey"
+	"github.com/paddock/paddock/internal/pods/kinds"
 	"github.com/paddock/paddock/internal/pods/runnerpod"
 	"github.com/paddock/paddock/internal/report/inventory"
 )
@@ -27,7 +28,7 @@ import (
 // Cluster is all that has been read of one.
 type Cluster struct {
 	Pools       []inventory.Pool
-	Autoscalers []v1alpha1.HorizontalRunnerAutoscaler
+	Autoscalers []*kinds.Autoscaler
 	// unplaced has the scheduler's reason for each pool with a pod that no node takes.
 	unplaced map[poolkey.Pool]string
 	backlogs map[poolkey.Pool]backlog
@@ -134,7 +135,7 @@ func readIn(ctx context.Context, pools inventory.Reader, namespace string, ids [
 	reading.Go(func() error {
 		var autoscalers v1alpha1.HorizontalRunnerAutoscalerList
 		err := cluster.List(ctx, &autoscalers, in)
-		read.Autoscalers = autoscalers.Items
+		read.Autoscalers = kinds.AutoscalersIn(&autoscalers)
 		return err
 	})
 	reading.Go(func() error {
