@@ -30,6 +30,8 @@ type Run struct {
 	// Branch is one of the repository Source, which is a fork's for a pull request from there.
 	Commit, Branch, Source string
 	CreatedAt, UpdatedAt   time.Time
+
+	isCompleted bool
 }
 
 func convertRun(wire *gogithub.WorkflowRun) Run {
@@ -38,7 +40,7 @@ func convertRun(wire *gogithub.WorkflowRun) Run {
 		Commit: wire.GetHeadSHA(), Branch: wire.GetHeadBranch(), Source: wire.GetHeadRepository().GetFullName(),
 		CreatedAt: wire.GetCreatedAt().Time, UpdatedAt: wire.GetUpdatedAt().Time,
 	}
-	if wire.GetStatus() == "completed" {
+	if r.isCompleted = wire.GetStatus() == "completed"; r.isCompleted {
 		r.Conclusion = wire.GetConclusion()
 	}
 	return r
@@ -107,13 +109,7 @@ func (r Repository) Jobs(ctx context.Context, run int64) ([]RunJob, error) {
 func (r Repository) newestRuns(ctx context.Context, path string, query url.Values) ([]Run, error) {
 	query.Set("exclude_pull_requests", "true")
 	query.Set("per_page", fmt.Sprint(pageSize))
-	return readOne(ctx, r.client, r.path+path+"?"+query.Encode(), func(list *gogithub.WorkflowRuns) ([]Run, bool) {
-		runs := make([]Run, len(list.WorkflowRuns))
-		for i, wire := range list.WorkflowRuns {
-			runs[i] = convertRun(wire)
-		}
-		return runs, list.TotalCount != nil
-	})
+	return readOne(ctx, r.client, r.path+path+"?"+query.Encode(), convertRuns)
 }
 
 // UnsuccessfulRuns lists the newest runs of each status in which a run can have a killed job.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,12 +39,8 @@ func (r Repository) write(ctx context.Context, method, path string, body, reply 
 }
 
 func isRefusedWith(err error, phrases ...string) bool {
-	for _, phrase := range phrases {
-		if HasStatus(err, http.StatusForbidden) && strings.Contains(AsError(err).Message, phrase) {
-			return true
-		}
-	}
-	return false
+	return HasStatus(err, http.StatusForbidden) &&
+		slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(AsError(err).Message, phrase) })
 }
 
 // IsOvertaken reports whether a re-run was refused because another has come first.

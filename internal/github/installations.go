@@ -74,8 +74,9 @@ func (f *installationFinder) find() (int64, error) {
 	}
 	if time.Since(f.missedAt) > rememberMiss {
 		for _, kind := range []string{"orgs/", "users/"} {
-			if id, err := f.get(kind + f.owner + "/installation"); !HasStatus(err, http.StatusNotFound) {
-				return id, err
+			installation, err := getInstallation(context.Background(), f.api, kind+f.owner+"/installation")
+			if !HasStatus(err, http.StatusNotFound) {
+				return installation.GetID(), err
 			}
 		}
 		f.missedAt = time.Now()
@@ -84,12 +85,12 @@ func (f *installationFinder) find() (int64, error) {
 		"the GitHub App is not installed on %s; check the name, or have one of its owners install the App", f.owner)}
 }
 
-func (f *installationFinder) get(path string) (int64, error) {
-	request, err := f.api.NewRequest(context.Background(), http.MethodGet, path, nil, gogithub.WithVersion(apiVersion))
+func getInstallation(ctx context.Context, asApp *gogithub.Client, path string) (*gogithub.Installation, error) {
+	request, err := asApp.NewRequest(ctx, http.MethodGet, path, nil, gogithub.WithVersion(apiVersion))
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	var installation gogithub.Installation
-	_, err = f.api.Do(request, &installation)
-	return installation.GetID(), err
+	_, err = asApp.Do(request, &installation)
+	return &installation, err
 }

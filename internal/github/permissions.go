@@ -3,12 +3,9 @@ package github
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
-
-	gogithub "github.com/google/go-github/v93/github"
 )
 
 // Permissions is what a credential may do about jobs. What cannot be known beforehand counts as allowed.
@@ -36,13 +33,8 @@ func (t *appTransport) permissions(ctx context.Context) (Permissions, error) {
 	if _, err := t.current(ctx); err != nil { // The installation is found as a token is minted.
 		return Permissions{}, AsError(err)
 	}
-	path := fmt.Sprint("app/installations/", t.installation.Load())
-	request, err := t.asApp.NewRequest(ctx, http.MethodGet, path, nil, gogithub.WithVersion(apiVersion))
+	installation, err := getInstallation(ctx, t.asApp, fmt.Sprint("app/installations/", t.installation.Load()))
 	if err != nil {
-		return Permissions{}, err
-	}
-	var installation gogithub.Installation
-	if _, err := t.asApp.Do(request, &installation); err != nil {
 		return Permissions{}, AsError(err)
 	}
 	levels := installation.GetPermissions()

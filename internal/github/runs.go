@@ -10,24 +10,13 @@ import (
 	"github.com/paddock/paddock/internal/model/job"
 )
 
-// run is a workflow run.
-type run struct {
-	id        int64
-	status    string
-	updatedAt time.Time
-}
-
-func newRun(wire *gogithub.WorkflowRun) run {
-	return run{id: wire.GetID(), status: wire.GetStatus(), updatedAt: wire.GetUpdatedAt().Time}
-}
-
 func isOlder(at time.Time, age time.Duration) bool { return !at.IsZero() && time.Since(at) > age }
 
 // hasEnded reports whether a job is over, whatever its own status says. GitHub can go on calling a job queued
 // after its run has ended, and whole runs get stuck. A job that was approved late is old, but its run's news is not.
-func (r run) hasEnded(j job.Job) bool {
-	return r.status == "completed" ||
-		j.State == job.Queued && isOlder(j.CreatedAt, job.MaxQueueTime) && isOlder(r.updatedAt, job.MaxQueueTime)
+func (r Run) hasEnded(j job.Job) bool {
+	return r.isCompleted ||
+		j.State == job.Queued && isOlder(j.CreatedAt, job.MaxQueueTime) && isOlder(r.UpdatedAt, job.MaxQueueTime)
 }
 
 // GetJob reads one job. One that seems queued is checked against its run, if that can be read.
@@ -42,7 +31,9 @@ func (c *Client) GetJob(ctx context.Context, repository string, id int64) (job.J
 	j := result.items[0]
 	if j.State == job.Queued {
 		found, err := getPage(ctx, c, fmt.Sprintf("repos/%s/actions/runs/%d", repository, j.RunID),
-			func(wire *gogithub.WorkflowRun) ([]run, bool) { return []run{newRun(wire)}, wire.GetID() == j.RunID })
+			func(wire *gogithub.WorkflowRun) ([]Run, bool) {
+				return []Run{convertRun(wire)}, wire.GetID() == j.RunID
+			})
 		if err == nil && found.items[0].hasEnded(j) {
 			j.State = job.Ended
 		}
@@ -63,11 +54,11 @@ func (c *Client) ActiveJobs(ctx context.Context, repository string) ([]job.Job, 
 		}
 		for _, run := range runs {
 			// Runs wait for approval for up to a month, and each would cost a request.
-			if visited[run.id] || status != "in_progress" && isOlder(run.updatedAt, job.MaxRunTime) {
+			if visited[run.ID] || status != "in_progress" && isOlder(run.UpdatedAt, job.MaxRunTime) {
 				continue
 			}
-			visited[run.id] = true
-			jobs, err := getAll(ctx, c, fmt.Sprintf("repos/%s/actions/runs/%d/jobs?", repository, run.id),
+			visited[run.ID] = true
+			jobs, err := getAll(ctx, c, fmt.Sprintf("repos/%s/actions/runs/%d/jobs?", repository, run.ID),
 				convertActiveJobs(repository))
 			if err != nil {
 				return nil, err
@@ -82,10 +73,10 @@ func (c *Client) ActiveJobs(ctx context.Context, repository string) ([]job.Job, 
 	return active, nil
 }
 
-func convertRuns(list *gogithub.WorkflowRuns) ([]run, bool) {
-	runs := make([]run, len(list.WorkflowRuns))
+func convertRuns(list *gogithub.WorkflowRuns) ([]Run, bool) {
+	runs := make([]Run, len(list.WorkflowRuns))
 	for i, wire := range list.WorkflowRuns {
-		runs[i] = newRun(wire)
+		runs[i] = convertRun(wire)
 	}
 	return runs, list.TotalCount != nil
 }

@@ -33,7 +33,7 @@ func (s *Store) readDetour(ctx context.Context, ref Ref) (way detour, _ error) {
 	if err := readNamed(ctx, s.Reader, "the route", ref.Namespace, ref.Route.Via, set); err != nil {
 		return way, err
 	}
-	if err := s.checkProxy(set.Spec.Proxy); err != nil {
+	if err := s.ProxyRefusal(set.Spec.Proxy); err != nil {
 		return way, err
 	}
 	variables, err := ProxyVariables(ctx, s.Reader, ref.Namespace, set.Spec.Proxy)
@@ -59,8 +59,9 @@ func (s *Store) readDetour(ctx context.Context, ref Ref) (way detour, _ error) {
 	return way, nil
 }
 
-// checkProxy holds a team's proxy to the allowed hosts, since the operator connects to it. Its own is allowed too.
-func (s *Store) checkProxy(proxy *githubv1alpha1.Proxy) error {
+// ProxyRefusal holds a team's proxy, which may be nil, to the allowed hosts, since the operator connects to it.
+// Its own is allowed too.
+func (s *Store) ProxyRefusal(proxy *githubv1alpha1.Proxy) error {
 	own := httpproxy.FromEnvironment()
 	for _, variable := range proxy.Variables() {
 		server := proxy.Server(variable)

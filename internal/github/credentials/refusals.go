@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/internal/github"
 )
 
@@ -20,6 +19,3 @@ func (s *Store) HostRefusal(ctx context.Context, ref Ref) error {
 	_, err := s.ofTeam(ref, github.CredentialFromSecret(secret.Data))
 	return err
 }
-
-// ProxyRefusal says why the operator would not use a team's proxy, which may be nil.
-func (s *Store) ProxyRefusal(proxy *githubv1alpha1.Proxy) error { return s.checkProxy(proxy) }

@@ -93,10 +93,10 @@ func (t *tender) closeSession(ctx context.Context) {
 		return
 	}
 	l.halt()
-	t.release(ctx, l.service, l.setID, l.session.ID)
+	releaseSession(ctx, l.service, l.setID, l.session.ID)
 }
 
-func (*tender) release(ctx context.Context, service *github.Service, setID int64, session string) {
+func releaseSession(ctx context.Context, service *github.Service, setID int64, session string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
 	if err := service.CloseSession(ctx, setID, session); err != nil {

@@ -29,7 +29,7 @@ func (t *tender) changeLeft(ctx context.Context, service *github.Service, s step
 	case session == nil:
 		return result{err: err}
 	}
-	release := func() { t.release(ctx, service, s.lock.ID, session.ID) }
+	release := func() { releaseSession(ctx, service, s.lock.ID, session.ID) }
 	if r.session = session.ID; s.action == setAside {
 		r.set, r.err = service.UpdateSet(ctx, s.lock.ID, s.set)
 	} else if r.err = t.checkUnused(ctx, service, s.lock.ID, session.Statistics); r.err != nil {
