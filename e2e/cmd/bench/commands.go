@@ -30,7 +30,7 @@ func (b *bench) fillHistories(teams int) (last history.Job, _ error) {
 			jobs[i] = last
 		}
 		pool := poolkey.Pool{Namespace: fmt.Sprint("team-", team), Kind: v1alpha1.KindAutoscalingRunnerSet, Name: "ci"}
-		if err := store.Add(b.ctx, pool, jobs...); err != nil {
+		if _, err := store.Add(b.ctx, pool, jobs...); err != nil {
 			return last, err
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/paddock/paddock/internal/base/hash"
 	"github.com/paddock/paddock/internal/base/redact"
 	"github.com/paddock/paddock/internal/jobs/history"
@@ -23,12 +25,7 @@ type waiter struct {
 	ahead int
 }
 
-func (f *Follower) waiters() map[string][]waiter {
-	if waiting := f.waiting.Load(); waiting != nil {
-		return *waiting
-	}
-	return nil
-}
+func (f *Follower) waiters() map[string][]waiter { return ptr.Deref(f.waiting.Load(), nil) }
 
 // NoteQueues takes all the queues as the operator knows them, each in its order. It answers from memory.
 func (f *Follower) NoteQueues(ctx context.Context, queues map[poolkey.Pool]*history.Queue, now time.Time) {

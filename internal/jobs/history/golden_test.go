@@ -75,7 +75,8 @@ func afterAdding(t *testing.T, log history.Log, stored ...corev1.ConfigMap) core
 	cluster := fake.NewClientBuilder().WithScheme(scheme).WithObjects(owner).WithLists(&corev1.ConfigMapList{Items: stored}).Build()
 	synctest.Test(t, func(t *testing.T) {
 		store := &history.Store{Live: cluster}
-		require.NoError(t, store.Add(t.Context(), log.Pool, log.Jobs...))
+		_, err := store.Add(t.Context(), log.Pool, log.Jobs...)
+		require.NoError(t, err)
 	})
 	var list corev1.ConfigMapList
 	require.NoError(t, cluster.List(t.Context(), &list))

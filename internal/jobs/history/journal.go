@@ -123,7 +123,7 @@ func (*Journal) NeedLeaderElection() bool { return false }
 func (j *Journal) expire(ctx context.Context) {
 	for _, namespace := range j.Namespaces(ctx) {
 		bare := poolkey.Pool{Namespace: namespace, Kind: v1alpha1.KindPod}
-		if err := j.Store.Add(ctx, bare); err != nil {
+		if _, err := j.Store.Add(ctx, bare); err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Old jobs could not be removed")
 		}
 	}
@@ -156,7 +156,7 @@ func (j *Journal) flushPool(ctx context.Context, pool poolkey.Pool) error {
 	if len(jobs) == 0 {
 		return nil
 	}
-	killed, err := j.Store.add(ctx, pool, jobs)
+	killed, err := j.Store.Add(ctx, pool, jobs...)
 	if err != nil {
 		return err
 	}

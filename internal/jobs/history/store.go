@@ -18,12 +18,6 @@ import (
 // Store writes logs. It holds none in memory, and any replica may use it.
 type Store struct{ Live client.Client }
 
-// Add merges jobs into their pool's log, and drops those that are too old.
-func (s *Store) Add(ctx context.Context, pool poolkey.Pool, jobs ...Job) error {
-	_, err := s.add(ctx, pool, jobs)
-	return err
-}
-
 // Killed lists the jobs of a pool that the platform has killed.
 func (j *Journal) Killed(ctx context.Context, pool poolkey.Pool) ([]Job, error) {
 	stored := Logs.Empty(nameOf("paddock-history-", pool), "")
@@ -33,8 +27,9 @@ func (j *Journal) Killed(ctx context.Context, pool poolkey.Pool) ([]Job, error) 
 	}), err
 }
 
-// add also returns the jobs that it is the first to record as killed.
-func (s *Store) add(ctx context.Context, pool poolkey.Pool, jobs []Job) (killed []Job, err error) {
+// Add merges jobs into their pool's log, and drops those that are too old.
+// It returns the jobs that it is the first to record as killed.
+func (s *Store) Add(ctx context.Context, pool poolkey.Pool, jobs ...Job) (killed []Job, err error) {
 	err = retry.OnError(retry.DefaultRetry, state.IsRace, func() (err error) {
 		killed, err = s.merge(ctx, pool, jobs)
 		return err

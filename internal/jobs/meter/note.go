@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/paddock/paddock/internal/base/state"
 )
 
@@ -25,12 +27,7 @@ type note struct {
 }
 
 // Note is what the leader's lease should carry for a successor. While it is empty, the lease keeps what it has.
-func (m *Meter) Note() string {
-	if text := m.note.Load(); text != nil {
-		return *text
-	}
-	return ""
-}
+func (m *Meter) Note() string { return ptr.Deref(m.note.Load(), "") }
 
 func (m *Meter) leaveNote(now time.Time) {
 	if m.ReadNote == nil {

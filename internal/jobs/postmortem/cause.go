@@ -44,8 +44,8 @@ func CauseOf(e Evidence) history.Failure {
 	return failure
 }
 
-// MayBeKilled is a quick test, for which a pod from the cache will do.
-func MayBeKilled(pod *corev1.Pod) bool { return CauseOf(Evidence{Pod: pod}).Cause != "" }
+// mayBeKilled is a quick test, for which a pod from the cache will do.
+func mayBeKilled(pod *corev1.Pod) bool { return CauseOf(Evidence{Pod: pod}).Cause != "" }
 
 func newFailure(cause history.Cause, format string, args ...any) history.Failure {
 	return history.Failure{Cause: cause, Detail: fmt.Sprintf(format, args...)}

@@ -43,7 +43,7 @@ func (e *Examiner) Examine(ctx context.Context, runner *corev1.Pod, removal hist
 
 // ExamineJobPod is Examine for a pod that the container hooks have made for the runner's job.
 func (e *Examiner) ExamineJobPod(ctx context.Context, runner, pod *corev1.Pod, removal history.Failure) {
-	if removal.Cause == "" && !MayBeKilled(pod) || runner.Spec.NodeName == "" {
+	if removal.Cause == "" && !mayBeKilled(pod) || runner.Spec.NodeName == "" {
 		return
 	}
 	config := runnerpod.Config(runner.Annotations)

@@ -43,6 +43,20 @@ func (v *View) NotePoll(repository Repository, active []job.Job, startedAt time.
 	v.polls[repository] = next
 }
 
+// PolledOn is the job that a poll has seen on a runner, or zero. It goes through all of them.
+func (v *View) PolledOn(runnerName string) job.Job {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, last := range v.polls {
+		for _, j := range last.jobs {
+			if j.RunnerName == runnerName {
+				return j
+			}
+		}
+	}
+	return job.Job{}
+}
+
 // Heard is the jobs of which events and polls have told.
 type Heard struct {
 	// All has each job once, in the highest state that any of them gives. It starts with the stored ones.
