@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/paddock/paddock/api/githubv1alpha1"
+	"github.com/paddock/paddock/internal/github/credentials"
 )
 
 // AllowedHosts is the value that lists the hosts which teams may have the operator call.
@@ -18,19 +17,16 @@ const teamsURL = "githubConfigUrl"
 
 // Hosts is that list as it grows.
 type Hosts struct {
-	List    []any
-	allowed sets.Set[string]
+	List []any
+	// own is the operator's GitHub, which needs no entry.
+	own string
 }
 
 // HostsOf starts with those of Paddock's values, or else with the chart's default ones.
 func HostsOf(values Values) *Hosts {
-	h := &Hosts{List: slices.Clone(Get[[]any](values, AllowedHosts)), allowed: sets.New[string]()}
+	h := &Hosts{List: slices.Clone(Get[[]any](values, AllowedHosts))}
 	if h.List == nil {
 		h.List = []any{"github.com", "api.github.com", "*.ghe.com"}
-	}
-	for _, entry := range h.List {
-		text, _ := entry.(string)
-		h.allowed.Insert(strings.TrimPrefix(text, "https://"))
 	}
 	return h
 }
@@ -43,14 +39,12 @@ func hostOf(address *url.URL) string {
 // Allow adds the host of an address, unless an entry covers it.
 func (h *Hosts) Allow(address *url.URL) (host string, isNew bool) {
 	host = hostOf(address)
-	for i := range host {
-		if host[i] == '.' && address.Scheme == "https" && h.allowed.Has("*"+host[i:]) {
-			return host, false
-		}
+	covers := func(entry any) bool {
+		pattern, _ := entry.(string)
+		return credentials.HostMatches(pattern, &url.URL{Scheme: address.Scheme, Host: strings.ToLower(address.Host)})
 	}
-	if isNew = !h.allowed.Has(host); isNew {
+	if isNew = host != h.own && !slices.ContainsFunc(h.List, covers); isNew {
 		h.List = append(h.List, host)
-		h.allowed.Insert(host)
 	}
 	return host, isNew
 }
@@ -72,7 +66,7 @@ func addressesIn(values Values) (addresses []*url.URL) {
 func (r *Result) allowHosts(addresses []*url.URL) {
 	hosts := HostsOf(r.Values)
 	if own, err := url.Parse(Get[string](r.Values, "githubEnterpriseServerURL")); err == nil {
-		hosts.allowed.Insert(hostOf(own))
+		hosts.own = hostOf(own)
 	}
 	for _, address := range addresses {
 		if host, isNew := hosts.Allow(address); isNew {

@@ -112,15 +112,15 @@ func (s *Store) checkHosts(credential github.Credential) error {
 }
 
 func (s *Store) checkHost(address *url.URL) error {
-	if slices.ContainsFunc(s.AllowedHosts, func(pattern string) bool { return hostMatches(pattern, address) }) {
+	if slices.ContainsFunc(s.AllowedHosts, func(pattern string) bool { return HostMatches(pattern, address) }) {
 		return nil
 	}
 	return fmt.Errorf("it names %s://%s; an administrator must add that to --allowed-github-hosts",
 		address.Scheme, address.Host)
 }
 
-// hostMatches takes a host, or a URL's scheme and host. Plain HTTP must be spelled out.
-func hostMatches(pattern string, address *url.URL) bool {
+// HostMatches takes a host, or a URL's scheme and host. Plain HTTP must be spelled out.
+func HostMatches(pattern string, address *url.URL) bool {
 	scheme, host, hasScheme := strings.Cut(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(pattern)), "/"), "://")
 	if !hasScheme {
 		scheme, host = "https", scheme
