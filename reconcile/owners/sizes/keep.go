@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -67,7 +66,7 @@ func (f *Family) update(ctx context.Context, m *member, rules v1alpha1.Policy) e
 	var err error
 	if m.set == nil {
 		err = f.create(ctx, m, wanted)
-	} else if err = f.patch(ctx, m, jsonpatch.NewOperation("add", "/spec", wanted.Spec)); err == nil {
+	} else if err = f.patch(ctx, m, controller.Field("/spec", wanted.Spec)); err == nil {
 		f.settle(m, condition.State{})
 	}
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
@@ -129,8 +128,8 @@ func (f *Family) steer(ctx context.Context, m *member) error {
 	if has.Suspend == isSuspended && equality.Semantic.DeepEqual(has.PersistentVolumeClaimRetentionPolicy, retention) {
 		return nil
 	}
-	return controller.IgnoreStale(f.patch(ctx, m, jsonpatch.NewOperation("add", "/spec/suspend", isSuspended),
-		jsonpatch.NewOperation("add", "/spec/persistentVolumeClaimRetentionPolicy", retention)))
+	return controller.IgnoreStale(f.patch(ctx, m, controller.Field("/spec/suspend", isSuspended),
+		controller.Field("/spec/persistentVolumeClaimRetentionPolicy", retention)))
 }
 
 // retire suspends a size that the pool no longer lists, and deletes it after its last job.
@@ -154,16 +153,10 @@ func (f *Family) remove(ctx context.Context, m *member) error {
 	return controller.Delete(ctx, f.engine.Client, m.set.DeepCopy())
 }
 
-// patch replaces whole fields. An update would keep losing to the writes of the set's status.
 func (f *Family) patch(ctx context.Context, m *member, operations ...jsonpatch.Operation) error {
-	data, err := json.Marshal(append(operations, jsonpatch.NewOperation("replace", "/metadata/uid", m.set.UID)))
-	if err != nil {
-		return err
+	set, err := controller.SetFields(ctx, f.engine.Client, m.set, operations, manager)
+	if err == nil {
+		m.set, m.written = set, set
 	}
-	set := &v1alpha1.RunnerSet{ObjectMeta: metav1.ObjectMeta{Namespace: m.set.Namespace, Name: m.set.Name}}
-	if err := f.engine.Client.Patch(ctx, set, client.RawPatch(types.JSONPatchType, data), manager); err != nil {
-		return err
-	}
-	m.set, m.written = set, set
-	return nil
+	return err
 }

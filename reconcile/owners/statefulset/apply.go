@@ -2,13 +2,11 @@ package statefulset
 
 import (
 	"context"
-	"encoding/json"
 	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/paddock/paddock/internal/model/condition"
 	"github.com/paddock/paddock/internal/pods/podtemplate"
 	"github.com/paddock/paddock/internal/pods/trial"
+	"github.com/paddock/paddock/reconcile/controller"
 )
 
 const (
@@ -106,10 +105,10 @@ func (o *runnerSetOwner) update(ctx context.Context) error {
 	}
 	spec := o.desired.Spec
 	err := o.patch(ctx,
-		setField("/spec/template", spec.Template),
-		setField("/spec/updateStrategy", spec.UpdateStrategy),
-		setField("/spec/minReadySeconds", spec.MinReadySeconds),
-		setField("/spec/persistentVolumeClaimRetentionPolicy",
+		controller.Field("/spec/template", spec.Template),
+		controller.Field("/spec/updateStrategy", spec.UpdateStrategy),
+		controller.Field("/spec/minReadySeconds", spec.MinReadySeconds),
+		controller.Field("/spec/persistentVolumeClaimRetentionPolicy",
 			ptr.Deref(spec.PersistentVolumeClaimRetentionPolicy,
 				appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})))
 	if err == nil {
@@ -118,18 +117,10 @@ func (o *runnerSetOwner) update(ctx context.Context) error {
 	return err
 }
 
-// patch replaces whole fields. An update would keep losing to the StatefulSet controller's status writes.
 func (o *runnerSetOwner) patch(ctx context.Context, operations ...jsonpatch.Operation) error {
 	last := o.lastWritten()
-	data, err := json.Marshal(append([]jsonpatch.Operation{
-		jsonpatch.NewOperation("replace", "/metadata/uid", o.set.UID),
-	}, operations...))
+	set, err := controller.SetFields(ctx, o.Client, o.set, operations)
 	if err != nil {
-		return err
-	}
-	set := &appsv1.StatefulSet{}
-	set.Namespace, set.Name = o.set.Namespace, o.set.Name
-	if err := o.Client.Patch(ctx, set, client.RawPatch(types.JSONPatchType, data)); err != nil {
 		return err
 	}
 	if last.set.Generation != o.set.Generation {
@@ -140,10 +131,6 @@ func (o *runnerSetOwner) patch(ctx context.Context, operations ...jsonpatch.Oper
 	return nil
 }
 
-func setField[T any](path string, value T) jsonpatch.Operation {
-	return jsonpatch.NewOperation("add", path, value)
-}
-
 func setAnnotation(key, value string) jsonpatch.Operation {
-	return setField("/metadata/annotations/"+strings.ReplaceAll(key, "/", "~1"), value)
+	return controller.Field("/metadata/annotations/"+strings.ReplaceAll(key, "/", "~1"), value)
 }

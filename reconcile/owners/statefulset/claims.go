@@ -30,7 +30,7 @@ func (o *runnerSetOwner) settleClaims(ctx context.Context, report *decide.Report
 		return true, nil
 	case !isLive || c.heir != "" || len(o.set.Spec.VolumeClaimTemplates) == 0:
 	case deletesWithOwner(o.set.Spec.PersistentVolumeClaimRetentionPolicy):
-		return false, o.patch(ctx, setField("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted",
+		return false, o.patch(ctx, controller.Field("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted",
 			appsv1.RetainPersistentVolumeClaimRetentionPolicyType))
 	case o.set.Status.ObservedGeneration < o.set.Generation:
 		return false, nil // Until it has seen the policy, the StatefulSet controller would put its reference back.

@@ -127,7 +127,7 @@ func (o *runnerSetOwner) resize(ctx context.Context, report decide.Report) error
 	}
 	switch size := o.nextSize(report, func(slot int) bool { return o.isRefused(ctx, slot) }); {
 	case int(ptr.Deref(o.set.Spec.Replicas, 1)) != size:
-		return o.patch(ctx, setField("/spec/replicas", size))
+		return o.patch(ctx, controller.Field("/spec/replicas", size))
 	case report.Unblocked:
 		// After refusals the StatefulSet controller waits up to 1,000 s, unless its object changes.
 		return o.patch(ctx, setAnnotation(annotationRetried, time.Now().UTC().Format(time.RFC3339)))
