@@ -159,6 +159,7 @@ linters:
             - k8s.io/apimachinery/pkg/types
             - github.com/paddock/paddock/api/v1alpha1
             - github.com/paddock/paddock/internal/base/pause
+            - github.com/paddock/paddock/internal/base/plural
             - github.com/paddock/paddock/internal/base/redact
             - github.com/paddock/paddock/internal/model
             - github.com/paddock/paddock/internal/pods/podlog

@@ -18,6 +18,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/githubsim"
 	"github.com/paddock/paddock/e2e/harness"
+	"github.com/paddock/paddock/internal/base/plural"
 	"github.com/paddock/paddock/internal/jobs/store"
 	"github.com/paddock/paddock/internal/model/condition"
 	"github.com/paddock/paddock/internal/pods/kinds"
@@ -157,7 +158,7 @@ func TestUnreliableDeliveriesAndAKilledOperator(t *testing.T) {
 		for _, id := range ids {
 			tm.untilSuccess(id)
 		}
-		p.untilWhy("1 runners: minimum 1")
+		p.untilWhy("1 runner: minimum 1")
 		p.untilScaledTo(1)
 	}, runnerSet, deployment)
 }
@@ -260,7 +261,7 @@ func TestEachJobCountsForOnePool(t *testing.T) {
 			}
 		}
 		for p, count := range want {
-			p.untilWhy(fmt.Sprintf("%d runners: minimum 0 + %[1]d queued", count))
+			p.untilWhy(fmt.Sprintf("%s: minimum 0 + %d queued", plural.Count(count, "runner"), count))
 		}
 	})
 }

@@ -72,7 +72,7 @@ func TestOneObjectWithoutAScaleSetFollowsTheReceiver(t *testing.T) {
 				// An autoscaler of the same name, for another pool, is no rival.
 				tm.add(pool{kind: deployment, config: "labels: [other]"}).autoscale(0, 1, followJobs)
 				job, _ := tm.holdIn("ci")
-				p.untilWhy("1 runners: minimum 0 + 1 queued or running jobs")
+				p.untilWhy("1 runner: minimum 0 + 1 queued or running jobs")
 				tm.restart()
 				tm.afterPasses()
 				assert.Len(t, tm.starts(), 1)

@@ -42,11 +42,11 @@ func TestSpotFillsFirstAndOverflows(t *testing.T) {
 		spot.untilRunsOn(first)
 		second := tm.queue(githubsim.Held)
 		onDemand.untilRunsOn(second)
-		onDemand.untilWhy("1 runners: 0 queued and 1 running jobs")
+		onDemand.untilWhy("1 runner: 0 queued and 1 running jobs")
 		// The second job stays with the pool that runs it, though the preferred one has room again.
 		tm.finish(first)
 		spot.untilEmptied()
-		onDemand.untilWhy("1 runners: 0 queued and 1 running jobs")
+		onDemand.untilWhy("1 runner: 0 queued and 1 running jobs")
 		tm.finish(second)
 		onDemand.untilEmptied()
 
@@ -54,7 +54,7 @@ func TestSpotFillsFirstAndOverflows(t *testing.T) {
 		spot.apply()
 		third := tm.queue(githubsim.Held)
 		onDemand.untilRunsOn(third)
-		spot.untilWhy("1 runners: minimum 0 + 1 to find out whether the stalled pool has recovered")
+		spot.untilWhy("1 runner: minimum 0 + 1 to find out whether the stalled pool has recovered")
 		spot.pod = ""
 		spot.apply()
 		spot.untilWhy("Scaled: 0 runners")
@@ -125,11 +125,11 @@ func TestOnlyJobsThatNeedARunnerCount(t *testing.T) {
 		needed := tm.GitHub.Queue(sibling)
 		tm.GitHub.SetHook(tm.Hook)
 		stranded := tm.queue(0)
-		told.untilWhy("1 runners: minimum 0 + 1 queued")
+		told.untilWhy("1 runner: minimum 0 + 1 queued")
 		tm.GitHub.Strand(stranded)
 		told.untilWhy("0 runners")
 
-		polled.untilWhy("1 runners: 1 queued and 0 running jobs")
+		polled.untilWhy("1 runner: 1 queued and 0 running jobs")
 		tm.GitHub.Finish(needed)
 		polled.untilWhy("0 runners")
 	})
@@ -143,7 +143,7 @@ func TestAMovedRepositoryIsReportedAndCheckedAgainstPolicy(t *testing.T) {
 		allowed := tm.add(pool{name: "allowed"}).autoscale(0, 9, followJobs)
 		denied := tm.add(pool{name: "denied", scope: "repository: acme/web"}).autoscale(0, 9, pollQueue)
 		tm.queue(0)
-		allowed.untilWhy("1 runners")
+		allowed.untilWhy("1 runner")
 
 		tm.GitHub.Rename("acme/app", "acme/renamed")
 		tm.GitHub.Rename("acme/web", "acme/vault")

@@ -242,7 +242,7 @@ func TestTheCommandsKnowSizesWithoutAReceiver(t *testing.T) {
 		tm.setPolicy("max-runners=1")
 		tm.patch(runnerSet, "ci", patch)
 		assert.Contains(t, tm.why(2, `it may wait for \S+/ci-large, \S+/ci-small: the pool is capped`, tm.link(second)), "max-runners=N")
-		tm.why(1, `may have 1 runners, .* 1 job running`, ask("ci-small")...)
+		tm.why(1, `may have 1 runner, .* 1 job running`, ask("ci-small")...)
 		tm.setPolicy("max-runners-")
 		tm.untilWorking(second)
 

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/paddock/paddock/internal/base/plural"
 	"github.com/paddock/paddock/internal/model/poolkey"
 	"github.com/paddock/paddock/internal/report/spend"
 	"github.com/paddock/paddock/internal/report/why"
@@ -22,7 +23,7 @@ func (v *visit) functions() template.FuncMap {
 		"href": v.href, "poolHref": v.poolHref, "jobHref": v.jobHref, "onGitHub": onGitHub,
 		"access": v.access, "clock": v.clock, "age": v.age,
 		"zone": func() string { return v.now.In(v.zone).Format("MST") },
-		"tone": why.ToneOf, "step": stepOf, "count": why.Count, "join": strings.Join,
+		"tone": why.ToneOf, "step": stepOf, "count": plural.Count[int], "join": strings.Join,
 		"twoPlaces": spend.TwoPlaces, "hours": spend.Hours, "percent": spend.Percent, "runnerTime": spend.RunnerTime,
 		"wait": func(seconds *int64) string { return (*why.Seconds)(seconds).String() },
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock/paddock/internal/base/hash"
+	"github.com/paddock/paddock/internal/base/plural"
 	"github.com/paddock/paddock/internal/jobs/history"
 )
 
@@ -84,19 +85,12 @@ func render(cases []*Case, host string) (title, summary string) {
 	}
 	var parts []string
 	if killed > 0 {
-		parts = append(parts, count(killed, "job was", "jobs were")+" killed")
+		parts = append(parts, plural.Either(killed, "job was", "jobs were")+" killed")
 	}
 	if waits > 0 {
-		parts = append(parts, count(waits, "job waits", "jobs wait")+" for a runner")
+		parts = append(parts, plural.Either(waits, "job waits", "jobs wait")+" for a runner")
 	}
 	return cmp.Or(strings.Join(parts, ", and "), "No job is held up any longer"), strings.TrimSpace(text.String())
-}
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprint(n, " ", many)
 }
 
 func (c *Case) link(host string) string {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/base/plural"
 	"github.com/paddock/paddock/internal/model/policy"
 	"github.com/paddock/paddock/internal/report/inventory"
 )
@@ -58,7 +59,7 @@ func (e *examination) checkPolicy(ctx context.Context) (results []Result) {
 	list("labels", rules.AllowedLabels)
 	list("sizes", rules.AllowedSizes)
 	if rules.MaxRunners != nil {
-		limits = append(limits, fmt.Sprintf("at most %d runners", *rules.MaxRunners))
+		limits = append(limits, "at most "+plural.Count(*rules.MaxRunners, "runner"))
 	}
 	if len(limits) > 0 {
 		results = append(results, ok(check, "%s", strings.Join(limits, "; ")))

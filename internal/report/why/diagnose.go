@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/base/plural"
 )
 
 // diagnose ends an answer with what the pool can do for a job that has that many ahead of it.
@@ -21,7 +22,7 @@ func (c *candidate) diagnose(a *Answer, repository string, ahead int) {
 	}
 	switch a.Verdict = CanRun; {
 	case c.isSuspended:
-		a.say("the pool is suspended, with %s ahead", Count(ahead, "job"))
+		a.say("the pool is suspended, with %s ahead", plural.Count(ahead, "job"))
 		a.block(Cause(v1alpha1.ReasonSuspended), "%s patch %s --type=merge -p '%s'", kubectl, found.Manifest(),
 			c.resumption())
 	case state.Reason == v1alpha1.ReasonStandby:
@@ -49,7 +50,7 @@ func (c *candidate) diagnose(a *Answer, repository string, ahead int) {
 		a.block(Cause(state.Reason), "%s", doctor)
 	case isFull:
 		a.say("the pool is at its maximum of %d, with %s running and %d ahead", c.Max,
-			Count(c.running(), "job"), ahead)
+			plural.Count(c.running(), "job"), ahead)
 		a.block(AtMaximum, "wait for its turn, or %s", c.raise())
 	case c.ignores(repository):
 		a.say("the pool has no free runner, and its autoscaler does not count the jobs of %s", repository)
@@ -66,11 +67,11 @@ func (c *candidate) diagnose(a *Answer, repository string, ahead int) {
 func (c *candidate) explainCap(a *Answer, ahead int) {
 	found, cause := c.found, c.found.Message
 	if c.isCapped(ahead) {
-		cause = fmt.Sprintf("namespace %s may have %d runners, by its annotation %s, and has %s running",
-			found.Namespace, *found.Record.MaxRunners, v1alpha1.AnnotationMaxRunners,
-			Count(c.runningInNamespace, "job"))
+		cause = fmt.Sprintf("namespace %s may have %s, by its annotation %s, and has %s running",
+			found.Namespace, plural.Count(*found.Record.MaxRunners, "runner"), v1alpha1.AnnotationMaxRunners,
+			plural.Count(c.runningInNamespace, "job"))
 	}
-	a.say("the pool is capped, with %s ahead: %s", Count(ahead, "job"), cause)
+	a.say("the pool is capped, with %s ahead: %s", plural.Count(ahead, "job"), cause)
 	a.block(Cause(v1alpha1.ReasonCapped), "an administrator can run: kubectl annotate --overwrite namespace %s %s=N",
 		found.Namespace, v1alpha1.AnnotationMaxRunners)
 }
@@ -129,12 +130,4 @@ func (c *candidate) raise() string {
 	default:
 		return fmt.Sprintf("%s scale %s --replicas=%d", kubectl, c.found.Manifest(), more)
 	}
-}
-
-// Count puts a number before a noun, which gets an s unless it is one.
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/paddock/paddock/api/githubv1alpha1"
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/base/plural"
 	"github.com/paddock/paddock/internal/github/arcpod"
 	"github.com/paddock/paddock/internal/pods/runnerpod"
 	"github.com/paddock/paddock/reconcile/controller"
@@ -98,8 +99,8 @@ func (r *Reconciler) windDown(ctx context.Context, set *githubv1alpha1.Autoscali
 	if err != nil {
 		now.WaitsFor = "what actions-runner-controller has left cannot be removed: " + err.Error()
 	} else if now.Runners > 0 {
-		now.WaitsFor = fmt.Sprintf("actions-runner-controller has left %d runners, which go once GitHub "+
-			"confirms that they have no job", now.Runners)
+		now.WaitsFor = fmt.Sprintf("actions-runner-controller has left %s; each goes once GitHub "+
+			"confirms that it has no job", plural.Count(now.Runners, "runner"))
 	}
 	return now, err
 }

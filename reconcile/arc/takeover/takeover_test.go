@@ -108,7 +108,7 @@ func TestABusyRunnerHoldsItsSetUntilItsJobEnds(t *testing.T) {
 	assert.False(t, m.ProgressOf(m.set).IsOver())
 	assert.Equal(t, []string{"runners", "busy", "other-listener", "other-runner"}, m.step())
 	assert.EqualValues(t, 1, m.ProgressOf(m.set).Runners)
-	assert.Contains(t, m.ProgressOf(m.set).WaitsFor, "has left 1 runners")
+	assert.Contains(t, m.ProgressOf(m.set).WaitsFor, "has left 1 runner")
 
 	m.busy.Status.Phase = corev1.PodSucceeded
 	require.NoError(t, m.Client.Status().Update(t.Context(), m.busy))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/paddock/paddock/internal/base/plural"
 	"github.com/paddock/paddock/internal/model/condition"
 	"github.com/paddock/paddock/internal/model/schedule"
 )
@@ -66,6 +67,6 @@ func sum(d demand, now time.Time) evaluation {
 		result.why += fmt.Sprintf(", held above %d %s", result.replicas, cause)
 		result.replicas, result.isHeld = held, true
 	}
-	result.why = fmt.Sprintf("%d runners: %s", result.replicas, result.why)
+	result.why = plural.Count(result.replicas, "runner") + ": " + result.why
 	return result
 }

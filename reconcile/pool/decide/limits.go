@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/base/plural"
 	"github.com/paddock/paddock/internal/model/condition"
 	"github.com/paddock/paddock/internal/pods/runnerpod"
 	"github.com/paddock/paddock/reconcile/pool/decide/plan"
@@ -96,9 +97,9 @@ func (d *Decision) withinCap(allowance Allowance) []*Pod {
 	}
 	d.keepSince(&d.memory.shutOutSince, allowance.Start == 0 && len(bid.Ready) > 0 && !d.isFreeingRoom())
 	if d.hasBeenHeld(&d.memory.cappedSince, bid.live+allowance.Start < bid.Target) {
-		capped := condition.New(v1alpha1.ReasonCapped, "namespace %s may have %d runners, by its annotation %s; "+
+		capped := condition.New(v1alpha1.ReasonCapped, "namespace %s may have %s, by its annotation %s; "+
 			"room goes to pools with queued jobs first, and then by priority",
-			d.Group.Namespace, *limit, v1alpha1.AnnotationMaxRunners)
+			d.Group.Namespace, plural.Count(*limit, "runner"), v1alpha1.AnnotationMaxRunners)
 		if d.Jobs != nil && *d.Jobs <= bid.live-bid.Stuck+allowance.Start {
 			d.facts.Spares = condition.New(v1alpha1.ReasonSparesCapped, "only spare runners wait: %s", capped.Message)
 		} else {
