@@ -23,6 +23,8 @@ const (
 	Unlisted
 	// Denied is a verdict of the namespace's policy.
 	Denied
+	// BadSpec says that the manifest cannot be used as it is. The pool may go on with its last good template.
+	BadSpec
 	// stalled lasts until a person does something.
 	stalled
 )
@@ -61,7 +63,7 @@ var traits = map[Reason]Trait{
 	ReasonUnknownSize:              stalled | Denied,
 	ReasonInvalidPolicy:            stalled | Denied,
 	ReasonNotOptedIn:               stalled,
-	ReasonInvalidSpec:              stalled,
+	ReasonInvalidSpec:              stalled | BadSpec,
 	ReasonNameConflict:             stalled,
 	ReasonServiceAccountIncomplete: stalled,
 	ReasonPodRefused:               stalled,
@@ -74,8 +76,8 @@ var traits = map[Reason]Trait{
 	ReasonTargetTaken:              stalled,
 	ReasonNeverScalesUp:            stalled,
 	ReasonRepositoryMoved:          stalled,
-	ReasonUnreadable:               stalled,
-	ReasonTooManyReplicas:          stalled,
+	ReasonUnreadable:               stalled | BadSpec,
+	ReasonTooManyReplicas:          stalled | BadSpec,
 	ReasonScaleSetTaken:            stalled,
 	ReasonServedByARC:              stalled,
 	ReasonDockerUnavailable:        stalled,

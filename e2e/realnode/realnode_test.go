@@ -28,6 +28,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/e2e/certmanager"
 	"github.com/paddock/paddock/e2e/cluster"
 	"github.com/paddock/paddock/e2e/githubsim"
@@ -250,14 +251,16 @@ func (s site) await(id int64) string {
 	require.Eventually(s, func() bool { return s.github.Job(id).Status == githubsim.StatusCompleted }, timeout, tick, "a job for %s", s.github.Job(id).Labels)
 	job := s.github.Job(id)
 	if job.Conclusion != githubsim.ConclusionSuccess {
-		s.Log(s.agentLogs(job.Labels[0] + "-0"))
+		s.Log(s.agentLogs(job.Runner))
 	}
 	require.Equal(s, githubsim.ConclusionSuccess, job.Conclusion, "%s\n%s\n%s", job.Labels, job.Error, job.Log)
 	return job.Log
 }
 
-// agentLogs are a pod's output, and the ends of the files that its agent keeps for itself, if it still runs.
-func (s site) agentLogs(pod string) string {
+// agentLogs are the output of a runner's pod, and the ends of the files that its agent keeps for itself, if it still runs.
+func (s site) agentLogs(runner string) string {
+	pod, _ := s.Kubectl(s.Context(), "", "-n", s.namespace, "get", "pods", fmt.Sprintf("-o=jsonpath={.items[?(@.metadata.annotations.%s==%q)].metadata.name}",
+		strings.ReplaceAll(v1alpha1.AnnotationRunnerName, ".", `\.`), runner))
 	output, _ := s.Kubectl(s.Context(), "", "-n", s.namespace, "logs", pod, "--all-containers", "--tail=200")
 	files, _ := s.Kubectl(s.Context(), "", "-n", s.namespace, "exec", pod, "-c", "runner", "--",
 		"sh", "-c", "tail -n 200 /runner/_diag/*.log /home/runner/_diag/*.log")

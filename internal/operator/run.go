@@ -159,7 +159,7 @@ func (o *Options) githubTransport() (http.RoundTripper, error) {
 func (r *replica) firstStart(ctx context.Context) time.Time {
 	name := client.ObjectKey{Namespace: r.Namespace, Name: "paddock-installed-" + r.installation.Mark}
 	marker := state.Kind("installation").Empty(name, r.installation.Mark)
-	err := r.direct.Create(ctx, marker)
+	err := state.Save(ctx, r.direct, marker)
 	if apierrors.IsAlreadyExists(err) {
 		err = r.direct.Get(ctx, name, marker)
 	}

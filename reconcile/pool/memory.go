@@ -163,7 +163,7 @@ func (p *pass) tidy(outcome decide.Outcome) {
 	}
 	if waiting := m.addEnded(outcome.Unjudged...); outcome.IsGone && waiting == 0 {
 		metrics.ForgetPool(p.spec.Group.Namespace, m.owner.Kind, p.spec.Group.Name)
-		p.engine.Meter.Metrics.Release(p.spec.Group.String())
+		p.engine.Meter.Metrics.Drop(p.spec.Group.String())
 		p.engine.mu.Lock()
 		defer p.engine.mu.Unlock()
 		delete(p.engine.memories, p.spec.Group)

@@ -59,7 +59,7 @@ func needTokens(configs []*decide.Config) (needed []*v1alpha1.RunnerConfig) {
 
 func (t byToken) prepare(config *decide.Config, _ []decide.Pod) {
 	config.CanRegister, config.RegisterProblem = t.engine.Tokens.State(t.spec.Group.Namespace, config.RunnerConfig)
-	config.URLProblem = github.RegistrationProblem(t.githubURL(config))
+	config.URLProblem, config.DependsOnFlavor = github.RegistrationProblem(t.githubURL(config)), true
 }
 
 func (t byToken) issue(_ context.Context, pod *decide.Pod) (runnerpod.Changes, error) {

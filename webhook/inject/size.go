@@ -10,7 +10,7 @@ import (
 )
 
 // applySize comes last, when the pod has all its containers. Only a pod that has got its size has the label,
-// so that one which was admitted while the size was unknown is never released.
+// so that one which was admitted while the size was unknown is never ungated.
 func (b builder) applySize() {
 	size := b.Defaults.Sizes.Of(b.Config)
 	if delete(b.pod.Labels, v1alpha1.LabelSize); size == nil {

@@ -60,12 +60,12 @@ func TestTotalsStartAtZeroAndOutliveTheLastGroupOfTheirPool(t *testing.T) {
 		assert.Zero(t, sum)
 
 		usage.Killed(pool)
-		usage.Release("old")
+		usage.Drop("old")
 		time.Sleep(time.Hour)
 		names, _ = seriesWith(t, "old")
 		assert.Empty(t, names)
 
-		usage.Release("new")
+		usage.Drop("new")
 		time.Sleep(usageLinger - time.Second)
 		_, sum = seriesWith(t, "held")
 		assert.EqualValues(t, 1, sum)

@@ -65,7 +65,7 @@ type Usage struct {
 	lingering map[Pool]*time.Timer
 }
 
-// Hold keeps the series of a pool, and those that are named after its group, until the holder releases them.
+// Hold keeps the series of a pool, and those that are named after its group, until the holder drops them.
 // It starts them at zero, since a rate would miss whatever a series is born with.
 func (u *Usage) Hold(holder string, pool, group Pool) {
 	jobWait.WithLabelValues(pool.labels()...)
@@ -79,8 +79,8 @@ func (u *Usage) Hold(holder string, pool, group Pool) {
 	u.hold(holder, []Pool{pool, group})
 }
 
-// Release undoes Hold.
-func (u *Usage) Release(holder string) { u.hold(holder, nil) }
+// Drop undoes Hold.
+func (u *Usage) Drop(holder string) { u.hold(holder, nil) }
 
 // Online counts the time that a group's runners have been online.
 func (u *Usage) Online(group Pool, busy, idle time.Duration) {

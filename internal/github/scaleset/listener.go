@@ -93,10 +93,10 @@ func (t *tender) closeSession(ctx context.Context) {
 		return
 	}
 	l.halt()
-	releaseSession(ctx, l.service, l.setID, l.session.ID)
+	endSession(ctx, l.service, l.setID, l.session.ID)
 }
 
-func releaseSession(ctx context.Context, service *github.Service, setID int64, session string) {
+func endSession(ctx context.Context, service *github.Service, setID int64, session string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
 	if err := service.CloseSession(ctx, setID, session); err != nil {

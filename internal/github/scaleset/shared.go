@@ -22,29 +22,29 @@ func (k *Keeper) installation() runnerpod.Installation {
 
 // changeLeft renames or deletes a set that has been left. It has the set's session meanwhile, so nobody else has.
 func (t *tender) changeLeft(ctx context.Context, service *github.Service, s step) (r result) {
-	session, err := t.claim(ctx, service, s.lock)
+	session, err := t.takeSession(ctx, service, s.lock)
 	switch {
 	case github.HasKind(err, github.KindSetNotFound):
 		return result{}
 	case session == nil:
 		return result{err: err}
 	}
-	release := func() { releaseSession(ctx, service, s.lock.ID, session.ID) }
+	end := func() { endSession(ctx, service, s.lock.ID, session.ID) }
 	if r.session = session.ID; s.action == setAside {
 		r.set, r.err = service.UpdateSet(ctx, s.lock.ID, s.set)
 	} else if r.err = t.checkUnused(ctx, service, s.lock.ID, session.Statistics); r.err != nil {
-		release()
+		end()
 		return r
 	} else if r.err = service.DeleteSet(ctx, s.lock.ID); r.err == nil {
 		return r
 	}
 	switch {
 	case r.err == nil || ctx.Err() != nil:
-		release()
+		end()
 	case github.AsError(r.err).Reason == v1alpha1.ReasonGitHubUnavailable:
 		// The request may yet take effect, so the session stays until the next try.
 	default:
-		if release(); s.action == deleteSet { // It is not documented that a set with a session can be deleted.
+		if end(); s.action == deleteSet { // It is not documented that a set with a session can be deleted.
 			r.err = service.DeleteSet(ctx, s.lock.ID)
 		}
 	}
@@ -77,9 +77,9 @@ func errInUse(jobs int32) error {
 	}
 }
 
-// claim opens a set's session, after closing the one that a predecessor has left, rather than wait for that to lapse.
+// takeSession opens a set's session. It first closes the one that a predecessor has left, rather than let that lapse.
 // It may return both a session that is of no use, and the error that says why.
-func (t *tender) claim(ctx context.Context, service *github.Service, lock Lock) (*github.Session, error) {
+func (t *tender) takeSession(ctx context.Context, service *github.Service, lock Lock) (*github.Session, error) {
 	ctx = context.WithoutCancel(ctx) // Cut short, these calls could leave a session whose id nobody knows.
 	if lock.Session != "" {
 		err := service.CloseSession(ctx, lock.ID, lock.Session)

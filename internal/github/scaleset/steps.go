@@ -120,7 +120,7 @@ func (t *tender) takeAtGitHub(ctx context.Context, s step) (r result) {
 
 func (t *tender) open(ctx context.Context, api *github.Client, lock Lock) result {
 	service := api.Service(v1alpha1.ParseScope(lock.Scope))
-	session, err := t.claim(ctx, service, lock)
+	session, err := t.takeSession(ctx, service, lock)
 	if session == nil {
 		return result{err: err}
 	}

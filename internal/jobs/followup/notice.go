@@ -36,14 +36,14 @@ func (b *Book) reportedOn(commit commitKey) []*Case {
 	return b.where(func(c *Case) bool { return c.isReported() && c.commit() == commit })
 }
 
-// claimCheckRun gives the id of the commit's check run. If none is known, it says whether the caller may make one,
+// takeCheckRun gives the id of the commit's check run. If none is known, it says whether the caller may make one,
 // once the book is stored and GitHub has shown that there is none.
-func (b *Book) claimCheckRun(commit commitKey, now time.Time) (id int64, mayWrite bool) {
-	cases, isClaimed := b.reportedOn(commit), false
+func (b *Book) takeCheckRun(commit commitKey, now time.Time) (id int64, mayWrite bool) {
+	cases, isTaken := b.reportedOn(commit), false
 	for _, c := range cases {
-		id, isClaimed = cmp.Or(id, c.Notice.CheckRun), isClaimed || now.Before(c.Notice.SentAt.Add(showsWithin))
+		id, isTaken = cmp.Or(id, c.Notice.CheckRun), isTaken || now.Before(c.Notice.SentAt.Add(showsWithin))
 	}
-	if id != 0 || isClaimed || len(cases) == 0 {
+	if id != 0 || isTaken || len(cases) == 0 {
 		return id, id != 0
 	}
 	for _, c := range cases {

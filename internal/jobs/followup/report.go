@@ -30,7 +30,7 @@ func (w *worker) reportOn(ctx context.Context, commit commitKey) error {
 	// GitHub shows only the latest check run of each name, so each namespace needs its own.
 	check := github.CheckRun{Name: "Runners (" + w.book.Namespace + ")", Mark: w.Store.Mark, Commit: commit.id}
 	mayWrite, deadline := false, time.Now().Add(sendWithin)
-	err := w.apply(ctx, func(b *Book) { check.ID, mayWrite = b.claimCheckRun(commit, time.Now()) })
+	err := w.apply(ctx, func(b *Book) { check.ID, mayWrite = b.takeCheckRun(commit, time.Now()) })
 	if err != nil || !mayWrite {
 		return err
 	}

@@ -190,7 +190,7 @@ func TestOnlyOneLeaderMayMakeACommitsCheckRun(t *testing.T) {
 	book := &Book{Cases: []Case{killOn("a")}}
 	book.Cases[0].confirm(github.RunJob{ID: 1}, endedRun(0))
 	claim := func(after time.Duration) string {
-		return fmt.Sprint(book.claimCheckRun(book.Cases[0].commit(), struck.Add(after)))
+		return fmt.Sprint(book.takeCheckRun(book.Cases[0].commit(), struck.Add(after)))
 	}
 	assert.Equal(t, []string{"0 true", "0 false", "0 true"}, []string{claim(0), claim(time.Minute), claim(showsWithin)})
 	book.noteShown(9, map[string]string{"a": book.Cases[0].digest()})

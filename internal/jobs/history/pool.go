@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/internal/base/hash"
+	"github.com/paddock/paddock/internal/base/state"
 	"github.com/paddock/paddock/internal/model/poolkey"
 	"github.com/paddock/paddock/internal/pods/kinds"
 )
@@ -33,7 +34,7 @@ func objectOf(ctx context.Context, live client.Reader, pool poolkey.Pool) (*meta
 // Save is state.Save for one of a pool's ConfigMaps. A new one goes with the pool, and is not made if that has gone.
 func Save(ctx context.Context, live client.Client, pool poolkey.Pool, stored *corev1.ConfigMap) error {
 	if stored.ResourceVersion != "" {
-		return live.Update(ctx, stored)
+		return state.Save(ctx, live, stored)
 	}
 	owner, err := objectOf(ctx, live, pool)
 	if err != nil {
@@ -44,7 +45,7 @@ func Save(ctx context.Context, live client.Client, pool poolkey.Pool, stored *co
 			{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name, UID: owner.UID},
 		}
 	}
-	if err := live.Create(ctx, stored); !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+	if err := state.Save(ctx, live, stored); !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return client.IgnoreNotFound(err)
 	}
 	return nil

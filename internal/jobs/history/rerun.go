@@ -72,6 +72,6 @@ func (s *Store) Amend(ctx context.Context, pool poolkey.Pool, killed Job) error 
 		}
 		log.Jobs[i] = log.Jobs[i].Or(killed)
 		Logs.Set(stored, log)
-		return s.Live.Update(ctx, stored)
+		return state.Save(ctx, s.Live, stored)
 	})
 }

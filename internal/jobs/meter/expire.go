@@ -44,7 +44,7 @@ func (m *Meter) expireIn(ctx context.Context, namespace string, kind state.Kind,
 		case len(page.BinaryData) == 0:
 			failures = errors.Join(failures, client.IgnoreNotFound(m.Live.Delete(ctx, page)))
 		default:
-			failures = errors.Join(failures, m.Live.Update(ctx, page))
+			failures = errors.Join(failures, state.Save(ctx, m.Live, page))
 		}
 	})
 	return errors.Join(err, failures)

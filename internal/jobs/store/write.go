@@ -111,6 +111,7 @@ func (s *Store) flush(ctx context.Context, index int, c change) error {
 	return s.patch(ctx, s.name(index), c)
 }
 
+// patch does without state.Save: every replica writes to a shard, and a merge of single keys loses no race.
 func (s *Store) patch(ctx context.Context, name types.NamespacedName, c change) error {
 	target := &metav1.PartialObjectMetadata{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},

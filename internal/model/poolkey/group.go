@@ -45,5 +45,8 @@ func groupAsWritten(pod *corev1.Pod) Group {
 // IsLoose is true of a bare pod, and of the pods of a controller that Paddock cannot resize, such as a Job.
 func (g Group) IsLoose() bool { return g.Kind == v1alpha1.KindPod }
 
+// ReusesNames is true if a pod's successor may need its name.
+func (g Group) ReusesNames() bool { return g.Kind != v1alpha1.KindAutoscalingRunnerSet }
+
 // String is namespace/kind/name.
 func (g Group) String() string { return g.Namespace + "/" + g.Kind + "/" + g.Name }

@@ -20,6 +20,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/certs"
 	"github.com/paddock/paddock/internal/model/policy"
+	"github.com/paddock/paddock/internal/pods/kinds"
 	"github.com/paddock/paddock/internal/report/inventory"
 )
 
@@ -47,11 +48,13 @@ func (e *examination) lookAtOperator() string {
 
 func checkCRDs(cluster client.Client) Result {
 	const check = "CRDs"
-	var missing []string
-	for _, kind := range []string{
-		v1alpha1.KindRunnerSet, v1alpha1.KindRunner, v1alpha1.KindRunnerReplicaSet, v1alpha1.KindRunnerDeployment,
-		v1alpha1.KindAutoscaler,
-	} {
+	var needed, missing []string
+	for _, kind := range kinds.Custom() {
+		if !kind.IsOptional {
+			needed = append(needed, kind.Name)
+		}
+	}
+	for _, kind := range append(needed, v1alpha1.KindAutoscaler) {
 		_, err := cluster.RESTMapper().RESTMapping(v1alpha1.GroupVersion.WithKind(kind).GroupKind(),
 			v1alpha1.GroupVersion.Version)
 		if meta.IsNoMatchError(err) {

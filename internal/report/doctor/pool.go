@@ -262,9 +262,11 @@ func (p poolExamination) checkState() Result {
 
 // remedy is for a reason that no other check has explained. Its message says what to change.
 func (p poolExamination) remedy() string {
+	if p.Reason.Is(v1alpha1.BadSpec) {
+		return p.EditCommand()
+	}
 	switch p.Reason {
-	case v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonUnreadable, v1alpha1.ReasonTooManyReplicas,
-		v1alpha1.ReasonRepositoryMoved, v1alpha1.ReasonImagePullFailed, v1alpha1.ReasonRunnerOutdated:
+	case v1alpha1.ReasonRepositoryMoved, v1alpha1.ReasonImagePullFailed, v1alpha1.ReasonRunnerOutdated:
 		return p.EditCommand()
 	case v1alpha1.ReasonQuotaExceeded:
 		return fmt.Sprintf("kubectl -n %s edit resourcequotas", p.Namespace)

@@ -40,8 +40,7 @@ func (r *Reconciler) DeleteJobObjects(ctx context.Context, runner *corev1.Pod) (
 	}
 	// Pods go first. Once its Job is deleted, the garbage collector gives a step's pod its whole grace period.
 	err = listErr
-	// An AutoscalingRunnerSet's next runner has another name, so nothing waits for these to go.
-	isInTheWay := poolkey.GroupOf(runner).Kind != v1alpha1.KindAutoscalingRunnerSet
+	isInTheWay := poolkey.GroupOf(runner).ReusesNames()
 	for _, pods := range []bool{true, false} {
 		err = errors.Join(err, controller.Each(objects, func(object metav1.PartialObjectMetadata) error {
 			if (object.Kind == podKind.Kind) != pods {

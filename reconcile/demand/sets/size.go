@@ -18,11 +18,11 @@ func CannotStart(status *v1alpha1.PoolStatus, wait time.Duration, now time.Time)
 	if ready == nil {
 		return false
 	}
-	switch reason := v1alpha1.Reason(ready.Reason); reason {
-	case v1alpha1.ReasonQuotaExceeded, v1alpha1.ReasonUnschedulable:
+	switch reason := v1alpha1.Reason(ready.Reason); {
+	case reason == v1alpha1.ReasonQuotaExceeded, reason == v1alpha1.ReasonUnschedulable:
 		return placement.StandingOf(status, wait, now) == placement.Stalled
-	case v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonUnreadable, v1alpha1.ReasonTooManyReplicas:
-		return status.DesiredReplicas > 0 && status.Replicas == 0 // It may go on with its last good template.
+	case reason.Is(v1alpha1.BadSpec):
+		return status.DesiredReplicas > 0 && status.Replicas == 0
 	default:
 		return reason.NeedsAction() && reason != v1alpha1.ReasonScaleSetTaken
 	}

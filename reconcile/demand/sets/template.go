@@ -38,7 +38,7 @@ func templateOf(ctx context.Context, from client.Reader, pool *kinds.Pool) (*kin
 // childrenOf gives the objects that may hold a pool's pods. They belong to the cache.
 func childrenOf(ctx context.Context, from client.Reader, pool *kinds.Pool) ([]client.Object, error) {
 	name := client.ObjectKeyFromObject(pool.Object)
-	if pool.Kind.Name == v1alpha1.KindRunnerSet {
+	if !pool.Kind.HasNoPass {
 		set := &appsv1.StatefulSet{}
 		if err := from.Get(ctx, name, set, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, client.IgnoreNotFound(err)

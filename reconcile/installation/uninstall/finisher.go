@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/base/state"
 	"github.com/paddock/paddock/internal/model/policy"
 	"github.com/paddock/paddock/internal/pods/kinds"
 	"github.com/paddock/paddock/internal/pods/namespaces"
@@ -61,7 +62,7 @@ func (f *Finisher) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 		return again, nil
 	}
 	request.Data = map[string]string{keyLeft: left.String()}
-	return again, controller.IgnoreStale(f.Client.Update(ctx, request))
+	return again, controller.IgnoreStale(state.Save(ctx, f.Client, request))
 }
 
 // leftovers holds the names of objects by what they are.

@@ -32,7 +32,7 @@ var (
 
 func newConfig() *decide.Config {
 	return &decide.Config{
-		RunnerConfig: &v1alpha1.RunnerConfig{Organization: "acme"}, Registrar: decide.Registrar{CanRegister: true}, Room: 1500,
+		RunnerConfig: &v1alpha1.RunnerConfig{Organization: "acme"}, Registrar: decide.Registrar{CanRegister: true, DependsOnFlavor: true}, Room: 1500,
 	}
 }
 

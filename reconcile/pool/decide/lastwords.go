@@ -52,7 +52,7 @@ const otherFlavors = "Paddock expects this image to start as Summerwind's does. 
 // fixFor also names the settings that keep a runner from GitHub without a word in its log.
 func fixFor(pod *Pod, failure startFailure, cause podlog.Cause) string {
 	container := runnerpod.CurrentContainer(pod.Object)
-	isGuessed := pod.Config.UsesToken() && runnerpod.HasGuessedFlavor(pod.Object) &&
+	isGuessed := pod.Config.DependsOnFlavor && runnerpod.HasGuessedFlavor(pod.Object) &&
 		failure.reason != v1alpha1.ReasonDockerUnavailable &&
 		(container == v1alpha1.ContainerRunner || container == v1alpha1.ContainerPrepare)
 	switch {

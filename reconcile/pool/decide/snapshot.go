@@ -103,6 +103,8 @@ type Registrar struct {
 	StandingProblem condition.State
 	// URLProblem is set if no runner can register at the config's GitHub address.
 	URLProblem string
+	// DependsOnFlavor says that a runner cannot register if the flavor of its image has been guessed wrongly.
+	DependsOnFlavor bool
 	// PacedAs names the GitHub account at whose rate they register. It is empty if there is no such rate.
 	PacedAs string
 	// Issues names what is issued for one pod, and IssuedLife is how long that stays good.
