@@ -336,3 +336,19 @@ func TestARunnerThatGitHubDropsFromASetIsReplaced(t *testing.T) {
 		p.untilSettled()
 	})
 }
+
+func TestAnIdleSetAsksGitHubForLittleButItsMessages(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
+		tm := start(t, harness.Options{})
+		tm.add(pool{spec: upToThree})
+		tm.runIn("ci")
+		tm.elapse(10 * time.Minute)
+		others := func() int {
+			return tm.requests(func(r githubsim.Request) bool { return !strings.HasPrefix(r.Path, "/queue/") })
+		}
+		before := others()
+		tm.elapse(time.Hour)
+		assert.LessOrEqual(t, others()-before, 12, "a list every ten minutes, and new tokens")
+		tm.runIn("ci")
+	})
+}

@@ -153,7 +153,7 @@ func (s *Scope) forgetFinished(now time.Time) {
 // conditional form, so it is never hurried. It is undocumented too, so its failure is none of the scope's.
 func (s *Scope) listSets(ctx context.Context, client *github.Client) {
 	at := time.Now()
-	if at.Before(s.listSetsAt) {
+	if at.Before(s.listSetsAt.Add(s.idleRest())) {
 		return
 	}
 	all, err := client.Service(s.Key.Scope).ListRunners(ctx)
@@ -161,6 +161,16 @@ func (s *Scope) listSets(ctx context.Context, client *github.Client) {
 		s.listSetsAt = at.Add(maxAnswerAge)
 	}
 	s.storeSets(all, at, client.Host())
+}
+
+// idleRest puts the next list off while no runner is known. It could then show only what another leader has left.
+func (s *Scope) idleRest() time.Duration {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if len(s.followed) > 0 {
+		return 0
+	}
+	return 10 * time.Minute
 }
 
 // storeSets never takes a runner's absence from the list for its end. It only leaves that one's state to its log.
