@@ -364,7 +364,7 @@ func (s site) deliveryThroughService() {
 func (s site) uninstall() {
 	job, uninstalled := s.startJob("sidecar", steps()), make(chan error, 1)
 	go func() {
-		uninstalled <- s.Command(s.Context(), "helm", "uninstall", "paddock", "--wait", "--namespace=paddock-system", "--timeout=5m").Run()
+		uninstalled <- s.Command(s.Context(), "helm", "uninstall", "paddock", "--namespace=paddock-system", "--timeout=5m").Run()
 	}()
 	online := func() []githubsim.Runner {
 		return slices.DeleteFunc(s.github.Runners(""), func(runner githubsim.Runner) bool { return !runner.Online })

@@ -168,4 +168,5 @@ func TestAnInstalledPaddockGetsWhatGoesWithARCsRelease(t *testing.T) {
 	assert.YAMLEq(t, "{defaultDockerDaemon: Root, dockerRegistryMirror: 'https://mirror.test', githubWebhookServer: {enabled: true, secret: {name: paddock-webhook}}}", string(text))
 	assert.Equal(t, "github-arc", plan.Namespaces[0].annotations[v1alpha1.AnnotationCredential])
 	assert.Regexp(t, `(?s)name: paddock-webhook, .*name: github-arc, .*"github_url":"https://api.github.com/".* > arc-values.saved.yaml.* uninstall arc `, script(plan))
+	assert.Regexp(t, `delete --cascade=foreground deployment/\S+\nhelm\b.* uninstall arc -n \S+\n`, script(plan), "Helm 4 cannot be trusted to wait")
 }

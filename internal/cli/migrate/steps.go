@@ -97,8 +97,9 @@ func (p *planner) planRemoval(c *Controller) {
 		named, file := quoted(c.HelmRelease)+" -n "+c.Namespace, quoted(c.HelmRelease+"-values.saved.yaml")
 		p.step("Save ARC's values for the way back. They may hold a credential.",
 			fmt.Sprintf("(umask 077; %s get values %s -o yaml > %s)", p.helm(), named, file))
+		// Helm 4's own --wait can end while the controller still runs, with or without an error.
 		p.step(fmt.Sprintf("Remove ARC's controller %s. Helm keeps the CRDs. %s", c, effect),
-			fmt.Sprintf("%s uninstall %s --cascade=foreground --wait", p.helm(), named))
+			p.deleteController(c), fmt.Sprintf("%s uninstall %s", p.helm(), named))
 		return
 	}
 	caution := "First stop whatever syncs it. Do not delete its manifests as a whole, since its CRDs would take " +
@@ -107,9 +108,13 @@ func (p *planner) planRemoval(c *Controller) {
 		caution = fmt.Sprintf("Do not uninstall the release %s, which may hold pools too, and take ARC out of its "+
 			"chart before its next upgrade.", c.parent)
 	}
-	p.step(fmt.Sprintf("Remove ARC's controller %s. %s %s", c, caution, effect),
-		fmt.Sprintf("%s -n %s delete --cascade=foreground %s", p.kubectl(), c.Namespace,
-			strings.Join(append([]string{"deployment/" + c.Name}, c.remove...), " ")))
+	p.step(fmt.Sprintf("Remove ARC's controller %s. %s %s", c, caution, effect), p.deleteController(c, c.remove...))
+}
+
+// deleteController is a command that returns once the controller's pods have gone.
+func (p *planner) deleteController(c *Controller, others ...string) string {
+	return fmt.Sprintf("%s -n %s delete --cascade=foreground %s", p.kubectl(), c.Namespace,
+		strings.Join(append([]string{"deployment/" + c.Name}, others...), " "))
 }
 
 func (p *planner) helmUpgrade(mode string) string {
