@@ -249,7 +249,7 @@ func (n *Nodes) sawPod(object any) {
 			go run.refuse()
 		} else {
 			run.paused = n.pauses[pod.Namespace]
-			go run.live(run.paused)
+			go run.live()
 		}
 	}
 	if pod.DeletionTimestamp != nil {

@@ -70,10 +70,10 @@ func (r *podRun) terminate(killAt time.Time) {
 	time.AfterFunc(max(time.Until(killAt), minimumGrace), r.sigkill)
 }
 
-func (r *podRun) live(paused <-chan struct{}) {
-	if paused != nil {
+func (r *podRun) live() {
+	if r.paused != nil {
 		select {
-		case <-paused:
+		case <-r.paused:
 		case <-r.running.Done():
 		}
 	}
