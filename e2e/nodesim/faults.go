@@ -45,10 +45,18 @@ func (n *Nodes) kill(namespace, pod string, isEviction bool) {
 	}
 }
 
-func (r *podRun) whileInMemory(parent context.Context) context.Context {
-	ctx, cancel := context.WithCancel(parent)
-	context.AfterFunc(r.inMemory, cancel)
-	return ctx
+// agentLife gives the contexts that end at the simulated agent's SIGTERM and SIGKILL. A kill ends the second before
+// the first, since an agent that saw a SIGTERM first would tell GitHub that its job is over.
+func (r *podRun) agentLife() (running, alive context.Context) {
+	alive, kill := context.WithCancel(r.alive)
+	context.AfterFunc(r.inMemory, kill)
+	running, signal := context.WithCancel(alive)
+	context.AfterFunc(r.running, func() {
+		if r.alive.Err() == nil {
+			signal()
+		}
+	})
+	return running, alive
 }
 
 // WithholdLogs has the kubelets know nothing of the logs of a namespace's pods.

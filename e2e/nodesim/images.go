@@ -125,7 +125,7 @@ func (r *podRun) runInit(container *corev1.Container, env agent.Env) int {
 
 // runRunner runs the runner container, and returns its exit code.
 func (r *podRun) runRunner(container *corev1.Container, env agent.Env) int {
-	running, alive := r.whileInMemory(r.running), r.whileInMemory(r.alive)
+	running, alive := r.agentLife()
 	switch name := image(container.Image); {
 	case name.isReal():
 		return r.runReal(container, name.env(env))
