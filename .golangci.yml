@@ -137,6 +137,11 @@ linters:
             - github.com/paddock/paddock/internal/report
             - github.com/paddock/paddock/internal/cache/redirect
             - github.com/paddock/paddock/webhook
+        size:
+          files: ["!${config-path}/e2e/**", "!$test"]
+          deny:
+            - {pkg: html/template, desc: &templates "it makes the linker keep every method, which adds 20 MB"}
+            - {pkg: text/template, desc: *templates}
         pool:
           files: ["${config-path}/reconcile/pool/**", "!$test"]
           deny:
@@ -185,6 +190,8 @@ linters:
     rules:
       - linters: [forbidigo]
         path-except: internal/model/placement/|internal/github/scaleset/life|reconcile/(pool/decide/|demand/tracker/busy\.go|demand/autoscaler/(count|schedule|source)\.go)
+      # The dashboard's pages read as HTML only without a prefix on each element.
+      - {linters: [revive, staticcheck], path: internal/web/, text: dot imports}
       # A row of a test's table reads best on one line. Markers and struct tags cannot be broken.
       - {linters: [lll], path: _test\.go}
       - {linters: [lll], source: '// \+kubebuilder|`json:'}

@@ -2,7 +2,6 @@ package web
 
 import (
 	"fmt"
-	"html/template"
 	"math"
 	"regexp"
 
@@ -20,10 +19,13 @@ const (
 
 var inlineStyle = regexp.MustCompile(`style="(?:[^"]*rgb\(0,0,(\d)\))?[^"]*"`)
 
+// svg is markup that holds no user's text, and so is not escaped.
+type svg string
+
 func ink(number uint8) charts.Color { return charts.Color{B: number, A: 255} }
 
 // barChart stacks one or two series, and is empty if all values are zero. The labels must not be users' text.
-func barChart(labels []string, unit string, series ...[]float64) (template.HTML, error) {
+func barChart(labels []string, unit string, series ...[]float64) (svg, error) {
 	highest := 0.0
 	for i := range labels {
 		stack := 0.0
@@ -58,8 +60,8 @@ func barChart(labels []string, unit string, series ...[]float64) (template.HTML,
 	if err := painter.BarChart(option); err != nil {
 		return "", fmt.Errorf("draw a chart: %w", err)
 	}
-	svg, err := painter.Bytes()
-	return template.HTML(inlineStyle.ReplaceAll(svg, []byte(`class="ink$1"`))), err
+	drawn, err := painter.Bytes()
+	return svg(inlineStyle.ReplaceAll(drawn, []byte(`class="ink$1"`))), err
 }
 
 // thinned keeps labels at even steps, away from the ends. The library would move others off their bars.

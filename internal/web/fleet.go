@@ -13,9 +13,6 @@ type fleetView struct {
 	Teams [][]*fleet.Pool
 }
 
-// ProblemCount includes those that are folded away.
-func (f *fleetView) ProblemCount() int { return len(f.Problems) + len(f.MoreProblems) }
-
 func readFleet(v *visit) (*fleetView, error) {
 	all, err := fleet.Read(v.ctx(), v.Cluster, v.Namespace, v.now)
 	if err != nil {

@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"fmt"
-	"html/template"
 	"net/http"
 	"slices"
 
@@ -27,7 +26,7 @@ type poolView struct {
 	Jobs, Killed int
 	OnlyKilled   bool
 	Timeline     timeline
-	ByHour       template.HTML
+	ByHour       svg
 	BusiestHour  string
 }
 
@@ -82,7 +81,7 @@ func busyFirst(runners []inventory.Runner) []inventory.Runner {
 }
 
 // chartByHour counts the jobs by the hour of the viewer's day in which they came. It is empty without any.
-func (v *visit) chartByHour(jobs []*why.Job) (chart template.HTML, busiest string, err error) {
+func (v *visit) chartByHour(jobs []*why.Job) (chart svg, busiest string, err error) {
 	labels, counts := make([]string, 24), make([]float64, 24)
 	for hour := range labels {
 		labels[hour] = fmt.Sprintf("%02d", hour)

@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"fmt"
-	"html/template"
 	"slices"
 	"strconv"
 	"time"
@@ -34,7 +33,7 @@ type usageView struct {
 	AsOf          time.Time
 	IsOld         bool
 
-	SpendChart, WaitChart template.HTML
+	SpendChart, WaitChart svg
 }
 
 // usageQuery reads the address. Its days are those of "paddock usage --since".

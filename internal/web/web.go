@@ -1,8 +1,10 @@
 // Package web serves the dashboard's pages. What they say comes from the packages that the commands print.
+//
+// The pages are Go functions and not templates. A template can call any method by its name, so the linker would keep
+// every method of every Kubernetes type, and the operator's program would be half as large again.
 package web
 
 import (
-	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"embed"
@@ -16,7 +18,7 @@ import (
 	"github.com/paddock/paddock/internal/report/mirror"
 )
 
-//go:embed pages static
+//go:embed static
 var files embed.FS
 
 // Cluster is a mirror of one. Open pages are computed again every few seconds, so it must not pass their lists on.
@@ -48,10 +50,10 @@ func New(options Options) *Dashboard {
 	d := &Dashboard{Options: options, key: rand.Text(), routes: http.NewServeMux()}
 	d.routes.Handle("GET /static/", http.FileServerFS(files))
 	for pattern, serve := range map[string]func(*visit){
-		"/{$}":                             page("fleet", readFleet),
-		"/pools/{namespace}/{kind}/{name}": page("pool", readPool),
-		"/job":                             page("job", readJob),
-		"/usage":                           page("usage", readUsage),
+		"/{$}":                             page(readFleet, (*visit).fleetPage),
+		"/pools/{namespace}/{kind}/{name}": page(readPool, (*visit).poolPage),
+		"/job":                             page(readJob, (*visit).jobPage),
+		"/usage":                           page(readUsage, (*visit).usagePage),
 		"/usage.csv":                       serveCSV,
 		"/":                                func(v *visit) { v.fail(errNoSuchPage) },
 	} {
@@ -85,9 +87,7 @@ func (d *Dashboard) behindKey(serve func(*visit)) http.Handler {
 	return http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
 		query := request.URL.Query()
 		if subtle.ConstantTimeCompare([]byte(query.Get("key")), []byte(d.key)) != 1 {
-			locked, _ := files.ReadFile("pages/locked.html") // It is embedded.
-			response.WriteHeader(http.StatusForbidden)
-			_, _ = response.Write(locked)
+			writePage(response, http.StatusForbidden, lockedPage())
 			return
 		}
 		if !query.Has("refresh") { // A person has asked, who may have been given a role since.
@@ -100,16 +100,3 @@ func (d *Dashboard) behindKey(serve func(*visit)) http.Handler {
 		serve(v)
 	})
 }
-
-// visit is one request that has shown the key.
-type visit struct {
-	*Dashboard
-	response http.ResponseWriter
-	request  *http.Request
-	query    url.Values
-	now      time.Time
-	// zone is the browser's, once its script has said so. Until then it is this machine's.
-	zone *time.Location
-}
-
-func (v *visit) ctx() context.Context { return v.request.Context() }

@@ -67,7 +67,7 @@ func TestOnlyTheLinkOpensIt(t *testing.T) {
 	for address, status := range map[string]int{
 		"http://127.0.0.1:8417/?key=KEY": 200, "http://localhost:9000/pools/team/runnerset/classified?key=KEY": 200,
 		"http://127.0.0.1:8417/": 403, "http://127.0.0.1:8417/?key=": 403, "http://127.0.0.1:8417/?key=KEYx": 403,
-		"http://127.0.0.1:8417/usage.csv": 403, "http://127.0.0.1:8417/pages/layout.html": 403,
+		"http://127.0.0.1:8417/usage.csv": 403, "http://127.0.0.1:8417/web.go": 403,
 		"http://rebound.test:8417/?key=KEY": 421, "http://localhost.rebound.test/?key=KEY": 421,
 	} {
 		response := d.answer(http.MethodGet, address)
@@ -114,7 +114,7 @@ func TestOneFaultIsOneProblemAndNamesWhatExists(t *testing.T) {
 		objects = append(objects, sized)
 	}
 	d := dashboardOf(nil, objects...)
-	assert.Regexp(t, `Needs action <small>2<.*>team/ci</a>.*</span> team hra/orphan `, d.text(t, "/?"))
+	assert.Regexp(t, `Needs action <small>2<.*>team/ci</a>.*</span> team hra/orphan<`, d.text(t, "/?"))
 	assert.Contains(t, d.text(t, "/pools/team/runnerset/ci-small?"), "Broken")
 }
 

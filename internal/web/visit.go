@@ -1,33 +1,32 @@
 package web
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"html/template"
+	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/paddock/paddock/internal/base/plural"
 	"github.com/paddock/paddock/internal/model/poolkey"
-	"github.com/paddock/paddock/internal/report/spend"
 	"github.com/paddock/paddock/internal/report/why"
 )
 
-// functions are those that templates may call.
-func (v *visit) functions() template.FuncMap {
-	return template.FuncMap{
-		"href": v.href, "poolHref": v.poolHref, "jobHref": v.jobHref, "onGitHub": onGitHub,
-		"access": v.access, "clock": v.clock, "age": v.age,
-		"zone": func() string { return v.now.In(v.zone).Format("MST") },
-		"tone": why.ToneOf, "step": stepOf, "count": plural.Count[int], "join": strings.Join,
-		"twoPlaces": spend.TwoPlaces, "hours": spend.Hours, "percent": spend.Percent, "runnerTime": spend.RunnerTime,
-		"wait": func(seconds *int64) string { return (*why.Seconds)(seconds).String() },
-	}
+// visit is one request that has shown the key.
+type visit struct {
+	*Dashboard
+	response http.ResponseWriter
+	request  *http.Request
+	query    url.Values
+	now      time.Time
+	// zone is the browser's, once its script has said so. Until then it is this machine's.
+	zone *time.Location
 }
+
+func (v *visit) ctx() context.Context { return v.request.Context() }
 
 // access is what each request for a page must carry.
 func (v *visit) access() url.Values {
@@ -89,16 +88,6 @@ func (v *visit) clock(at time.Time) string {
 	return at.Format("2 Jan 15:04:05")
 }
 
+func (v *visit) zoneName() string { return v.now.In(v.zone).Format("MST") }
+
 func (v *visit) age(since time.Time) string { return duration.HumanDuration(max(v.now.Sub(since), 0)) }
-
-// step is a fix, with the part that can be pasted into a shell set apart.
-type step struct{ Words, Command string }
-
-var endsInCommand = regexp.MustCompile(`(?s)^(|.*?: )((?:kubectl|paddock|helm) .*)$`)
-
-func stepOf(fix string) step {
-	if parts := endsInCommand.FindStringSubmatch(fix); parts != nil {
-		return step{parts[1], parts[2]}
-	}
-	return step{Words: strings.TrimPrefix(fix, "# ")}
-}
