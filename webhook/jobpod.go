@@ -52,7 +52,7 @@ func (a *Admission) fitJobObject(ctx context.Context, request admission.Request)
 		return nil, err
 	}
 	surroundings, readErr := a.surroundings(ctx, runner)
-	patches, err := Patch(request.Object.Raw, pod, func(pod *corev1.Pod) {
+	patches := Patch(request.Object.Raw, pod, func(pod *corev1.Pod) {
 		defaults := a.Injector.Defaults.Pod
 		defaults.Label(&pod.ObjectMeta)
 		for i := range pod.Spec.Containers {
@@ -64,7 +64,7 @@ func (a *Admission) fitJobObject(ctx context.Context, request admission.Request)
 		runnerpod.Marks{HoldsNode: !runnerpod.AllowsDisruption(runner)}.SetOn(pod)
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, v1alpha1.LabelHasJob, "true")
 	})
-	return patches, errors.Join(readErr, err)
+	return patches, readErr
 }
 
 // labelStepPod passes the label of a container step's Job on to its pod, which then comes through here too.

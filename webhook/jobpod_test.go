@@ -46,10 +46,8 @@ func TestTheJobPodsOfAnAutoscalingRunnerSetDoNotFollowTheirRunner(t *testing.T) 
 		require.NoError(t, err)
 		var got []string
 		for _, word := range ofRunner {
-			for _, patch := range patches {
-				if strings.Contains(patch.Json(), word) {
-					got = append(got, word)
-				}
+			if strings.Contains(string(mustJSON(patches)), word) {
+				got = append(got, word)
 			}
 		}
 		assert.Equal(t, c.want, got, about)

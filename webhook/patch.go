@@ -11,21 +11,29 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Patch is the JSON patch that makes a change to the raw pod. Fields that our types do not
-// know stay with the list item that they came with, even when that moves. pod is raw, decoded, and is changed.
-func Patch(raw []byte, pod *corev1.Pod, change func(*corev1.Pod)) ([]jsonpatch.Operation, error) {
+// Patch is the JSON patch that makes a change to the raw pod's metadata and spec. Fields that our types do not know
+// stay with the list item that they came with, even when that moves. pod is raw, decoded, and is changed.
+func Patch(raw []byte, pod *corev1.Pod, change func(*corev1.Pod)) []jsonpatch.Operation {
 	before := encode(pod)
 	change(pod)
 	after := encode(pod)
 	if bytes.Equal(before, after) {
-		return nil, nil
+		return nil
 	}
 	if bytes.Equal(bytes.TrimSpace(raw), before) { // As is usual, our types know every field.
-		return jsonpatch.CreatePatch(raw, after)
+		return replacing(&pod.ObjectMeta, &pod.Spec)
 	}
 	rawTree, beforeTree, afterTree := treeOf(raw), treeOf(before), treeOf(after)
 	followContainers(rawTree, beforeTree, afterTree)
-	return jsonpatch.CreatePatch(raw, encode(graftObject(rawTree, beforeTree, afterTree)))
+	grafted := graftObject(rawTree, beforeTree, afterTree)
+	return replacing(grafted["metadata"], grafted["spec"])
+}
+
+// replacing sends both parts whole. Most of an injected pod is new, and finding the rest took a third of admission.
+func replacing[Metadata, Spec any](metadata Metadata, spec Spec) []jsonpatch.Operation {
+	return []jsonpatch.Operation{
+		jsonpatch.NewOperation("add", "/metadata", metadata), jsonpatch.NewOperation("add", "/spec", spec),
+	}
 }
 
 func encode[T *corev1.Pod | object](value T) []byte {

@@ -25,8 +25,7 @@ var injector = inject.Injector{Defaults: podtemplate.Defaults{RunnerImage: "runn
 func admit(t require.TestingT, raw []byte, config *v1alpha1.RunnerConfig) (patched []byte, operations int) {
 	pod := &corev1.Pod{}
 	require.NoError(t, json.Unmarshal(raw, pod))
-	patch, err := Patch(raw, pod, func(pod *corev1.Pod) { injector.Inject(pod, config) })
-	require.NoError(t, err)
+	patch := Patch(raw, pod, func(pod *corev1.Pod) { injector.Inject(pod, config) })
 	if len(patch) == 0 {
 		return raw, 0
 	}

@@ -48,11 +48,7 @@ func (a *Admission) forPods(handle podHandler) admission.HandlerFunc {
 
 // patched admits a pod with a change.
 func patched(request admission.Request, pod *corev1.Pod, change func(*corev1.Pod)) admission.Response {
-	patches, err := Patch(request.Object.Raw, pod, change)
-	if err != nil {
-		return internalError(err)
-	}
-	return admission.Patched("", patches...)
+	return admission.Patched("", Patch(request.Object.Raw, pod, change)...)
 }
 
 func (a *Admission) mutatePod(ctx context.Context, request admission.Request, pod *corev1.Pod) admission.Response {

@@ -115,8 +115,9 @@ func TestWhilePaddockIsLeavingAPoolsPodIsOnlyGatedAndAnyOtherRefused(t *testing.
 
 	ungated := admit(owner, "")
 	assert.True(t, ungated.Allowed)
-	require.Len(t, ungated.Patches, 1)
-	assert.Contains(t, ungated.Patches[0].Json(), v1alpha1.SchedulingGate)
+	require.Len(t, ungated.Patches, 2)
+	assert.JSONEq(t, `{"containers": [{"name": "runner"}], "schedulingGates": [{"name": "`+v1alpha1.SchedulingGate+`"}]}`,
+		string(mustJSON(ungated.Patches[1].Value)))
 
 	gated := admit(owner, "{name: "+v1alpha1.SchedulingGate+"}")
 	assert.True(t, gated.Allowed)
