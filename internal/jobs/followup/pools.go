@@ -40,13 +40,14 @@ func (p Pools) find(ctx context.Context, key poolkey.Pool, pod *corev1.Pod) (*ki
 
 // larger is the runs-on for a job that has outgrown one of a pool's sizes. It is empty if the pool offers none.
 func (p Pools) larger(ctx context.Context, pool *kinds.Pool, catalog sizes.Catalog) string {
-	set, isSet := pool.Object.(*v1alpha1.RunnerSet)
-	if !isSet || set.SizeOf() == "" {
+	if kinds.SizeOf(pool.Object) == "" {
 		return ""
 	}
-	whole := &v1alpha1.RunnerSet{}
-	_ = p.Reader.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: set.SizeOf()}, whole) // Then it has none.
-	if size := nextSize(catalog, set.Spec.Size, whole.Spec.Sizes, set.Spec.Mode()); size != "" {
+	whole, _ := p.find(ctx, pool.Parent(), nil) // A pool that cannot be read offers nothing.
+	if whole == nil {
+		return ""
+	}
+	if size := nextSize(catalog, pool.Config.Size, whole.Sizes(), pool.Config.Mode()); size != "" {
 		return whole.RunsOn(size)
 	}
 	return ""

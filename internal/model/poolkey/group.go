@@ -48,5 +48,8 @@ func (g Group) IsLoose() bool { return g.Kind == v1alpha1.KindPod }
 // ReusesNames is true if a pod's successor may need its name.
 func (g Group) ReusesNames() bool { return g.Kind != v1alpha1.KindAutoscalingRunnerSet }
 
+// KeepsDefaultGrace reports whether Kubernetes' default grace period counts as one that the team wrote, as under ARC.
+func (g Group) KeepsDefaultGrace() bool { return g.Kind == v1alpha1.KindAutoscalingRunnerSet }
+
 // String is namespace/kind/name.
 func (g Group) String() string { return g.Namespace + "/" + g.Kind + "/" + g.Name }

@@ -1,6 +1,9 @@
 package kinds
 
 import (
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/paddock/paddock/api/v1alpha1"
@@ -21,4 +24,22 @@ func (p *Pool) FollowUp() (v1alpha1.FollowUp, field.ErrorList) {
 	default:
 		return v1alpha1.ParseFollowUp(object.GetAnnotations())
 	}
+}
+
+// MisplacedFollowUp warns of each of those annotations that stands where it has no effect.
+func (p *Pool) MisplacedFollowUp() (warnings []string) {
+	misplaced := func(annotations map[string]string, at, fix string) {
+		for _, key := range []string{v1alpha1.AnnotationRerunKilledJobs, v1alpha1.AnnotationReportToGitHub} {
+			if _, isSet := annotations[key]; isSet {
+				warnings = append(warnings, fmt.Sprintf("%s[%s]: has no effect; %s", at, key, fix))
+			}
+		}
+	}
+	if set, isSet := p.Object.(*appsv1.StatefulSet); isSet {
+		misplaced(set.Spec.Template.Annotations, "spec.template.metadata.annotations",
+			"annotate the StatefulSet itself")
+	} else if p.Kind.Version == v1alpha1.GroupVersion {
+		misplaced(p.Object.GetAnnotations(), "metadata.annotations", "set spec.rerunKilledJobs or spec.reportToGitHub")
+	}
+	return warnings
 }

@@ -123,19 +123,6 @@ func Of(object client.Object) *Pool {
 	return nil
 }
 
-// Members are the pools that make this one's pods: one for each of its sizes, or else itself.
-func (p *Pool) Members() []*Pool {
-	set, _ := p.Object.(*v1alpha1.RunnerSet)
-	if !p.HasSizes {
-		return []*Pool{p}
-	}
-	var members []*Pool
-	for _, size := range set.Spec.Sizes[:min(len(set.Spec.Sizes), v1alpha1.MaxSizes)] {
-		members = append(members, Of(set.OfSize(size)))
-	}
-	return members
-}
-
 // Under is the pool with what a namespace's policy gives its config. The pool must have one.
 func (p *Pool) Under(policy v1alpha1.Policy) *Pool {
 	bound := *p

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock/paddock/api/v1alpha1"
+	"github.com/paddock/paddock/internal/model/poolkey"
 )
 
 // podPatch is a strategic merge patch. Names come back, so it carries the UID, and fails on any other pod.
@@ -93,10 +94,8 @@ func (p podPatch) apply(
 // for a registration. One that a team wrote holds while a container runs, which may have something to give back.
 func ShortGrace(pod *corev1.Pod, limit time.Duration) client.GracePeriodSeconds {
 	own := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
-	// A pod does not show whether the default was written. An AutoscalingRunnerSet keeps it, as under ARC.
-	owner := metav1.GetControllerOfNoCopy(pod)
-	isWritten := own != corev1.DefaultTerminationGracePeriodSeconds ||
-		owner != nil && owner.Kind == v1alpha1.KindAutoscalingRunnerSet
+	// A pod does not show whether the default was written.
+	isWritten := own != corev1.DefaultTerminationGracePeriodSeconds || poolkey.GroupOf(pod).KeepsDefaultGrace()
 	if !isWritten || RunningContainer(pod) == "" {
 		own = min(own, int64(limit.Seconds()))
 	}

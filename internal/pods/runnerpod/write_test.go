@@ -26,7 +26,7 @@ func TestAGracePeriodThatATeamWroteHoldsWhileAContainerRuns(t *testing.T) {
 		"none, which would be force": {"", corev1.PodStatus{ContainerStatuses: runs}, 0, 1},
 	} {
 		pod := &corev1.Pod{Spec: corev1.PodSpec{TerminationGracePeriodSeconds: &c.own}, Status: c.status}
-		pod.OwnerReferences = []metav1.OwnerReference{{Kind: c.owner, Controller: new(true)}}
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1alpha1.ScaleSetGroup + "/v1alpha1", Kind: c.owner, Controller: new(true)}}
 		assert.EqualValues(t, c.want, ShortGrace(pod, 10*time.Second), about)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/model/poolkey"
 	"github.com/paddock/paddock/internal/pods/kinds"
 )
@@ -38,7 +37,7 @@ func (f *forest) plant(object client.Object) *tree {
 
 func (f *forest) addOwner(object client.Object) {
 	top := f.above(object)
-	if _, isRunnerSet := object.(*v1alpha1.RunnerSet); top == nil || isRunnerSet { // Each size is a pool.
+	if top == nil || kinds.SizeOf(object) != "" { // Each size is a pool.
 		if owner := kinds.Of(object); owner == nil || owner.IsARCs {
 			return
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/paddock/paddock/api/v1alpha1"
 	"github.com/paddock/paddock/internal/model/condition"
 	"github.com/paddock/paddock/internal/model/poolkey"
+	"github.com/paddock/paddock/internal/pods/kinds"
 )
 
 // Read lists each size of a pool as a pool of its own, since that is what it is to a job. The pool that has the sizes
@@ -23,12 +24,7 @@ type Size struct {
 }
 
 // SizeOf names the pool of which this is a size, or is empty.
-func (p Pool) SizeOf() string {
-	if set, ok := p.Object.(*v1alpha1.RunnerSet); ok {
-		return set.SizeOf()
-	}
-	return ""
-}
+func (p Pool) SizeOf() string { return kinds.SizeOf(p.Object) }
 
 // Manifest is the Reference of the object to edit. For a size that is its pool.
 func (p Pool) Manifest() string {
@@ -52,24 +48,17 @@ func eachSize(pools []Pool, visit func(parent, sized *Pool, size string)) {
 	byKey := ByKey(pools)
 	for i := range pools {
 		sized := &pools[i]
-		key := poolkey.Pool{Kind: v1alpha1.KindRunnerSet, Namespace: sized.Namespace, Name: sized.SizeOf()}
-		if parent := byKey[key]; parent != nil {
-			visit(parent, sized, parent.runnerSet().SizeNamed(sized.Name))
+		if parent := byKey[sized.Adapter.Parent()]; parent != nil && sized.SizeOf() != "" {
+			visit(parent, sized, parent.Adapter.SizeNamed(sized.Name))
 		}
 	}
-}
-
-// runnerSet is nil for another kind.
-func (p Pool) runnerSet() *v1alpha1.RunnerSet {
-	set, _ := p.Object.(*v1alpha1.RunnerSet)
-	return set
 }
 
 // markRemovedSizes keeps anyone from offering a job to a size that only waits to go, or from resuming it.
 func markRemovedSizes(pools []Pool) {
 	eachSize(pools, func(parent, sized *Pool, size string) {
-		set := parent.runnerSet()
-		if sized.Adapter.IsSuspended && set.Unreadable == nil && !slices.Contains(set.Spec.Sizes, size) {
+		if sized.Adapter.IsSuspended && v1alpha1.UnreadableOf(parent.Object) == nil &&
+			!slices.Contains(parent.Adapter.Sizes(), size) {
 			sized.Config, sized.Desired = nil, 0
 			sized.State = condition.New(v1alpha1.ReasonScalingDown,
 				"the size is no longer listed, and goes when its jobs have ended")
@@ -99,10 +88,8 @@ func UnmadeSizes(pools []Pool) (unmade []Pool) {
 func Fold(pools []Pool) []Pool {
 	pools = slices.Clone(pools)
 	for i := range pools {
-		if p := &pools[i]; p.Adapter.HasSizes {
-			for _, size := range p.runnerSet().Spec.Sizes {
-				p.Sizes = append(p.Sizes, Size{Name: size, RunsOn: p.runnerSet().RunsOn(size)})
-			}
+		for _, size := range pools[i].Adapter.Sizes() {
+			pools[i].Sizes = append(pools[i].Sizes, Size{Name: size, RunsOn: pools[i].Adapter.RunsOn(size)})
 		}
 	}
 	isFolded := map[poolkey.Pool]bool{}

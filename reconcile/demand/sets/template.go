@@ -3,7 +3,6 @@ package sets
 import (
 	"context"
 
-	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -17,7 +16,7 @@ import (
 // templateOf is the object from which a pool's new pods are really made, or the pool itself if it has none yet.
 // An edit that is refused never reaches that object, and so must not reach the scale set either.
 func templateOf(ctx context.Context, from client.Reader, pool *kinds.Pool) (*kinds.Pool, error) {
-	children, err := childrenOf(ctx, from, pool)
+	children, err := pool.Children(ctx, from)
 	found := pool
 	for _, object := range children {
 		child := kinds.Of(object)
@@ -33,22 +32,6 @@ func templateOf(ctx context.Context, from client.Reader, pool *kinds.Pool) (*kin
 		}
 	}
 	return found, err
-}
-
-// childrenOf gives the objects that may hold a pool's pods. They belong to the cache.
-func childrenOf(ctx context.Context, from client.Reader, pool *kinds.Pool) ([]client.Object, error) {
-	name := client.ObjectKeyFromObject(pool.Object)
-	if !pool.Kind.HasNoPass {
-		set := &appsv1.StatefulSet{}
-		if err := from.Get(ctx, name, set, client.UnsafeDisableDeepCopy); err != nil {
-			return nil, client.IgnoreNotFound(err)
-		}
-		return []client.Object{set}, nil
-	}
-	sets := &v1alpha1.RunnerReplicaSetList{}
-	err := from.List(ctx, sets, client.InNamespace(name.Namespace),
-		client.MatchingLabels{v1alpha1.LabelDeployment: name.Name}, client.UnsafeDisableDeepCopy)
-	return kinds.Items(sets), err
 }
 
 // toController maps an object to its controller, if that is of the kind.
