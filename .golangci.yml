@@ -37,6 +37,12 @@ linters:
           allow:
             - github.com/paddock/paddock/api
             - github.com/paddock/paddock/internal/base
+        certs:
+          files: ["${config-path}/certs/**", "!$test"]
+          list-mode: lax
+          deny: *paddock
+          allow:
+            - github.com/paddock/paddock/internal/base
         cache:
           files: ["${config-path}/internal/cache/**", "!$test"]
           list-mode: lax
@@ -104,12 +110,6 @@ linters:
             - github.com/paddock/paddock/internal/model
             - github.com/paddock/paddock/internal/jobs
             - github.com/paddock/paddock/internal/report
-        certs:
-          files: ["${config-path}/certs/**", "!$test"]
-          list-mode: lax
-          deny: *paddock
-          allow:
-            - github.com/paddock/paddock/internal/base
         reconcile:
           files: ["${config-path}/reconcile/**", "!$test"]
           list-mode: lax
@@ -137,10 +137,14 @@ linters:
             - github.com/paddock/paddock/internal/report
             - github.com/paddock/paddock/internal/cache/redirect
             - github.com/paddock/paddock/webhook
+        operator:
+          files: ["${config-path}/internal/operator/**", "!$test"]
+          deny:
+            - {pkg: github.com/paddock/paddock/internal/cli, desc: "the commands start the operator"}
         size:
           files: ["!${config-path}/e2e/**", "!$test"]
           deny:
-            - {pkg: html/template, desc: &templates "it makes the linker keep every method, which adds 20 MB"}
+            - {pkg: html/template, desc: &templates "it makes the linker keep every method, which adds 16 MB"}
             - {pkg: text/template, desc: *templates}
         pool:
           files: ["${config-path}/reconcile/pool/**", "!$test"]

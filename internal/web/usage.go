@@ -25,7 +25,6 @@ type usageView struct {
 	Days, Objective, Namespace string
 	IsConfined                 bool
 	Periods, Objectives        []string
-	Groupings                  []spend.Grouping
 
 	ByDay, ByTeam *spend.Report
 	Savings       []*spend.Item
@@ -75,7 +74,6 @@ func readUsage(v *visit) (*usageView, error) {
 	}
 	view := &usageView{
 		Days: fmt.Sprint(int(q.To - q.From)), Objective: cmp.Or(v.query.Get("objective"), q.Objective.String()),
-		Groupings: spend.Groupings(),
 	}
 	view.Periods = appendNew([]string{"1", "7", "14", "30", "90"}, view.Days)
 	view.Objectives = appendNew([]string{"10s", "30s", "1m", "2m", "5m"}, view.Objective)

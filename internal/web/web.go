@@ -1,7 +1,7 @@
 // Package web serves the dashboard's pages. What they say comes from the packages that the commands print.
 //
 // The pages are Go functions and not templates. A template can call any method by its name, so the linker would keep
-// every method of every Kubernetes type, and the operator's program would be half as large again.
+// every method of every Kubernetes type, and the operator's program would be a third larger.
 package web
 
 import (

@@ -31,7 +31,8 @@ type Kind struct {
 	ConfigIn    Place
 	// IsScaleTarget says that an autoscaler may name the kind, and HoldsScaleSet that its runners may join a scale set.
 	IsScaleTarget, HoldsScaleSet bool
-	// IsOptional says that the CRD may be absent, and with it a user's right to read the kind.
+	// IsOptional says that Paddock serves the kind only if the chart's scaleSets.enabled is set, and ARC may otherwise.
+	// The CRD may be absent, and with it a user's right to read the kind.
 	IsOptional bool
 	// HasNoPass says that the kind leaves its pods to objects below it, so that no pass speaks for it.
 	HasNoPass bool
