@@ -72,7 +72,7 @@ e2e-upgrade: ## Upgrade from each release under load; needs their commits in the
 e2e-cache: ## Test the cache with GitHub's and BuildKit's clients, and a real S3 service; needs micromamba or conda
 	go -C e2e test -count=1 -timeout=30m ./cache
 
-e2e-node: ## Test on a real kubelet; needs root and a disposable Linux machine
+e2e-node: ## Test on a real kubelet; needs root, micromamba or conda, and a disposable Debian or Ubuntu machine
 	@echo "This needs root and a disposable Linux machine: the kubelet changes kernel settings and cgroups."
 	go -C e2e test -count=1 -v -timeout=30m -tags=realnode ./realnode
 

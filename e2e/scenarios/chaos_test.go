@@ -75,6 +75,9 @@ type victims struct {
 	job            int64
 }
 
+// The run has two replicas and two teams, one with the operator's token and one with an App, at the default budgets for
+// GitHub. A third team has an unreadable object, a huge pool under a small quota, and a credential that hangs.
+// Deliveries are lost, late and repeated. In two turns of three, GitHub calls busy runners idle and accepts their removal.
 func TestChaos(t *testing.T) {
 	aloneOnCluster(t) // It restarts the API server.
 	seed := *chaosSeed

@@ -444,6 +444,9 @@ func (m *model) fillAQuota(t *testing.T) {
 	m.quota, m.desired = 0, desired
 }
 
+// The world has a late cache, late and incomplete lists, failed writes, lost replies, outages and restarts. Pools
+// register in all three ways, and some share a cap with a rival. The test fails if a pod is deleted while its runner
+// may have a job, if the cap is exceeded, if a pool does not settle once the faults stop, or if one leaves anything.
 func TestAHundredThousandJobsUnderFaults(t *testing.T) {
 	for seed := range uint64(allSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
