@@ -66,6 +66,7 @@ func TestPaddockTakesOverFromARC(t *testing.T) {
 	a.runner("deploy-abcde-idle", "acme", owned)
 	a.runner("single", "acme", "")
 	a.runner("deleted", "acme", "")
+	a.runner("deleted-idle", "acme", "")
 	a.runner("forbidden", "rival", "")
 
 	owned = a.store(legacyAPI, "RunnerSet", "set", "", "{organization: acme, labels: [new], selector: {matchLabels: {app: set}}, serviceName: set, template: {metadata: {labels: {app: set}}}}")
@@ -74,16 +75,19 @@ func TestPaddockTakesOverFromARC(t *testing.T) {
 		a.store("apps/v1", "StatefulSet", name, owned, fmt.Sprintf(`{updateStrategy: {type: OnDelete}, selector: {matchLabels: {app: %[1]s-0}}, template: {metadata: {labels: {app: %[1]s-0, actions-runner: ''}},
 			spec: {containers: [{name: runner, image: summerwind/actions-runner, env: [{name: RUNNER_ORG, value: acme}]}]}}}`, name))
 	}
-	tm.untilOnline("arc", 7)
+	tm.untilOnline("arc", 8)
 	var jobs []int64
 	for _, name := range []string{"deploy-abcde-busy", "set-busy-0", "deleted"} {
 		jobs = append(jobs, tm.GitHub.Queue(githubsim.Job{Repository: "acme/app", Duration: githubsim.Held, OnlyOn: name}))
 	}
-	tm.kubectl("delete", "runner", "deleted", "--wait=false")
+	tm.untilTrue("the deleted Runner's job runs", func() bool { return tm.GitHub.Job(jobs[2]).Worked })
+	tm.kubectl("delete", "runner", "deleted", "deleted-idle", "--wait=false")
 	second := time.Now().Truncate(time.Second)
 	tm.untilTrue("ARC's pods are older than the installation", func() bool { return time.Since(second) > time.Second })
 
 	tm.startReplica()
+	// That shows a pass before the opt-in, which must leave the busy one.
+	tm.kubectl("wait", "--for=delete", "runner/deleted-idle", "--timeout=90s")
 	require.NoError(t, tm.AddTeam(tm.ctx, tm.namespace, "acme"))
 	tm.GitHub.AddRunner(githubsim.Runner{Scope: "acme", Name: "someone-elses", Online: true, Labels: []string{"arc"}})
 	tm.create("{apiVersion: v1, kind: Pod, metadata: {name: someone-elses, labels: {actions-runner: ''}, " + owned + "}, spec: " +

@@ -73,13 +73,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	var done []*corev1.Pod
-	held := map[types.UID]bool{}
+	held := map[types.UID]*corev1.Pod{}
 	for i := range pods {
 		switch legacyPod := &pods[i]; {
 		case r.isDone(ctx, namespace, legacyPod):
 			done = append(done, legacyPod)
 		case metav1.GetControllerOfNoCopy(legacyPod) != nil:
-			held[metav1.GetControllerOfNoCopy(legacyPod).UID] = true
+			held[metav1.GetControllerOfNoCopy(legacyPod).UID] = legacyPod
 		}
 	}
 	if err := controller.Each(done, func(p *corev1.Pod) error { return arcpod.LetGo(ctx, r.Client, p) }); err != nil {
@@ -135,21 +135,19 @@ func (r *Reconciler) removePod(ctx context.Context, legacyPod *corev1.Pod) error
 }
 
 func (r *Reconciler) removeOwners(
-	ctx context.Context, namespace policy.Namespace, sets []appsv1.StatefulSet, held map[types.UID]bool,
+	ctx context.Context, namespace policy.Namespace, sets []appsv1.StatefulSet, held map[types.UID]*corev1.Pod,
 ) error {
 	var runners v1alpha1.RunnerList
 	err := r.Client.List(ctx, &runners, client.InNamespace(namespace.Namespace))
 	for i := range sets {
-		if set := &sets[i]; namespace.OptedIn && isStatefulSet(set) && !held[set.UID] {
+		if set := &sets[i]; namespace.OptedIn && isStatefulSet(set) && held[set.UID] == nil {
 			err = errors.Join(err,
 				controller.Delete(ctx, r.Client, set, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 		}
 	}
 	for i := range runners.Items {
 		runner := &runners.Items[i]
-		// Another installation may be waiting for the job of a deleted Runner.
-		mustWait := held[runner.UID] && (namespace.OptedIn || namespace.Foreign)
-		if !IsRunner(runner) || mustWait || !namespace.OptedIn && runner.DeletionTimestamp == nil {
+		if !IsRunner(runner) || r.mustStay(ctx, namespace, runner, held[runner.UID]) {
 			continue
 		}
 		// Without the finalizer, a Runner that a user wrote gets its next pod from Paddock.
@@ -159,4 +157,23 @@ func (r *Reconciler) removeOwners(
 		}
 	}
 	return err
+}
+
+// mustStay reports whether it is too early to let go of a Runner, which takes its pod along. That pod may be nil.
+func (r *Reconciler) mustStay(
+	ctx context.Context, namespace policy.Namespace, runner *v1alpha1.Runner, legacyPod *corev1.Pod,
+) bool {
+	switch {
+	case !namespace.OptedIn && runner.DeletionTimestamp == nil:
+		return true
+	case legacyPod == nil:
+		return false
+	case namespace.OptedIn, namespace.Foreign: // Another installation may be waiting for the job.
+		return true
+	case time.Since(runner.DeletionTimestamp.Time) >= r.Settings.BusyWaitLimit:
+		return false
+	}
+	// The namespace may be about to opt in. Until then it has no credential, so only the log can show a job.
+	hasJob, err := r.Witness.Veto(legacyPod, false)(ctx)
+	return hasJob || err != nil
 }

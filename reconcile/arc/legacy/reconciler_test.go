@@ -34,7 +34,29 @@ func ownedBy(apiVersion, kind, name string) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: apiVersion, Kind: kind, Name: name, UID: types.UID(name), Controller: new(true)}}
 }
 
-// The reconciler has no registry here, so a case in which it asked GitHub would panic.
+const busyWaitLimit = 120 * time.Hour
+
+// newReconciler has no registry, so a case in which it asked GitHub would panic.
+func newReconciler(t *testing.T, optIn string, logs *clienttesting.Fake, objects ...client.Object) *Reconciler {
+	t.Helper()
+	kinds := runtime.NewScheme()
+	require.NoError(t, errors.Join(scheme.AddToScheme(kinds), v1alpha1.AddToScheme(kinds)))
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team"}}
+	if optIn != "" {
+		namespace.Labels = map[string]string{v1alpha1.LabelOptIn: optIn}
+	}
+	cluster := fake.NewClientBuilder().WithScheme(kinds).WithObjects(namespace).WithObjects(objects...).Build()
+	engine := &pool.Engine{
+		Client: cluster, Live: cluster,
+		Witness: podlog.NewWitness(podlog.Reader{Pods: &corev1fake.FakeCoreV1{Fake: logs}}, pause.Waits{Patience: 15 * time.Second}),
+	}
+	engine.Settings.BusyWaitLimit = busyWaitLimit
+	return &Reconciler{
+		Engine: engine, Cleaner: &cleanup.Reconciler{Engine: engine}, Interval: time.Minute,
+		Policy: namespaces.Reader{Settings: policy.Settings{OptIn: "enabled", DefaultAllowedScopes: v1alpha1.ParseAllowedScopes("acme")}},
+	}
+}
+
 func TestOnlyARCsPodsThatCanHaveNoJobAreRemoved(t *testing.T) {
 	arc := v1alpha1.GroupVersion.String()
 	ofRunner, ofSet := ownedBy(arc, "Runner", "runner"), ownedBy("apps/v1", "StatefulSet", "set-abcde")
@@ -81,25 +103,53 @@ func TestOnlyARCsPodsThatCanHaveNoJobAreRemoved(t *testing.T) {
 			if c.isDeleted {
 				pod.DeletionTimestamp, pod.Finalizers = new(metav1.Now()), []string{arcpod.FinalizerPod}
 			}
-			kinds := runtime.NewScheme()
-			require.NoError(t, errors.Join(scheme.AddToScheme(kinds), v1alpha1.AddToScheme(kinds)))
-			cluster := fake.NewClientBuilder().WithScheme(kinds).WithObjects(pod,
-				&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team", Labels: map[string]string{v1alpha1.LabelOptIn: cmp.Or(c.optIn, "enabled")}}},
+			r := newReconciler(t, cmp.Or(c.optIn, "enabled"), &clienttesting.Fake{}, pod,
 				&appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "own", UID: "own"}},
-				&appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "set-abcde", UID: "set-abcde", OwnerReferences: ownedBy(arc, "RunnerSet", "set")}},
-			).Build()
-			engine := &pool.Engine{
-				Client: cluster, Live: cluster,
-				Witness: podlog.NewWitness(podlog.Reader{Pods: &corev1fake.FakeCoreV1{Fake: &clienttesting.Fake{}}}, pause.Waits{}),
-			}
-			r := &Reconciler{
-				Engine: engine, Cleaner: &cleanup.Reconciler{Engine: engine}, InstalledAt: installed,
-				Policy: namespaces.Reader{Settings: policy.Settings{OptIn: "enabled", DefaultAllowedScopes: v1alpha1.ParseAllowedScopes("acme")}},
-			}
+				&appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "set-abcde", UID: "set-abcde", OwnerReferences: ownedBy(arc, "RunnerSet", "set")}})
+			r.InstalledAt = installed
 
 			_, err := r.Reconcile(t.Context(), controller.Request("", "team"))
 			require.NoError(t, err)
-			left, err := controller.Get[corev1.Pod](t.Context(), cluster, client.ObjectKeyFromObject(pod))
+			left, err := controller.Get[corev1.Pod](t.Context(), r.Client, client.ObjectKeyFromObject(pod))
+			require.NoError(t, err)
+			assert.Equal(t, c.goes, left == nil)
+		})
+	}
+}
+
+// Paddock may start before the namespace opts in. A Runner that goes then takes its pod along, and no guard is there.
+func TestADeletedRunnerWaitsForItsJobInANamespaceWithoutALabel(t *testing.T) {
+	const listening, running = "2030-01-01 10:00:00Z: Listening for Jobs\n", "2030-01-01 10:00:01Z: Running job: build\n"
+	for about, c := range map[string]struct {
+		log        string
+		logErr     error
+		deletedFor time.Duration
+		goes       bool
+	}{
+		"idle":                  {log: listening, goes: true},
+		"busy":                  {log: listening + running},
+		"an unreadable log":     {logErr: errors.New("the kubelet does not answer")},
+		"busy beyond the limit": {log: listening + running, deletedFor: 2 * busyWaitLimit, goes: true},
+	} {
+		t.Run(about, func(t *testing.T) {
+			runner := &v1alpha1.Runner{ObjectMeta: metav1.ObjectMeta{
+				Namespace: "team", Name: "runner", UID: "runner", Finalizers: []string{finalizerRunner},
+				DeletionTimestamp: new(metav1.NewTime(time.Now().Add(-c.deletedFor))),
+			}}
+			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+				Namespace: "team", Name: "runner", OwnerReferences: ownedBy(v1alpha1.GroupVersion.String(), "Runner", "runner"),
+				Labels: map[string]string{v1alpha1.LabelActionsRunner: ""},
+			}}
+			logs := &clienttesting.Fake{}
+			logs.AddReactor("get", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+				return true, &runtime.Unknown{Raw: []byte(c.log)}, c.logErr
+			})
+			r := newReconciler(t, "", logs, runner, pod)
+
+			result, err := r.Reconcile(t.Context(), controller.Request("", "team"))
+			require.NoError(t, err)
+			assert.Equal(t, r.Interval, result.RequeueAfter)
+			left, err := controller.Get[v1alpha1.Runner](t.Context(), r.Client, client.ObjectKeyFromObject(runner))
 			require.NoError(t, err)
 			assert.Equal(t, c.goes, left == nil)
 		})
