@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"sync"
@@ -68,8 +69,10 @@ func isPatched(response *http.Response, err error) bool {
 		return false
 	}
 	defer response.Body.Close()
+	// The API server keeps its connections. A body that is not read to its end would cost each request a handshake.
+	body, err := io.ReadAll(response.Body)
 	var answer admissionv1.AdmissionReview
-	return json.NewDecoder(response.Body).Decode(&answer) == nil && answer.Response.Allowed &&
+	return err == nil && json.Unmarshal(body, &answer) == nil && answer.Response.Allowed &&
 		len(answer.Response.Patch) > 0
 }
 
