@@ -21,11 +21,10 @@ func (a *Admission) checkScaling(
 ) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	switch object := object.(type) {
-	case *v1alpha1.HorizontalRunnerAutoscaler:
-		a.checkAutoscaler(ctx, standing, object, findings)
-	case *v1alpha1.RunnerSet:
-		a.checkSelfScaling(ctx, standing, object, findings)
+	if autoscaler, ok := object.(*v1alpha1.HorizontalRunnerAutoscaler); ok {
+		a.checkAutoscaler(ctx, standing, autoscaler, findings)
+	} else if pool := kinds.Of(object); pool != nil {
+		a.checkSelfScaling(ctx, standing, pool, findings)
 	}
 }
 
@@ -36,11 +35,9 @@ func (a *Admission) checkAutoscaler(
 	if object.CreationTimestamp.IsZero() {
 		object.CreationTimestamp = metav1.Now()
 	}
-	autoscaler, target := kinds.AutoscalerIn(object), &v1alpha1.RunnerSet{}
-	if key := autoscaler.TargetKey(); !standing.Unwatched && key.Kind == v1alpha1.KindRunnerSet && key.Name != "" &&
-		a.Live.Get(ctx, key.ObjectKey(), target) == nil && autoscaler.WhyUnfitFor(target) != "" {
-		findings.Errors = append(findings.Errors,
-			field.Forbidden(field.NewPath("spec", "scaleTargetRef"), autoscaler.WhyUnfitFor(target)))
+	autoscaler := kinds.AutoscalerIn(object)
+	if why := autoscaler.WhyUnfitFor(a.targetOf(ctx, standing, autoscaler)); why != "" {
+		findings.Errors = append(findings.Errors, field.Forbidden(field.NewPath("spec", "scaleTargetRef"), why))
 	}
 	if len(findings.Errors) > 0 {
 		return
@@ -51,19 +48,30 @@ func (a *Admission) checkAutoscaler(
 	findings.Warnings = append(findings.Warnings, advice.SharedTarget(autoscaler, a.autoscalersIn(ctx, standing))...)
 }
 
-// checkSelfScaling is for a RunnerSet that leaves no room for an autoscaler object.
+// targetOf is nil if the pool that the autoscaler names cannot be read.
+func (a *Admission) targetOf(ctx context.Context, standing policy.Namespace, of *kinds.Autoscaler) client.Object {
+	key := of.TargetKey()
+	if kind := kinds.Named(key.Kind); kind != nil && kind.IsScaleTarget && key.Name != "" && !standing.Unwatched {
+		if target := kind.New(); a.Live.Get(ctx, key.ObjectKey(), target) == nil {
+			return target
+		}
+	}
+	return nil
+}
+
+// checkSelfScaling is for a pool that leaves no room for an autoscaler object.
 func (a *Admission) checkSelfScaling(
-	ctx context.Context, standing policy.Namespace, set *v1alpha1.RunnerSet, findings *v1alpha1.Findings,
+	ctx context.Context, standing policy.Namespace, pool *kinds.Pool, findings *v1alpha1.Findings,
 ) {
-	if set.Spec.Autoscaling == nil && !set.HasSizes() || set.SizeOf() != "" {
+	if pool.Autoscaler == nil && !pool.HasSizes || kinds.SizeOf(pool.Object) != "" {
 		return
 	}
-	pool, at := kinds.Of(set), field.NewPath("spec", "autoscaling")
-	if set.HasSizes() {
+	at := field.NewPath("spec", "autoscaling")
+	if pool.HasSizes {
 		at = field.NewPath("spec", "sizes")
 	}
 	if object := kinds.InCharge(a.autoscalersIn(ctx, standing))[pool.Key()]; object != nil {
-		findings.Errors = append(findings.Errors, field.Forbidden(at, object.WhyUnfitFor(set)))
+		findings.Errors = append(findings.Errors, field.Forbidden(at, object.WhyUnfitFor(pool.Object)))
 	}
 	if builtIn := pool.Members()[0].Autoscaler; builtIn != nil && !pool.Config.InScaleSet() {
 		findings.Warnings = append(findings.Warnings, advice.NeverRises(builtIn, a.HasReceiver)...)

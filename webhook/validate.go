@@ -93,10 +93,8 @@ func (a *Admission) validateObject(ctx context.Context, request admission.Reques
 	if standing.OptedIn && len(findings.Errors) == 0 { // Whoever must mend a denial should hear the rest too.
 		findings.Warnings = append(findings.Warnings, a.adviseOnHosts(ctx, request.Namespace, object)...)
 		if pool != nil {
-			findings.Warnings = append(findings.Warnings, a.tryFirstPods(ctx, pool)...)
-		}
-		if set, ok := object.(*v1alpha1.RunnerSet); ok {
-			findings.Warnings = append(findings.Warnings, a.adviseOnSizes(ctx, request, set)...)
+			findings.Warnings = slices.Concat(findings.Warnings, a.tryFirstPods(ctx, pool),
+				a.adviseOnSizes(ctx, request, pool))
 		}
 	}
 	return respond(request, object, findings)

@@ -140,7 +140,7 @@ func (f *Finisher) describe(object client.Object, namespace policy.Namespace) st
 	default:
 		if p := kinds.Of(object); p.Kind.HasNoPass {
 			return stale(p.Conditions)
-		} else if p.Kind.IsOptional && namespace.Uninstalling && f.HoldsHelmRelease(object) {
+		} else if namespace.Uninstalling && f.HoldsHelmRelease != nil && f.HoldsHelmRelease(object) {
 			return held
 		}
 	}
