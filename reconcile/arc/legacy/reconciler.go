@@ -163,17 +163,22 @@ func (r *Reconciler) removeOwners(
 func (r *Reconciler) mustStay(
 	ctx context.Context, namespace policy.Namespace, runner *v1alpha1.Runner, legacyPod *corev1.Pod,
 ) bool {
-	switch {
-	case !namespace.OptedIn && runner.DeletionTimestamp == nil:
+	switch deletedAt := runner.DeletionTimestamp; {
+	case !namespace.OptedIn && deletedAt == nil:
 		return true
 	case legacyPod == nil:
 		return false
-	case namespace.OptedIn, namespace.Foreign: // Another installation may be waiting for the job.
+	case namespace.Foreign: // Whoever serves it may be waiting for the job, with a limit of their own.
 		return true
-	case time.Since(runner.DeletionTimestamp.Time) >= r.Settings.BusyWaitLimit:
+	case deletedAt != nil && time.Since(deletedAt.Time) >= r.Settings.BusyWaitLimit:
+		return false
+	case namespace.OptedIn:
+		return true
+	case runnerpod.RunningSince(legacyPod).IsZero():
 		return false
 	}
-	// The namespace may be about to opt in. Until then it has no credential, so only the log can show a job.
-	hasJob, err := r.Witness.Veto(legacyPod, false)(ctx)
-	return hasJob || err != nil
+	// The namespace may be about to opt in. Until then GitHub cannot be asked, so a log that is silent or unreadable
+	// counts as a job.
+	log, err := r.Witness.Ask(ctx, legacyPod)
+	return err != nil || log.HasJob || !log.WasOnline
 }

@@ -48,7 +48,7 @@ func newReconciler(t *testing.T, optIn string, logs *clienttesting.Fake, objects
 	cluster := fake.NewClientBuilder().WithScheme(kinds).WithObjects(namespace).WithObjects(objects...).Build()
 	engine := &pool.Engine{
 		Client: cluster, Live: cluster,
-		Witness: podlog.NewWitness(podlog.Reader{Pods: &corev1fake.FakeCoreV1{Fake: logs}}, pause.Waits{Patience: 15 * time.Second}),
+		Witness: podlog.NewWitness(podlog.Reader{Pods: &corev1fake.FakeCoreV1{Fake: logs}}, pause.Waits{}),
 	}
 	engine.Settings.BusyWaitLimit = busyWaitLimit
 	return &Reconciler{
@@ -117,19 +117,24 @@ func TestOnlyARCsPodsThatCanHaveNoJobAreRemoved(t *testing.T) {
 	}
 }
 
-// Paddock may start before the namespace opts in. A Runner that goes then takes its pod along, and no guard is there.
-func TestADeletedRunnerWaitsForItsJobInANamespaceWithoutALabel(t *testing.T) {
+// A Runner that goes takes its pod along. Paddock may start before the namespace opts in, and no guard is there then.
+func TestADeletedRunnerWaitsForItsJob(t *testing.T) {
 	const listening, running = "2030-01-01 10:00:00Z: Listening for Jobs\n", "2030-01-01 10:00:01Z: Running job: build\n"
 	for about, c := range map[string]struct {
-		log        string
-		logErr     error
-		deletedFor time.Duration
-		goes       bool
+		optIn, log     string
+		logErr         error
+		deletedFor     time.Duration
+		hasEnded, goes bool
 	}{
-		"idle":                  {log: listening, goes: true},
-		"busy":                  {log: listening + running},
-		"an unreadable log":     {logErr: errors.New("the kubelet does not answer")},
-		"busy beyond the limit": {log: listening + running, deletedFor: 2 * busyWaitLimit, goes: true},
+		"idle":                       {log: listening, goes: true},
+		"busy":                       {log: listening + running},
+		"an unreadable log":          {logErr: errors.New("the kubelet does not answer")},
+		"a rotated log":              {log: "Step 5 of 9\n"},
+		"killed during a job":        {log: listening + running, hasEnded: true, goes: true},
+		"busy beyond the limit":      {log: listening + running, deletedFor: 2 * busyWaitLimit, goes: true},
+		"opted in":                   {optIn: "enabled", log: listening},
+		"opted in, beyond the limit": {optIn: "enabled", log: listening, deletedFor: 2 * busyWaitLimit, goes: true},
+		"another installation's":     {optIn: "other", log: listening, deletedFor: 2 * busyWaitLimit},
 	} {
 		t.Run(about, func(t *testing.T) {
 			runner := &v1alpha1.Runner{ObjectMeta: metav1.ObjectMeta{
@@ -140,11 +145,16 @@ func TestADeletedRunnerWaitsForItsJobInANamespaceWithoutALabel(t *testing.T) {
 				Namespace: "team", Name: "runner", OwnerReferences: ownedBy(v1alpha1.GroupVersion.String(), "Runner", "runner"),
 				Labels: map[string]string{v1alpha1.LabelActionsRunner: ""},
 			}}
+			state := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
+			if c.hasEnded {
+				state = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137}}
+			}
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: v1alpha1.ContainerRunner, State: state}}
 			logs := &clienttesting.Fake{}
 			logs.AddReactor("get", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
 				return true, &runtime.Unknown{Raw: []byte(c.log)}, c.logErr
 			})
-			r := newReconciler(t, "", logs, runner, pod)
+			r := newReconciler(t, c.optIn, logs, runner, pod)
 
 			result, err := r.Reconcile(t.Context(), controller.Request("", "team"))
 			require.NoError(t, err)
