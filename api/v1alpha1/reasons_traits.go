@@ -19,6 +19,10 @@ const (
 	Withheld
 	// Blocked says that no runner can start now, though that passes by itself.
 	Blocked
+	// NoRoom says that the cluster has no place for another pod.
+	NoRoom
+	// Dormant is the word of an autoscaler that has not looked at its pool's size.
+	Dormant
 	// Unlisted says that GitHub does not show the pool's runners.
 	Unlisted
 	// Denied is a verdict of the namespace's policy.
@@ -41,12 +45,13 @@ var traits = map[Reason]Trait{
 	ReasonRecreating:          Intended,
 	ReasonPaced:               Intended | Withheld,
 	ReasonCapped:              Blocked | Withheld,
-	ReasonQuotaExceeded:       Blocked,
+	ReasonQuotaExceeded:       Blocked | NoRoom,
+	ReasonUnschedulable:       NoRoom,
 	ReasonRegistrationLimited: Blocked,
 	ReasonRateLimited:         Blocked | Unlisted,
 	ReasonGitHubUnavailable:   Blocked | Unlisted,
 	// It is as its spec asks, so GitOps tools must not wait for more. That spec says whether it still is suspended.
-	ReasonSuspended: Intended | Withheld | Harmless | Ready,
+	ReasonSuspended: Intended | Withheld | Harmless | Ready | Dormant,
 	ReasonStandby:   Intended | Withheld | Harmless | Ready,
 	// These pools lack nothing for a job.
 	ReasonSparesCapped: Intended | Withheld | Harmless | Serving | Ready,
@@ -62,7 +67,7 @@ var traits = map[Reason]Trait{
 	ReasonSizeNotAllowed:           stalled | Denied,
 	ReasonUnknownSize:              stalled | Denied,
 	ReasonInvalidPolicy:            stalled | Denied,
-	ReasonNotOptedIn:               stalled,
+	ReasonNotOptedIn:               stalled | Dormant,
 	ReasonInvalidSpec:              stalled | BadSpec,
 	ReasonNameConflict:             stalled,
 	ReasonServiceAccountIncomplete: stalled,
@@ -72,7 +77,7 @@ var traits = map[Reason]Trait{
 	ReasonCrashLoop:                stalled,
 	ReasonRunnerOutdated:           stalled,
 	ReasonNeverOnline:              stalled,
-	ReasonTargetNotFound:           stalled,
+	ReasonTargetNotFound:           stalled | Dormant,
 	ReasonTargetTaken:              stalled,
 	ReasonNeverScalesUp:            stalled,
 	ReasonRepositoryMoved:          stalled,

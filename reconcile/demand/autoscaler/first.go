@@ -74,10 +74,7 @@ func isUnsized(p *kinds.Pool) bool {
 
 // hasSpoken reports whether the autoscaler has seen its target as it is, and has either given it this size or has none.
 func hasSpoken(autoscaler *kinds.Autoscaler, replicas int32) bool {
-	switch autoscaler.State().Reason {
-	case "", v1alpha1.ReasonTargetNotFound, v1alpha1.ReasonNotOptedIn, v1alpha1.ReasonSuspended:
-		return false
-	default:
-		return ptr.Deref(autoscaler.Status.DesiredReplicas, replicas) == replicas
-	}
+	state := autoscaler.State()
+	return state.IsSet() && !state.Reason.Is(v1alpha1.Dormant) &&
+		ptr.Deref(autoscaler.Status.DesiredReplicas, replicas) == replicas
 }

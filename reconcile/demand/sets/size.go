@@ -19,7 +19,7 @@ func CannotStart(status *v1alpha1.PoolStatus, wait time.Duration, now time.Time)
 		return false
 	}
 	switch reason := v1alpha1.Reason(ready.Reason); {
-	case reason == v1alpha1.ReasonQuotaExceeded, reason == v1alpha1.ReasonUnschedulable:
+	case reason.Is(v1alpha1.NoRoom):
 		return placement.StandingOf(status, wait, now) == placement.Stalled
 	case reason.Is(v1alpha1.BadSpec):
 		return status.DesiredReplicas > 0 && status.Replicas == 0
