@@ -48,10 +48,10 @@ func (a *Admission) checkAutoscaler(
 	findings.Warnings = append(findings.Warnings, advice.SharedTarget(autoscaler, a.autoscalersIn(ctx, standing))...)
 }
 
-// targetOf is nil if the pool that the autoscaler names cannot be read.
+// targetOf reads the pool that the autoscaler names, if that is of a kind which can refuse it. Otherwise it is nil.
 func (a *Admission) targetOf(ctx context.Context, standing policy.Namespace, of *kinds.Autoscaler) client.Object {
 	key := of.TargetKey()
-	if kind := kinds.Named(key.Kind); kind != nil && kind.IsScaleTarget && key.Name != "" && !standing.Unwatched {
+	if kind := kinds.Named(key.Kind); kind != nil && kind.ScalesItself && key.Name != "" && !standing.Unwatched {
 		if target := kind.New(); a.Live.Get(ctx, key.ObjectKey(), target) == nil {
 			return target
 		}

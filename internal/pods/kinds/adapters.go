@@ -15,7 +15,7 @@ import (
 
 var runnerSet = define(&v1alpha1.RunnerSet{}, &v1alpha1.RunnerSetList{}, Kind{
 	Name: v1alpha1.KindRunnerSet, Version: v1alpha1.GroupVersion, HasTemplate: true, ConfigIn: InSpec,
-	IsScaleTarget: true, HoldsScaleSet: true, OffersSizes: true,
+	IsScaleTarget: true, HoldsScaleSet: true, ScalesItself: true, OffersSizes: true,
 }, func(set *v1alpha1.RunnerSet) *Pool {
 	return &Pool{
 		Config: set.Config(), Desired: set.DesiredReplicas(), IsSuspended: set.Spec.Suspend,

@@ -31,8 +31,8 @@ type Kind struct {
 	ConfigIn    Place
 	// IsScaleTarget says that an autoscaler may name the kind, and HoldsScaleSet that its runners may join a scale set.
 	IsScaleTarget, HoldsScaleSet bool
-	// OffersSizes says that a pool of the kind may have sizes, or be one.
-	OffersSizes bool
+	// ScalesItself says that a pool may have an autoscaler built in, and OffersSizes that it may have sizes, or be one.
+	ScalesItself, OffersSizes bool
 	// IsOptional says that Paddock serves the kind only if the chart's scaleSets.enabled is set, and ARC may otherwise.
 	// The CRD may be absent, and with it a user's right to read the kind.
 	IsOptional bool
