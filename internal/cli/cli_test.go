@@ -98,6 +98,12 @@ func TestRenderWarnsAndAppliesPolicy(t *testing.T) {
 	assert.Contains(t, messages, "may not use the shared GitHub credential")
 }
 
+func TestRenderSaysHowToNameAFile(t *testing.T) {
+	code, _, messages := run(t, set, "render", "ci.yaml")
+	assert.Equal(t, 1, code)
+	assert.Contains(t, messages, `"ci.yaml", write -f before it`)
+}
+
 func TestRenderTakesEveryExample(t *testing.T) {
 	paths, err := filepath.Glob("../../manifests/examples/*.yaml")
 	require.NoError(t, err)

@@ -53,7 +53,12 @@ func newRender() *cobra.Command {
 			"and to each StatefulSet or\n" +
 			"pod with the runner label, and skips other objects. " +
 			"Give it the operator's flags to see the same defaults.",
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("render takes no argument; to read the file %q, write -f before it", args[0])
+			}
+			return nil
+		},
 		RunE: func(command *cobra.Command, _ []string) error {
 			endpoint, err := credential.Endpoint()
 			if err = errors.Join(err, r.Check()); err != nil {
