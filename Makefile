@@ -36,6 +36,8 @@ demo: ## Run Paddock on a local cluster until Ctrl-C; with DEMO_ONCE=1, exit aft
 	@go -C e2e build -o ../bin/demo ./cmd/demo
 	@exec bin/demo
 
+# The linker, the tests, helm and kubectl are short-lived, so memory is better spent than time on collecting garbage.
+test: export GOGC := 300
 test: ## Run the unit and end-to-end tests; KUBERNETES_VERSION, such as 1.30.3, picks the cluster's
 	$(call need-linux,"go test ./..." runs the unit tests)
 	go test ./...
